@@ -1,0 +1,80 @@
+"""The decorator that turns a function into a cached numba kernel."""
+
+import functools
+import hashlib
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It may not allocate: callers pass every array in.
+
+    Without allocation numba needs no reference counts, which otherwise cost more than the work
+    itself when named tuples of arrays are passed in an inner loop.
+    """
+    return _compile(function)
+
+
+def step(function: Function) -> Function:
+    """A kernel that is always inlined into the kernels that call it."""
+    return _compile(function, forceinline=True)
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose float sums may be reordered into SIMD lanes. NaN and infinity still work."""
+    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
+    )
+    root = _cache_root()
+    if root is not None and not numba.config.DISABLE_JIT:
+        # numba reads this setting only here, so the user's own kernels are not affected.
+        users_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__))
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(Function, dispatcher)
+
+
+@functools.cache
+def _cache_root() -> Path | None:
+    """Where kernels are kept; None if that cannot be written, and each run must compile."""
+    base = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("eventscope")
+    root = Path(base) / "kernels"
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=root).close()
+    except OSError:
+        return None
+    return root
+
+
+@functools.cache
+def _fingerprint(module_name: str) -> str:
+    """A hash of a module and of those whose kernels and tuples it imports.
+
+    numba's own cache notices an edit only in the kernel's own file, not in a callee's.
+    """
+    module = sys.modules[module_name]
+    sources = {module_name, __name__}
+    for value in vars(module).values():
+        if hasattr(value, "py_func") or (isinstance(value, type) and issubclass(value, tuple)):
+            sources.add(value.__module__)
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    for name in sorted(sources - {module_name}):
+        digest.update(_fingerprint(name).encode())
+    return digest.hexdigest()[:16]

@@ -1,0 +1,17 @@
+"""The exceptions that eventscope raises on purpose."""
+
+
+class EventscopeError(Exception):
+    """Something the user can put right. The message names the cause and the cure."""
+
+
+class InputError(EventscopeError):
+    """A file, frame or stored model cannot be read."""
+
+
+class SettingsError(EventscopeError):
+    """An option is invalid, or does not fit the data."""
+
+
+class LimitError(EventscopeError):
+    """The job is past one of the limits in docs/limits.md."""

@@ -1,0 +1,59 @@
+"""The two shapes in which the cores take events."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.events.clock import Clock
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Labelled arrivals in independent sequences, sorted by sequence, time and label.
+
+    Sequence `i` owns rows `offsets[i]:offsets[i + 1]`, and was watched from `starts[i]` to
+    `ends[i]`. Its rows before `first_scored[i]` are history: later events see them, but they are
+    not scored. No row lies after its sequence's end. A sequence may have no rows.
+    """
+
+    clock: Clock
+    label_names: list[str]  # sorted
+    sequence_names: pl.Series  # text, sorted
+    ticks: NDArray[np.int64]
+    labels: NDArray[np.int32]  # indexes into label_names
+    sizes: NDArray[np.int64]  # events in each arrival; all 1 under `--ties count`
+    offsets: NDArray[np.int64]
+    first_scored: NDArray[np.int64]  # a row index, from offsets[i] to offsets[i + 1]
+    starts: NDArray[np.int64]
+    ends: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Category:
+    """An attribute whose values are names."""
+
+    name: str
+    codes: NDArray[np.uint32]  # a row's index into `values`; the order of `values` means nothing
+    values: pl.Series  # distinct text, as written; an empty cell is ""
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """An attribute whose values are amounts."""
+
+    name: str
+    amounts: NDArray[np.float64]  # NaN for an empty cell
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Events with attributes, sorted by time. The order within a tick means nothing."""
+
+    clock: Clock
+    ticks: NDArray[np.int64]
+    attributes: list[Category | Quantity]
+    weights: NDArray[np.int64] | None  # events in each row, from `--count`; None for one each
+    start: int | None  # `--start` and `--end`, where given
+    end: int | None

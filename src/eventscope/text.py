@@ -1,0 +1,27 @@
+"""Numbers and names as people read them."""
+
+import math
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """`value` to a few significant digits: 12,300 and 0.0123, and exponents only for extremes."""
+    if value == 0 or not 1e-4 <= abs(value) < 1e12:
+        return f"{value:.{digits}g}"
+    decimals = digits - 1 - math.floor(math.log10(abs(value)))
+    written = f"{round(value, decimals):,.{max(decimals, 0)}f}"
+    return written.rstrip("0").rstrip(".") if decimals > 0 else written
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """Such as '1 row' or '1,200 rows'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quoted(name: str) -> str:
+    """A user's label, value or column name, set off within a sentence."""
+    return f"`{printable(name)}`" if name else "(empty)"
