@@ -1,16 +1,18 @@
 """The decorator that turns a function into a cached numba kernel."""
 
+import contextlib
 import functools
 import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -78,3 +80,19 @@ def _fingerprint(module_name: str) -> str:
     for name in sorted(sources - {module_name}):
         digest.update(_fingerprint(name).encode())
     return digest.hexdigest()[:16]
+
+
+@contextlib.contextmanager
+def on_first_compile(announce: Callable[[], None]) -> Iterator[None]:
+    """Call `announce` once, if any kernel is missing from the cache and has to be compiled."""
+    once = functools.cache(announce)
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            once()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

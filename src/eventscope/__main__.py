@@ -1,0 +1,3 @@
+from eventscope.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The public classes. This is the only place where the two methods meet."""

@@ -1,0 +1,1 @@
+"""The command line. A file a command: parse, call the library, print."""

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+from eventscope.cli.options import Common, EventFiles, Input, Learning, option
+from eventscope.cli.running import check_output, read_events, running
+from eventscope.cli.terminal import remark, say, say_json
+from eventscope.text import counted
+
+
+def learn(
+    files: EventFiles,
+    output: Annotated[Path, option("MODEL", "Where to save the model.", "-o", "--output")],
+    learning: Learning,
+    reading: Input,
+    common: Common,
+) -> None:
+    """Learn what triggers what, and save the model."""
+    check_output(output, [*files, reading.spans])
+    with running(common) as progress:
+        from eventscope.api.pcim import PCIM
+
+        model = PCIM(**vars(learning), seed=common.seed, threads=common.threads)
+        model.fit(read_events(files, reading, "sequences"), progress)
+        model.save(output)
+    remark(*model.notes)
+    summary = model.summary()
+    if common.json:
+        say_json(summary)
+        return
+    say(
+        f"Learned {counted(summary['leaves'], 'rule')} for {counted(summary['labels'], 'label')} "
+        f"from {counted(summary['events'], 'event')} "
+        f"in {counted(summary['sequences'], 'sequence')}.",
+        f"Log-likelihood: {summary['log_likelihood']:,.1f} nats.",
+        f"Saved to {output}. `eventscope rules` shows what it found.",
+    )

@@ -1,0 +1,53 @@
+"""The `eventscope` command."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from eventscope.cli.learn import learn
+from eventscope.cli.options import with_groups
+from eventscope.cli.rules import rules
+from eventscope.cli.score import score
+from eventscope.cli.terminal import remark, say
+from eventscope.errors import EventscopeError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (learn, rules, score):
+    app.command()(with_groups(command))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        say(f"eventscope {version('eventscope')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _eventscope(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """What changed, what is odd and what triggers what, in any table of time-stamped events.
+
+    Start with: eventscope report EVENTS -o report.html
+    """
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
+    try:
+        app(arguments, prog_name="eventscope")
+    except EventscopeError as error:
+        remark(*f"Error: {error}".split("\n"))
+        sys.exit(2)

@@ -1,0 +1,113 @@
+"""Options that several commands share, each declared once in a group."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+EventFiles = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="EVENTS",
+        help="Files, folders or globs (CSV, TSV, JSON Lines, Parquet, xlsx); - for standard input.",
+    ),
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+
+
+def option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, **settings)
+
+
+@dataclass
+class Common:
+    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
+    seed: Annotated[int, option("N", "Fixes every result.", min=0, max=2**63 - 1)] = 0
+    threads: Annotated[int | None, option("N", "[default: all cores]", min=1, max=4096)] = None
+
+
+@dataclass
+class Input:
+    time: Annotated[str | None, option("COL", "When: dates, or plain numbers.", "--time")] = None
+    label: Annotated[str | None, option("COL[,COL]", "The event's type, or none.")] = None
+    by: Annotated[str | None, option("COL", "One sequence for each value, or none.")] = None
+    ties: Annotated[
+        str | None,
+        option("batch|count", "Equal rows at one time: one arrival (default), or separate events."),
+    ] = None
+    count: Annotated[str | None, option("COL", "How many events each row stands for.")] = None
+    attrs: Annotated[str | None, option("A,B", "The attributes that make up regimes.")] = None
+    quantities: Annotated[str | None, option("A,B", "Attributes that are amounts.")] = None
+    categories: Annotated[str | None, option("A,B", "Attributes that are names or codes.")] = None
+    ignore: Annotated[str | None, option("A,B", "Columns that no guess may use.")] = None
+    start: Annotated[str | None, option("T", "When the observed period begins.")] = None
+    end: Annotated[str | None, option("T", "When it ends.")] = None
+    observed: Annotated[
+        str | None,
+        option(
+            "shared|since-first|own",
+            "Each sequence was watched throughout, from its first event, or from first to last.",
+        ),
+    ] = None
+    spans: Annotated[
+        str | None, option("FILE", "Each sequence's own period: columns sequence,start,end.")
+    ] = None
+    tz: Annotated[
+        str | None,
+        option("ZONE", "The zone of dates that name none, and of output. [default: UTC]"),
+    ] = None
+    time_unit: Annotated[str | None, option("ms|s|m|h|d", "The unit of a numeric clock.")] = None
+    epoch: Annotated[str | None, option("s|ms|us|ns|none", "The numbers are Unix time.")] = None
+    time_format: Annotated[str | None, option("FMT", "A strptime pattern for the dates.")] = None
+
+
+@dataclass
+class Learning:
+    kind: Annotated[str, option("tree", "The kind of model.")] = "tree"
+    tests: Annotated[str | None, option("count", "The kinds of test that trees may ask.")] = None
+    windows: Annotated[str | None, option("A..B,C..D", "Spans of the past: 0..1h,1h..1d.")] = None
+    boundaries: Annotated[
+        str | None, option("D,D", "A window for every pair of these: 0,1h,1d,inf.")
+    ] = None
+    thresholds: Annotated[str | None, option("N,N", "The counts that tests ask for: 1,4.")] = None
+    prior_rate: Annotated[
+        float | None, option("R", "The prior's mean rate. [default: each label's own]")
+    ] = None
+    prior_time: Annotated[str | None, option("D", "The exposure that the prior is worth.")] = None
+    kappa: Annotated[
+        float | None, option("K", "A leaf's prior odds; less gives smaller trees.")
+    ] = None
+
+
+@dataclass
+class Scanning:
+    tick: Annotated[str | None, option("D", "The step at which the mixture may change.")] = None
+    window: Annotated[str | None, option("D", "The span that is judged as one.")] = None
+    components: Annotated[int | None, option("K", "How many groups of like events to seek.")] = None
+    memory: Annotated[int | None, option("L", "How many past windows guide the next.")] = None
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread a command's dataclass parameters into one option a field, as typer needs them."""
+    own = inspect.signature(command).parameters
+    groups = {name: own[name].annotation for name in own if is_dataclass(own[name].annotation)}
+    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def gather(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field: values.pop(field) for field in members[name]})
+        command(**values)
+
+    spread = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (members[name].values() if name in groups else [own[name]])
+    ]
+    gather.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
+    return gather

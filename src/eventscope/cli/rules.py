@@ -1,0 +1,50 @@
+from itertools import groupby
+from typing import TYPE_CHECKING, Annotated
+
+from eventscope.cli.options import Common, ModelFile, option
+from eventscope.cli.terminal import say, say_json, say_table
+from eventscope.text import counted, figure, quoted
+
+if TYPE_CHECKING:
+    from eventscope.events.clock import Scale
+    from eventscope.pcim.rules import Rule
+
+SHOWN = 8  # rules a label, unless it is the target
+
+
+def rules(
+    model_file: ModelFile,
+    common: Common,
+    target: Annotated[str | None, option("LABEL", "Show all the rules of this label only.")] = None,
+) -> None:
+    """Show a model's rules: when each label is frequent or rare."""
+    from eventscope.pcim import rules as reading
+    from eventscope.pcim.loading import load_model
+
+    model = load_model(model_file)
+    found = reading.rules(model, target)
+    if common.json:
+        say_json({"rules": [vars(rule) for rule in found]})
+        return
+    for label, group in groupby(found, lambda rule: rule.label):
+        own = list(group)
+        strongest = sorted(own, key=lambda rule: -(rule.gain or 0))[: None if target else SHOWN]
+        batches = f", in batches of {figure(own[0].batch)} on average" if own[0].batch > 1 else ""
+        say(f"{quoted(label)}: {counted(len(own), 'rule')}{batches}")
+        rows = (_row(rule, model.scale) for rule in sorted(strongest, key=lambda rule: -rule.rate))
+        say_table(["rate", "times the mean", "cases", "when"], rows, ">>><")
+        if len(own) > len(strongest):
+            say(f"  and {len(own) - len(strongest):,} weaker, which --target shows")
+        say("")
+    say("Rules predict. They do not prove that one event causes another.")
+
+
+def _row(rule: "Rule", scale: "Scale") -> list[str]:
+    from eventscope.pcim.wording import spoken_rate
+
+    return [
+        spoken_rate(rule.rate, scale),
+        "" if rule.lift is None else figure(rule.lift, 2),
+        "" if rule.count is None else f"{rule.count:,}",
+        rule.when,
+    ]

@@ -1,0 +1,48 @@
+"""The frame around a command that reads events and runs kernels."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eventscope.cli.options import Common, Input
+from eventscope.cli.terminal import progress_bar, remark
+from eventscope.errors import SettingsError
+from eventscope.progress import Progress
+
+if TYPE_CHECKING:
+    from eventscope.events import Events
+
+
+@contextmanager
+def running(common: Common) -> Iterator[Progress]:
+    """Enter this before importing the library: thread pools are sized as their modules load."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if common.threads:
+        os.environ["POLARS_MAX_THREADS"] = str(common.threads)
+    with progress_bar() as progress:
+        from eventscope.compiled import on_first_compile
+
+        with on_first_compile(lambda: remark("Compiling for this machine. Later runs skip this.")):
+            yield progress
+
+
+def read_events(files: list[str], options: Input, *needs: str) -> "Events":
+    from eventscope.events import read
+
+    return announced(read(files, needs=needs, **vars(options)))
+
+
+def announced(events: "Events") -> "Events":
+    remark(f"Read {len(events):,} rows as: {events.read_as()}", *events.notes)
+    return events
+
+
+def check_output(output: Path, inputs: Iterable[str | None]) -> None:
+    """Refuse, before the work, an output that could not be written or would destroy an input."""
+    if output.is_dir():
+        raise SettingsError(f"-o {output} is a folder. Name a file in it.")
+    for given in filter(None, inputs):
+        if output.is_file() and Path(given).is_file() and output.samefile(given):
+            raise SettingsError(f"-o {output} would overwrite the input. Choose another name.")

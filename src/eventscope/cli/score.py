@@ -1,0 +1,35 @@
+from eventscope.cli.options import Common, EventFiles, Input, ModelFile
+from eventscope.cli.running import announced, running
+from eventscope.cli.terminal import remark, say, say_json, say_table
+from eventscope.text import counted, quoted
+
+SHOWN = 10  # unknown labels; the JSON has them all
+
+
+def score(model_file: ModelFile, files: EventFiles, reading: Input, common: Common) -> None:
+    """Measure how well a model explains some events."""
+    with running(common) as progress:
+        from eventscope.api.pcim import load
+
+        model = load(model_file, threads=common.threads)
+        result = model.score(announced(model.read(files, **vars(reading))), progress)
+    if unknown := sorted(result.unknown_labels.items(), key=lambda item: -item[1]):
+        named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:SHOWN])
+        more = f" and {len(unknown) - SHOWN:,} more" if len(unknown) > SHOWN else ""
+        remark(f"Left out the events of labels that the model lacks: {named}{more}.")
+    if result.impossible_events:
+        remark(f"{counted(result.impossible_events, 'event')} came while the model's rate was 0.")
+    if common.json:
+        say_json(result.to_json())
+        return
+    each = f", {result.per_event:,.4f} an event" if result.events else ""
+    say(
+        f"Log-likelihood: {result.log_likelihood:,.4f} nats{each}, over "
+        f"{counted(result.events, 'event')} in {counted(result.sequences, 'sequence')}.",
+        "",
+    )
+    rows = (
+        [label, f"{events:,}", f"{expected:,.1f}", f"{log_likelihood:,.1f}"]
+        for label, events, expected, log_likelihood in result.labels
+    )
+    say_table(["label", "events", "expected", "log-likelihood"], rows, "<>>>")

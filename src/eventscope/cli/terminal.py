@@ -1,0 +1,50 @@
+"""What every command prints: results on standard output, all else on standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from eventscope.progress import Progress, silent
+from eventscope.text import printable
+
+
+def say(*lines: str) -> None:
+    sys.stdout.writelines(printable(line) + "\n" for line in lines)
+
+
+def remark(*lines: str) -> None:
+    sys.stderr.writelines(printable(line) + "\n" for line in lines)
+
+
+def say_json(document: Any) -> None:
+    sys.stdout.write(json.dumps(document, allow_nan=False) + "\n")
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: str) -> None:
+    """`aligned` has < or > for each column. The last is left ragged, as it may be long."""
+    lines = [header, *([printable(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, aligned, widths, strict=True)
+        say("  " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar that shows on a terminal only, and is gone when the work is done."""
+    if not sys.stderr.isatty():
+        yield silent
+        return
+    from rich import console, progress
+
+    with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage != bar.tasks[0].description:
+                bar.reset(task)
+            bar.update(task, description=stage, completed=done, total=total)
+
+        yield show

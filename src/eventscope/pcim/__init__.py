@@ -1,0 +1,1 @@
+"""Piecewise-constant conditional intensity models: a tree of rates for each label."""

@@ -1,0 +1,153 @@
+"""Greedy growth of one label's tree on the state table."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel, step
+from eventscope.pcim.bits import Words, has, population
+from eventscope.pcim.histograms import Columns, new_tally, sum_counts, sum_exposures
+
+LEAF = -1
+NODE = np.dtype(
+    [
+        ("test", np.int64),  # or LEAF
+        ("yes", np.int64),  # `no` is the node after it
+        ("count", np.int64),
+        ("exposure", np.int64),
+        ("gain", np.float64),
+    ]
+)
+
+
+class Criterion(NamedTuple):
+    """The score of a leaf: `base + log_rising[count] - (shape + count) log(time + exposure)`."""
+
+    shape: float
+    time: float
+    base: float  # log(kappa) + shape log(time)
+    log_rising: NDArray[np.float64]  # lgamma(shape + count) - lgamma(shape)
+
+
+class _Stack(NamedTuple):
+    """The leaves that may yet be split."""
+
+    nodes: NDArray[np.int64]
+    rows: Words  # a set of rows for each
+    spans: NDArray[np.int64]  # where its lines of `events` begin and end
+    exposures: NDArray[np.int64]  # a histogram for each
+    counts: NDArray[np.int64]
+    events: NDArray[np.int64]  # a line (row, count) for each state in which the label occurred
+    tally: NDArray[np.int64]
+
+
+def grow_tree(
+    columns: Columns, event_states: NDArray[np.int32], shape: float, time: float, log_kappa: float
+) -> NDArray[np.void]:
+    """The nodes of the tree for the events that saw `event_states`, under a Gamma prior."""
+    log_rising = np.zeros(len(event_states) + 1)
+    np.cumsum(np.log(shape + np.arange(len(event_states))), out=log_rising[1:])
+    criterion = Criterion(shape, time, log_kappa + shape * math.log(time), log_rising)
+    tests, rows = len(columns.holds), len(columns.states.keys)
+    # The smaller child goes on top, so each level has at most half the rows of the one below.
+    depth = rows.bit_length() + 2
+    stack = _Stack(
+        nodes=np.zeros(depth, np.int64),
+        rows=np.empty((depth, len(columns.everything)), np.uint64),
+        spans=np.zeros((depth, 2), np.int64),
+        exposures=np.empty((depth, tests + 1), np.int64),
+        counts=np.empty((depth, tests + 1), np.int64),
+        events=np.column_stack(np.unique(event_states, return_counts=True)).astype(np.int64),
+        tally=new_tally(tests),
+    )
+    stack.rows[0], stack.exposures[0] = columns.everything, columns.exposures
+    stack.spans[0, 1] = len(stack.events)
+    sum_counts(columns, stack.events, stack.tally, stack.counts[0])
+    nodes = np.empty(2 * rows, NODE)  # Only the pages that are written take memory.
+    return nodes[: _grow(columns, criterion, stack, nodes)].copy()
+
+
+@kernel
+def _grow(columns: Columns, criterion: Criterion, stack: _Stack, nodes: NDArray[np.void]) -> int:
+    size, top = 1, 0
+    while top >= 0:
+        node = nodes[stack.nodes[top]]
+        test, gain = _best_split(criterion, stack.counts[top], stack.exposures[top])
+        node["test"], node["gain"], node["yes"] = test, gain, size
+        node["count"], node["exposure"] = stack.counts[top, -1], stack.exposures[top, -1]
+        if test == LEAF:
+            top -= 1
+            continue
+        holds = columns.holds[test]
+        answer_on_top = _split_rows(holds, stack.rows[top], stack.rows[top + 1])
+        sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
+        first, last = stack.spans[top, 0], stack.spans[top, 1]
+        middle = first + _split_events(holds, answer_on_top, stack.events[first:last])
+        sum_counts(columns, stack.events[first:middle], stack.tally, stack.counts[top + 1])
+        for column in range(stack.counts.shape[1]):
+            stack.exposures[top, column] -= stack.exposures[top + 1, column]
+            stack.counts[top, column] -= stack.counts[top + 1, column]
+        stack.spans[top, 0], stack.spans[top + 1, 0], stack.spans[top + 1, 1] = (
+            middle,
+            first,
+            middle,
+        )
+        stack.nodes[top], stack.nodes[top + 1] = size + answer_on_top, size + (not answer_on_top)
+        size += 2
+        top += 1
+    return size
+
+
+@step
+def _best_split(
+    criterion: Criterion, counts: NDArray[np.int64], exposures: NDArray[np.int64]
+) -> tuple[int, float]:
+    """The first of the tests that raise the score most, or LEAF if none raises it."""
+    count, exposure = counts[-1], exposures[-1]
+    unsplit = _score(criterion, count, exposure)
+    best, best_score = LEAF, unsplit
+    for test in range(len(counts) - 1):
+        yes_count, yes_exposure = counts[test], exposures[test]
+        no_count, no_exposure = count - yes_count, exposure - yes_exposure
+        if (yes_count | yes_exposure) and (no_count | no_exposure):
+            score = _score(criterion, yes_count, yes_exposure) + _score(
+                criterion, no_count, no_exposure
+            )
+            if score > best_score:
+                best, best_score = test, score
+    return best, best_score - unsplit
+
+
+@step
+def _score(criterion: Criterion, count: int, exposure: int) -> float:
+    fit = (criterion.shape + count) * math.log(criterion.time + exposure)
+    return float(criterion.base + criterion.log_rising[count] - fit)
+
+
+@step
+def _split_rows(holds: Words, rows: Words, smaller: Words) -> bool:
+    """Move the smaller side of a split out of `rows`. Returns that side's answer to the test."""
+    lead = np.int64(0)
+    for word in range(len(rows)):
+        lead += population(rows[word] & holds[word]) - population(rows[word] & ~holds[word])
+    answer = bool(lead <= 0)
+    inverter = np.uint64(0) if answer else ~np.uint64(0)
+    for word in range(len(rows)):
+        smaller[word] = rows[word] & (holds[word] ^ inverter)
+        rows[word] ^= smaller[word]
+    return answer
+
+
+@step
+def _split_events(holds: Words, answer: bool, events: NDArray[np.int64]) -> int:
+    """Bring the lines with `answer` to the front, and say how many they are."""
+    front = 0
+    for line in range(len(events)):
+        row, count = events[line, 0], events[line, 1]
+        # Swapping every line is cheaper than a branch that cannot be predicted.
+        events[line, 0], events[line, 1] = events[front, 0], events[front, 1]
+        events[front, 0], events[front, 1] = row, count
+        front += has(holds, row) == answer
+    return front

@@ -1,0 +1,152 @@
+"""A model file, checked and read. People write these by hand, so nothing in it is trusted."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+
+from eventscope.errors import InputError
+from eventscope.events.clock import Scale
+from eventscope.pcim.model import ROLES, CountTest, Leaf, Model, Prior, Split, Tree
+from eventscope.pcim.saving import FORMAT
+from eventscope.pcim.settings import MAX_THRESHOLD
+from eventscope.text import printable, quoted
+
+Amount = Annotated[float, Field(ge=0, le=1e200, strict=True)]
+PositiveAmount = Annotated[Amount, Field(gt=0)]
+Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class _Test(_Part):
+    kind: Literal["count"]
+    label: str
+    near: Amount = 0
+    far: Amount | None
+    at_least: Annotated[int, Field(ge=1, le=MAX_THRESHOLD, strict=True)] = 1
+
+    @model_validator(mode="after")
+    def _has_width(self) -> Self:
+        if self.far is not None and self.far <= self.near:
+            raise ValueError("far must be greater than near")
+        return self
+
+
+class _Node(_Part):
+    rate: Amount | None = None
+    count: Count | None = None
+    exposure: Amount | None = None
+    test: _Test | None = None
+    gain: float | None = None
+    yes: "_Node | None" = None
+    no: "_Node | None" = None
+    subtree: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_form(self) -> Self:
+        given = {key for key, value in vars(self).items() if value is not None}
+        forms = ({"rate"}, {"rate", "count", "exposure"}, {"test", "yes", "no"}, {"subtree"})
+        if given - {"gain"} not in forms:
+            raise ValueError(
+                "a node holds a rate (with both count and exposure, or neither), "
+                "or a test with yes and no, or a subtree"
+            )
+        return self
+
+
+class _Prior(_Part):
+    rate: PositiveAmount
+    time: PositiveAmount
+
+
+class _File(_Part):
+    format: str
+    clock: Literal["number", "date"]
+    zone: ZoneInfo | None = None
+    time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
+    roles: dict[str, str | list[str]] = {}
+    training: dict[str, Any] = {}
+    trees: Annotated[dict[str, _Node], Field(min_length=1)]
+    subtrees: dict[str, _Node] = {}
+    priors: dict[str, _Prior] = {}
+    batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = {}
+    pools: dict[str, list[str]] = {}
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read the model {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not a model: it is not valid JSON ({error}). "
+            "`eventscope learn` makes one from events."
+        ) from error
+    found = document.get("format") if isinstance(document, dict) else None
+    if found != FORMAT:
+        newer = str(found).startswith(FORMAT.rstrip("0123456789"))
+        raise InputError(
+            f"{path} has the format {quoted(str(found))}. Upgrade eventscope to read it."
+            if newer
+            else f'{path} is not a model: it lacks "format": "{FORMAT}".'
+        )
+    try:
+        return _model(_File.model_validate(document))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = printable(".".join(map(str, fault["loc"][:30])))
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "recursion_loop":
+            cause = "nested too deeply; move deep branches to subtrees"
+        raise InputError(f"{path}, at {place}: {printable(cause)}.") from error
+    except ValueError as error:
+        raise InputError(f"{path}: {error}.") from error
+
+
+def _model(file: _File) -> Model:
+    unused = dict(file.subtrees)
+    trees = {label: _flattened(root, unused) for label, root in file.trees.items()}
+    tested = [
+        node.test.label for tree in trees.values() for node in tree if isinstance(node, Split)
+    ]
+    for label in [*tested, *file.priors, *file.batches, *file.pools]:
+        if label not in trees:
+            raise ValueError(f"the label {quoted(label)} is used, but has no entry in trees")
+    for role in file.roles.keys() - ROLES:
+        raise ValueError(f"{quoted(role)} is not one of the roles: {', '.join(ROLES)}")
+    return Model(
+        scale=Scale(file.clock, file.zone.key if file.zone else "UTC", file.time_unit),
+        trees=trees,
+        priors={label: Prior(prior.rate, prior.time) for label, prior in file.priors.items()},
+        batches=file.batches,
+        pools=file.pools,
+        roles=file.roles,
+        training=file.training,
+    )
+
+
+def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
+    """Takes each subtree out of `unused` as it is met, which also rules out cycles."""
+    tree: Tree = []
+    queue = [root]
+    for node in queue:
+        while node.subtree is not None:
+            if node.subtree not in unused:
+                raise ValueError(f"the subtree {quoted(node.subtree)} is missing or used twice")
+            node = unused.pop(node.subtree)
+        if node.test and node.yes and node.no:
+            far = math.inf if node.test.far is None else node.test.far
+            test = CountTest(node.test.label, node.test.near, far, node.test.at_least)
+            tree.append(Split(test, len(queue), len(queue) + 1, node.gain))
+            queue += [node.yes, node.no]
+        else:
+            tree.append(Leaf(node.rate or 0.0, node.count, node.exposure))
+    return tree

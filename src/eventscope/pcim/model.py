@@ -1,0 +1,93 @@
+"""A model in memory. Durations and rates are in the units of its scale."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from eventscope.events.clock import Scale
+
+# The input options that a model remembers. The observed period belongs to a file, not to a model.
+ROLES = (
+    *("time", "label", "by", "ties", "count", "observed"),
+    *("tz", "time_unit", "epoch", "time_format"),
+)
+
+
+class CountTest(NamedTuple):
+    """Holds while at least so many events of a label are older than `near`, up to `far`."""
+
+    label: str
+    near: float
+    far: float
+    at_least: int
+
+    def implies(self, other: "CountTest") -> bool:
+        return (
+            self.label == other.label
+            and other.near <= self.near
+            and self.far <= other.far
+            and self.at_least >= other.at_least
+        )
+
+
+@dataclass(frozen=True)
+class Split:
+    test: CountTest
+    yes: int  # places in the tree
+    no: int
+    gain: float | None = None  # in nats, after the prior's charge
+
+
+@dataclass(frozen=True)
+class Leaf:
+    rate: float
+    count: int | None = None  # what it was learned from; unknown in a hand-written model
+    exposure: float | None = None
+
+
+# The root comes first, and every node before its children.
+Tree = list[Split | Leaf]
+# A test, and the answer to it.
+Condition = tuple[CountTest, bool]
+
+
+class Prior(NamedTuple):
+    """A Gamma prior on a leaf's rate: as if `rate` had been seen for `time`."""
+
+    rate: float
+    time: float
+
+    @property
+    def shape(self) -> float:
+        return self.rate * self.time
+
+
+@dataclass(frozen=True)
+class Model:
+    scale: Scale
+    trees: dict[str, Tree]
+    priors: dict[str, Prior] = field(default_factory=dict)
+    # For labels that came in batches: how many arrivals there were of each size.
+    batches: dict[str, dict[int, int]] = field(default_factory=dict)
+    # Labels without a tree of their own, under the name of the tree that they share.
+    pools: dict[str, list[str]] = field(default_factory=dict)
+    roles: dict[str, str | list[str]] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict)  # a record for people; never read back
+
+    @property
+    def leaves(self) -> int:
+        return sum((len(tree) + 1) // 2 for tree in self.trees.values())
+
+
+def paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:
+    """Each node's place, and the conditions that lead to it, less those that others imply."""
+    pending: list[tuple[int, list[Condition]]] = [(0, [])]
+    while pending:
+        place, path = pending.pop()
+        yield place, path
+        node = tree[place]
+        if isinstance(node, Split):
+            test = node.test
+            no = [(old, holds) for old, holds in path if holds or not old.implies(test)]
+            yes = [(old, holds) for old, holds in path if not (holds and test.implies(old))]
+            pending += [(node.no, [*no, (test, False)]), (node.yes, [*yes, (test, True)])]

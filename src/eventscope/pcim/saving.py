@@ -1,0 +1,67 @@
+"""A model as the JSON text of its file. docs/model-file.md describes the format."""
+
+import json
+import math
+from typing import Any
+
+from eventscope.pcim.model import Leaf, Model, Tree
+
+FORMAT = "eventscope.pcim/1"
+# JSON readers limit nesting, so deeper branches go on in `subtrees`.
+MAX_NESTING = 24
+
+
+def model_text(model: Model) -> str:
+    subtrees: dict[str, Any] = {}
+    trees = {label: _nested(tree, subtrees) for label, tree in model.trees.items()}
+    optional = {
+        "subtrees": subtrees,
+        "priors": {label: prior._asdict() for label, prior in model.priors.items()},
+        "batches": model.batches,
+        "pools": model.pools,
+    }
+    heading = {
+        "zone": model.scale.zone if model.scale.kind == "date" else None,
+        "time_unit": model.scale.time_unit,
+        "roles": model.roles,
+        "training": model.training,
+    }
+    document = {
+        "format": FORMAT,
+        "clock": model.scale.kind,
+        **{key: value for key, value in heading.items() if value},
+        "trees": trees,
+        **{key: value for key, value in optional.items() if value},
+    }
+    return _laid_out(document, "") + "\n"
+
+
+def _nested(tree: Tree, subtrees: dict[str, Any]) -> dict[str, Any]:
+    written: list[dict[str, Any]] = [{} for _ in tree]
+    depths = [0] * len(tree)
+    for place, node in enumerate(tree):
+        fields = {key: value for key, value in vars(node).items() if value is not None}
+        if not isinstance(node, Leaf):
+            far = None if node.test.far == math.inf else node.test.far
+            fields["test"] = {"kind": "count", **node.test._asdict(), "far": far}
+            for side in ("yes", "no"):
+                child = fields.pop(side)  # Put back last, so that the branches close the object.
+                depths[child] = depths[place] + 1
+                fields[side] = written[child]
+                if depths[child] % MAX_NESTING == 0:
+                    name = str(len(subtrees) + 1)
+                    subtrees[name], fields[side] = written[child], {"subtree": name}
+        written[place].update(fields)
+    return written[0]
+
+
+_on_one_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
+
+def _laid_out(value: Any, indent: str) -> str:
+    """Indented JSON with a test or a leaf to a line."""
+    if not (isinstance(value, dict) and any(isinstance(v, dict | list) for v in value.values())):
+        return _on_one_line(value)
+    inner = indent + "  "
+    lines = (f"{inner}{_on_one_line(key)}: {_laid_out(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

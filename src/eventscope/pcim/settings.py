@@ -1,0 +1,117 @@
+"""The options of learning, checked and put in a clock's units."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+from eventscope.errors import LimitError, SettingsError
+from eventscope.events.clock import Clock, Duration
+from eventscope.text import quoted
+
+Window = tuple[float, float]
+
+KINDS = ("tree",)
+TEST_KINDS = ("count",)
+MAX_WINDOWS = 1_000
+MAX_THRESHOLD = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What the user asked for. Lists may be text with commas; None is chosen from the data."""
+
+    kind: str = "tree"
+    tests: str | Sequence[str] | None = None
+    windows: str | Sequence[str | tuple[Duration, Duration]] | None = None
+    boundaries: str | Sequence[Duration] | None = None
+    thresholds: str | int | Sequence[int] | None = None
+    prior_rate: float | None = None
+    prior_time: Duration | None = None
+    kappa: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_choice("--kind", self.kind, KINDS)
+        for test in _listed(self.tests or TEST_KINDS, "--tests"):
+            _check_choice("--tests", test, TEST_KINDS)
+        if self.windows is not None and self.boundaries is not None:
+            raise SettingsError("Give --windows or --boundaries, not both.")
+        if self.prior_rate is not None:
+            _check_positive("--prior-rate", self.prior_rate)
+        if self.kappa is not None:
+            _check_positive("--kappa", self.kappa)
+
+    @property
+    def as_published(self) -> bool:
+        """Whether the user set the windows or the prior, and expects the paper's rates exactly."""
+        given = (self.windows, self.boundaries, self.prior_rate, self.prior_time)
+        return any(option is not None for option in given)
+
+    def given_windows(self, clock: Clock) -> list[Window] | None:
+        if self.boundaries is not None:
+            listed = _listed(self.boundaries, "--boundaries")
+            lags = sorted({clock.duration(lag, "--boundaries") for lag in listed})
+            if len(lags) < 2:
+                raise SettingsError("--boundaries needs two different durations or more: 0,1h,1d.")
+            _check_window_count(math.comb(len(lags), 2))
+            return list(combinations(lags, 2))
+        if self.windows is not None:
+            windows = {_window(window, clock) for window in _listed(self.windows, "--windows")}
+            _check_window_count(len(windows))
+            return sorted(windows)
+        return None
+
+    def given_thresholds(self) -> list[int] | None:
+        if self.thresholds is None:
+            return None
+        listed = [str(threshold) for threshold in _listed(self.thresholds, "--thresholds")]
+        for threshold in listed:
+            if not (threshold.isdecimal() and 1 <= float(threshold) <= MAX_THRESHOLD):
+                raise SettingsError(
+                    f"--thresholds: {quoted(threshold)} is not a whole number "
+                    f"from 1 to {MAX_THRESHOLD:,}."
+                )
+        return sorted({int(threshold) for threshold in listed})
+
+    def given_prior_time(self, clock: Clock) -> float | None:
+        if self.prior_time is None:
+            return None
+        return _check_positive("--prior-time", clock.duration(self.prior_time, "--prior-time"))
+
+
+def _listed(given: Any, option: str) -> list[Any]:
+    if isinstance(given, str | int):
+        return [item.strip() for item in str(given).split(",")]
+    if not len(given):
+        raise SettingsError(f"{option} is empty. Leave it out to have it chosen from the data.")
+    return list(given)
+
+
+def _window(given: str | tuple[Duration, Duration], clock: Clock) -> Window:
+    ends = given.split("..") if isinstance(given, str) else given
+    if len(ends) == 2:
+        near, far = (clock.duration(end, "--windows") for end in ends)
+        if near < far:
+            return near, far
+    raise SettingsError(
+        f"--windows: {quoted(str(given))} is not a window. "
+        "Write a shorter duration, two dots and a longer one: 0..1h,1h..1d."
+    )
+
+
+def _check_choice(option: str, given: str, choices: Sequence[str]) -> None:
+    if given not in choices:
+        raise SettingsError(f"{option}: {quoted(given)} is not one of: {', '.join(choices)}.")
+
+
+def _check_positive(option: str, value: float) -> float:
+    # The bounds keep every product and logarithm of the prior finite.
+    if not 1e-100 <= value <= 1e100:
+        raise SettingsError(f"{option} must be above 0 (from 1e-100 to 1e100), not {value:g}.")
+    return value
+
+
+def _check_window_count(count: int) -> None:
+    if count > MAX_WINDOWS:
+        raise LimitError(f"That makes {count:,} windows. Give at most {MAX_WINDOWS:,}.")

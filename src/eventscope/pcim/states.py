@@ -1,0 +1,227 @@
+"""The state table: one row for each distinct set of answers to the tests, with its exposure.
+
+One sweep of the events fills it, and it serves every label's tree.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel, step
+from eventscope.errors import LimitError
+from eventscope.events.views import Sequences
+from eventscope.pcim.bits import Words, lowest
+from eventscope.pcim.shards import Shard, cut_shard, shard_bounds, total_exposure
+from eventscope.pcim.tracker import (
+    Basis,
+    Tracker,
+    advance,
+    new_tracker,
+    next_change,
+    restart,
+    take_event,
+)
+from eventscope.progress import Progress
+from eventscope.workers import Executor
+
+UNSCORED = -1
+_FULL = -1
+
+
+class TableTooLargeError(LimitError):
+    def __init__(self, max_bytes: int) -> None:
+        super().__init__(
+            f"These tests tell so many histories apart that learning would need over "
+            f"{max_bytes >> 20:,} MB. Give fewer --windows or --thresholds, or none at all."
+        )
+
+
+class States(NamedTuple):
+    """Row `i` holds `codes[offsets[i]:offsets[i + 1]]`.
+
+    A code stands for eight neighbouring tests of which some hold: `256 * group + answers`. So a
+    row is short both when few tests hold and when most of them do.
+    """
+
+    keys: Words  # the xor of a random number for each test that holds
+    exposures: NDArray[np.int64]
+    offsets: NDArray[np.uint32]
+    codes: NDArray[np.uint32]
+
+
+class StateTable(NamedTuple):
+    states: States
+    event_states: NDArray[np.int32]  # the row that each event saw, or UNSCORED
+    exposure_ticks: int  # ticks in one unit of `exposures`
+
+
+class _Index(NamedTuple):
+    """An open-addressed hash table that is filling `states`."""
+
+    states: States
+    slots: NDArray[np.int32]  # a row + 1, or 0 if free
+    size: NDArray[np.int64]  # one number: the rows in use
+
+
+def build_table(
+    sequences: Sequences,
+    basis: Basis,
+    executor: Executor,
+    progress: Progress,
+    max_bytes: int,
+) -> StateTable:
+    tests = len(basis.at_least)
+    test_keys = np.random.default_rng(0).integers(2**64, size=tests, dtype=np.uint64)
+    # Exposures are whole numbers, so that they add and subtract exactly, in any order.
+    exposure_ticks = 1
+    while total_exposure(sequences) / exposure_ticks > 2**62:
+        exposure_ticks *= 10
+    # A row costs its place in the hash table and in `states`, and a bit for each test.
+    row_bytes, code_bytes = 32 + tests // 8, 4
+
+    def sweep(bounds: slice) -> tuple[States, NDArray[np.int32]]:
+        shard = cut_shard(sequences, bounds)
+        rows = min(len(shard.ticks) * len(basis.lags) + 1, max_bytes // row_bytes)
+        index = _new_index(rows, min(rows * ((tests + 7) // 8), max_bytes // code_bytes))
+        event_states = np.empty(len(shard.ticks), np.int32)
+        tracker = new_tracker(basis, shard.ticks, shard.labels)
+        if not _sweep(shard, tracker, test_keys, exposure_ticks, index, event_states):
+            raise TableTooLargeError(max_bytes)
+        return _filled(index), event_states
+
+    shards = shard_bounds(sequences)
+    whole, event_states = _new_index(0, 0), []
+    for done, (part, seen) in enumerate(executor.map(sweep, shards), 1):
+        held = _filled(whole)
+        rows, codes = len(held.keys) + len(part.keys), len(held.codes) + len(part.codes)
+        if rows * row_bytes + codes * code_bytes > max_bytes:
+            raise TableTooLargeError(max_bytes)
+        if rows > len(whole.states.keys) or codes > len(whole.states.codes):
+            # Room for the shards to come as well, so that the table is seldom copied.
+            growth = min(1.25 * len(shards) / done, 16)
+            whole = _new_index(int(rows * growth), int(codes * growth))
+            _merge(held, whole, np.empty(len(held.keys), np.int32))
+        renumbered = np.full(len(part.keys) + 1, UNSCORED, np.int32)  # The last maps UNSCORED.
+        _merge(part, whole, renumbered)
+        event_states.append(renumbered[seen])
+        progress("Sweeping the events", done, len(shards))
+    return StateTable(_filled(whole), np.concatenate(event_states), exposure_ticks)
+
+
+def _new_index(rows: int, codes: int) -> _Index:
+    states = States(
+        keys=np.empty(rows, np.uint64),
+        exposures=np.empty(rows, np.int64),
+        offsets=np.empty(rows + 1, np.uint32),
+        codes=np.empty(codes, np.uint32),
+    )
+    states.offsets[0] = 0
+    slots = np.zeros(1 << (rows + rows // 2).bit_length(), np.int32)
+    return _Index(states, slots, np.zeros(1, np.int64))
+
+
+def _filled(index: _Index) -> States:
+    rows, states = index.size[0], index.states
+    return States(
+        states.keys[:rows],
+        states.exposures[:rows],
+        states.offsets[: rows + 1],
+        states.codes[: states.offsets[rows]],
+    )
+
+
+@kernel
+def _sweep(
+    shard: Shard,
+    tracker: Tracker,
+    test_keys: Words,
+    exposure_ticks: int,
+    index: _Index,
+    event_states: NDArray[np.int32],
+) -> bool:
+    """Add a shard's states to `index`. False if they do not fit."""
+    for sequence in range(len(shard.starts)):
+        start, end = shard.starts[sequence], shard.ends[sequence]
+        last_row = shard.offsets[sequence + 1]
+        restart(tracker, shard.offsets[sequence])
+        key, elapsed = np.uint64(0), 0
+        state = _row_for(index, key, tracker.flags)
+        # One turn more than there are events, for the quiet time after the last.
+        for row in range(shard.offsets[sequence], last_row + 1):
+            until = shard.ticks[row] if row < last_row else end
+            while state != _FULL and next_change(tracker) < until:
+                now = next_change(tracker)
+                flips = advance(tracker)
+                if flips:
+                    reached = max(now - start, 0) // exposure_ticks
+                    index.states.exposures[state] += reached - elapsed
+                    elapsed = reached
+                    for flip in range(flips):
+                        key ^= test_keys[tracker.flipped[flip]]
+                    state = _row_for(index, key, tracker.flags)
+            if state == _FULL:
+                return False
+            if row < last_row:
+                event_states[row] = state if row >= shard.first_scored[sequence] else UNSCORED
+                take_event(tracker)
+        index.states.exposures[state] += (end - start) // exposure_ticks - elapsed
+    return True
+
+
+@step
+def _row_for(index: _Index, key: np.uint64, flags: Words) -> int:
+    slot = _slot_for(index, key)
+    if index.slots[slot]:
+        return int(index.slots[slot] - 1)
+    states, row = index.states, index.size[0]
+    if row == len(states.keys):
+        return _FULL
+    filled = np.int64(states.offsets[row])
+    for word in range(len(flags)):
+        rest = flags[word]
+        while rest:
+            if filled == len(states.codes):
+                return _FULL
+            byte = lowest(rest) >> 3
+            answers = (rest >> np.uint64(8 * byte)) & np.uint64(255)
+            rest ^= answers << np.uint64(8 * byte)
+            states.codes[filled] = 256 * (8 * word + byte) + np.int64(answers)
+            filled += 1
+    return _add_row(index, slot, key, filled)
+
+
+@step
+def _slot_for(index: _Index, key: np.uint64) -> np.uint64:
+    """The slot that holds `key`, or the free one where it belongs."""
+    mask = np.uint64(len(index.slots) - 1)
+    slot = key & mask
+    while index.slots[slot] and index.states.keys[index.slots[slot] - 1] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@step
+def _add_row(index: _Index, slot: np.uint64, key: np.uint64, codes_end: np.int64) -> int:
+    row = index.size[0]
+    index.states.keys[row] = key
+    index.states.exposures[row] = 0
+    index.states.offsets[row + 1] = codes_end
+    index.slots[slot] = index.size[0] = row + 1
+    return int(row)
+
+
+@kernel
+def _merge(part: States, index: _Index, renumbered: NDArray[np.int32]) -> None:
+    """Add `part` to `index`, which has room, and note where each of its rows went."""
+    states = index.states
+    for row in range(len(part.keys)):
+        slot = _slot_for(index, part.keys[row])
+        if not index.slots[slot]:
+            filled = np.int64(states.offsets[index.size[0]])
+            for entry in range(part.offsets[row], part.offsets[row + 1]):
+                states.codes[filled] = part.codes[entry]
+                filled += 1
+            _add_row(index, slot, part.keys[row], filled)
+        renumbered[row] = index.slots[slot] - 1
+        states.exposures[renumbered[row]] += part.exposures[row]
