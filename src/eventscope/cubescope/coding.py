@@ -1,0 +1,176 @@
+"""What a window costs, in bits: under fixed probabilities, and under ones learned on the way."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel, step, vector_kernel
+from eventscope.cubescope.cube import Cube, Table
+
+_BITS = 1 / math.log(2)
+NEGLIGIBLE = 1e-6  # of an event: not worth a logarithm
+
+
+class Prior(NamedTuple):
+    """Dirichlet pseudo-counts, cut down to the values of one cube.
+
+    A tick's line is a distribution over components. An attribute's column is one over its values,
+    most of which the cube lacks, so their sums come apart.
+    """
+
+    counts: Table
+    totals: Table  # a line for each group; line 0 is unused
+    means: Table  # the probabilities that the counts amount to
+
+
+class Coding(NamedTuple):
+    """A window coded with fixed probabilities."""
+
+    bits: float
+    tick_bits: NDArray[np.float64]
+    counts: Table  # each value's events, shared among the components that explain them
+
+
+def encode(cube: Cube, probabilities: Table) -> Coding:
+    """The cost -sum log2 sum_k B[tick, k] prod_m A[m][k, value], and who explains each event."""
+    tick_bits, counts = np.zeros(cube.starts[1]), np.zeros(probabilities.shape)
+    bits = _encode(cube, probabilities, tick_bits, counts, np.empty(probabilities.shape[1]))
+    return Coding(bits, tick_bits, counts)
+
+
+def sequential_bits(cube: Cube, prior: Prior, probabilities: Table) -> float:
+    """The cost of a window to a coder that starts from `prior` and has to learn the rest.
+
+    This is the variational bound on the Bayesian code, with events shared among components as
+    `probabilities` would share them. Bits-back coding attains it, so nothing is free.
+    """
+    coding = encode(cube, probabilities)
+    entropy = coding.bits + _BITS * float((coding.counts * np.log(probabilities)).sum())
+    return _dirichlet_bits(cube, prior, coding.counts) + entropy
+
+
+def posterior_means(cube: Cube, prior: Prior, counts: Table) -> Table:
+    means = prior.counts + counts
+    ticks = cube.starts[1]
+    means[:ticks] /= means[:ticks].sum(axis=1, keepdims=True)
+    means[ticks:] /= np.repeat(
+        prior.totals[1:] + counts[:ticks].sum(axis=0), np.diff(cube.starts[1:]), axis=0
+    )
+    return means
+
+
+@step
+def rescale(shares: NDArray[np.float64]) -> float:
+    """Make `shares` add up to one, and return what they added up to."""
+    total = 0.0
+    for k in range(len(shares)):
+        total += shares[k]
+    for k in range(len(shares)):
+        shares[k] *= 1 / total
+    return total
+
+
+@vector_kernel
+def _encode(
+    cube: Cube,
+    probabilities: Table,
+    tick_bits: NDArray[np.float64],
+    counts: Table,
+    shares: NDArray[np.float64],
+) -> float:
+    components, groups = len(shares), cube.cells.shape[1]
+    bits = 0.0
+    for cell in range(len(cube.cells)):
+        tick, first = cube.cells[cell, 0], cube.cells[cell, 1]
+        for k in range(components):
+            shares[k] = probabilities[tick, k] * probabilities[first, k]
+        nats = 0.0
+        for group in range(2, groups):
+            value = cube.cells[cell, group]
+            for k in range(components):
+                shares[k] *= probabilities[value, k]
+            if group % 8 == 0:  # A longer product could underflow.
+                nats -= math.log(rescale(shares))
+        total = 0.0
+        for k in range(components):
+            total += shares[k]
+        cost = cube.counts[cell] * (nats - math.log(total)) * _BITS
+        tick_bits[tick] += cost
+        bits += cost
+        weight = cube.counts[cell] / total
+        for group in range(groups):
+            value = cube.cells[cell, group]
+            for k in range(components):
+                counts[value, k] += weight * shares[k]
+    return bits
+
+
+@kernel
+def _dirichlet_bits(cube: Cube, prior: Prior, counts: Table) -> float:
+    """The cost of the events together with their components, by the Dirichlet-multinomial."""
+    ticks, components = cube.starts[1], counts.shape[1]
+    nats = 0.0
+    for value in range(len(counts)):
+        for k in range(components):
+            nats -= _log_rising(prior.counts[value, k], counts[value, k])
+    for tick in range(ticks):
+        before = events = 0.0
+        for k in range(components):
+            before += prior.counts[tick, k]
+            events += counts[tick, k]
+        nats += _log_rising(before, events)
+    for k in range(components):
+        events = 0.0
+        for tick in range(ticks):
+            events += counts[tick, k]
+        for group in range(1, len(prior.totals)):
+            nats += _log_rising(prior.totals[group, k], events)
+    return nats * _BITS
+
+
+@step
+def _log_rising(start: float, steps: float) -> float:
+    return math.lgamma(start + steps) - math.lgamma(start)
+
+
+@kernel
+def misfit(cube: Cube, counts: Table, probabilities: Table) -> tuple[float, float]:
+    """The bits that probabilities refitted to `counts` would save, and how many of those are luck.
+
+    By Wilks' theorem, luck is half a nat for each free parameter; an entry with less than one
+    event counts as that much of a parameter.
+    """
+    ticks, components = cube.starts[1], counts.shape[1]
+    nats = parameters = 0.0
+    for value in range(len(counts)):
+        for k in range(components):
+            count = counts[value, k]
+            if count > NEGLIGIBLE:
+                nats += count * math.log(count / probabilities[value, k])
+                parameters += min(count, 1.0)
+    for tick in range(ticks):
+        events = 0.0
+        for k in range(components):
+            events += counts[tick, k]
+        if events > NEGLIGIBLE:
+            nats -= events * math.log(events)
+    for k in range(components):
+        events = 0.0
+        for tick in range(ticks):
+            events += counts[tick, k]
+        if events > NEGLIGIBLE:
+            nats -= (len(cube.starts) - 2) * events * math.log(events)
+    return nats * _BITS, parameters * _BITS / 2
+
+
+@kernel
+def saving(counts: Table, probabilities: Table, rival: Table) -> float:
+    """The least that `rival` saves on a window which `probabilities` shared out as `counts`."""
+    nats = 0.0
+    for value in range(len(counts)):
+        for k in range(counts.shape[1]):
+            if counts[value, k] > NEGLIGIBLE:
+                nats += counts[value, k] * math.log(rival[value, k] / probabilities[value, k])
+    return nats * _BITS

@@ -1,0 +1,72 @@
+"""Exact counts of the values within stretches of a scanned stream, and how two stretches differ."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.cubescope.bins import as_category
+from eventscope.events.views import Stream
+
+Counts = list[NDArray[np.float64]]  # for each attribute, the events with each of its values
+
+CONTRAST = pl.Schema(
+    {
+        "attribute": pl.String,
+        "value": pl.String,
+        "events": pl.Int64,
+        "share": pl.Float64,
+        "baseline": pl.Float64,
+        "bits": pl.Float64,
+    }
+)
+
+
+class Contents:
+    def __init__(self, stream: Stream, names: Sequence[str]) -> None:
+        by_name = {attribute.name: attribute for attribute in stream.attributes}
+        self._attributes = [as_category(by_name[name]) for name in names]
+        self._weights = stream.weights
+
+    def count(self, stretches: Iterable[tuple[int, int]]) -> Counts:
+        """Over ranges of the stream's rows."""
+        counts = [np.zeros(len(attribute.values)) for attribute in self._attributes]
+        for first, last in stretches:
+            weights = None if self._weights is None else self._weights[first:last]
+            for total, attribute in zip(counts, self._attributes, strict=True):
+                total += np.bincount(attribute.codes[first:last], weights, len(total))
+        return counts
+
+    def contrast(self, counts: Counts, baseline: Counts, top: int) -> pl.DataFrame:
+        """The `top` values that rose most against `baseline` and the `top` that fell most.
+
+        They come strongest first, by `bits`: the value's part in the Jensen-Shannon divergence.
+        With an empty baseline, they are the commonest values.
+        """
+        rows = []
+        for attribute, now, before in zip(self._attributes, counts, baseline, strict=True):
+            share, usual = now / max(now.sum(), 1), before / max(before.sum(), 1)
+            middle = (share + usual) / 2
+            bits = (_relative_entropy(share, middle) + _relative_entropy(usual, middle)) / 2
+            for side in (share > usual, share < usual):
+                codes = np.flatnonzero(side)
+                if len(codes) > top:
+                    codes = codes[bits[codes] >= np.partition(bits[codes], -top)[-top]]
+                names = attribute.values.gather(codes).to_list()
+                rows += [
+                    (attribute.name, name, round(now[code]), share[code], usual[code], bits[code])
+                    for name, code in zip(names, codes, strict=True)
+                ]
+        rows.sort(key=lambda row: (-row[5], row[0], row[1]))
+        rose = [row for row in rows if row[3] > row[4]][:top]
+        fell = [row for row in rows if row[3] < row[4]][:top]
+        strongest = sorted(rose + fell, key=lambda row: -row[5])
+        return pl.DataFrame(strongest, CONTRAST, orient="row")
+
+
+def _relative_entropy(
+    share: NDArray[np.float64], middle: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    ratio = np.divide(share, middle, out=np.ones_like(share), where=share > 0)
+    return share * np.log2(ratio)

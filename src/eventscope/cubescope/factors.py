@@ -1,0 +1,155 @@
+"""The matrices of a regime: fading counts of each tick and value in each component."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel, step
+from eventscope.cubescope.coding import Prior
+from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.vocabulary import Eviction
+
+_LEAST_SMOOTHING, _MOST_SMOOTHING = 0.1, 1e9
+_LARGEST_UNIT = 1e20  # leaves float32 room for 1e18 events
+
+
+class Counts(NamedTuple):
+    rows: NDArray[np.float32]  # by row of the vocabulary and component
+    totals: NDArray[np.float64]  # by component
+    smoothing: NDArray[np.float64]  # by group: the events that the background stands for
+
+
+class Factors:
+    """A component gives a value (count + smoothing * background) / (total + smoothing).
+
+    A tick's mixture falls back in the same way on the mixture of all ticks. Old windows fade
+    because new ones are written in an ever larger unit, so only a window's own rows are touched.
+    """
+
+    def __init__(self, components: int, smoothing: NDArray[np.float64]) -> None:
+        rows = np.zeros((0, components), np.float32)
+        self.counts = Counts(rows, np.zeros(components), smoothing.copy())
+        self._unit = 1.0
+
+    @classmethod
+    def blank(cls, cube: Cube, components: int) -> "Factors":
+        """No counts, and as much smoothing as the cube's values seen once call for (Good-Turing)."""
+        events, groups = cube.counts.sum(), cube.cells.shape[1]
+        occurrences = np.bincount(
+            cube.cells.ravel(), np.repeat(cube.counts, groups), len(cube.rows)
+        )
+        once = np.add.reduceat(occurrences == 1, cube.starts[:-1], dtype=np.float64)
+        smoothing = 1 + once * events / (events - once + 1) / components
+        smoothing[0] = components
+        return cls(components, np.minimum(smoothing, _MOST_SMOOTHING))
+
+    @property
+    def events(self) -> float:
+        return float(self.counts.totals.sum()) / self._unit
+
+    def prior(self, cube: Cube, backoff: NDArray[np.float64]) -> Prior:
+        components = len(self.counts.totals)
+        shape = (len(cube.rows), components)
+        prior = Prior(
+            np.empty(shape), np.empty((len(cube.starts) - 1, components)), np.empty(shape)
+        )
+        _fill_prior(self.counts, self._unit, cube, backoff, prior)
+        return prior
+
+    def tune(self, cube: Cube, prior: Prior, counts: Table) -> None:
+        """Move the smoothing towards what would have coded this window best."""
+        _tune(self.counts, self._unit, cube, prior, counts)
+
+    def absorb(self, cube: Cube, counts: Table, weight: float, memory: int, rows: int) -> None:
+        """Fade to about `memory` windows, and add `weight` times a window. There are `rows` now."""
+        self._reserve(rows)
+        self._unit *= 1 + 1 / memory
+        if self._unit > _LARGEST_UNIT:
+            self.counts.rows[self.counts.rows < 1e-12 * self._unit] = 0  # Denormals are slow.
+            self.counts.rows[:] /= self._unit
+            self.counts.totals[:] /= self._unit
+            self._unit = 1.0
+        _absorb(self.counts, cube, counts, weight * self._unit)
+
+    def pool(self, eviction: Eviction) -> None:
+        table = self.counts.rows
+        rows = eviction.rows[eviction.rows < len(table)]
+        if len(rows):
+            table[eviction.other] += table[rows].sum(axis=0)
+            table[rows] = 0
+
+    def table(self, rows: NDArray[np.int64]) -> Table:
+        """The counts of `rows`, in events."""
+        held = rows < len(self.counts.rows)
+        table = np.zeros((len(rows), len(self.counts.totals)))
+        table[held] = self.counts.rows[rows[held]]
+        return table / self._unit
+
+    def _reserve(self, rows: int) -> None:
+        old = self.counts.rows
+        if rows > len(old):
+            new = np.zeros((rows + rows // 2, old.shape[1]), np.float32)
+            new[: len(old)] = old
+            self.counts = self.counts._replace(rows=new)
+
+
+@step
+def _held(held: Counts, row: int, k: int) -> float:
+    return float(held.rows[row, k]) if 0 <= row < len(held.rows) else 0.0
+
+
+@kernel
+def _fill_prior(
+    held: Counts, unit: float, cube: Cube, backoff: NDArray[np.float64], prior: Prior
+) -> None:
+    components = len(held.totals)
+    events = 0.0
+    for k in range(components):
+        events += held.totals[k] / unit
+    for tick in range(cube.starts[1]):
+        total = 0.0
+        for k in range(components):
+            overall = (held.totals[k] / unit + 1) / (events + components)
+            prior.counts[tick, k] = _held(held, tick, k) / unit + held.smoothing[0] * overall
+            total += prior.counts[tick, k]
+        for k in range(components):
+            prior.means[tick, k] = prior.counts[tick, k] / total
+    for group in range(1, len(prior.totals)):
+        smoothing = held.smoothing[group]
+        for k in range(components):
+            prior.totals[group, k] = held.totals[k] / unit + smoothing
+        for value in range(cube.starts[group], cube.starts[group + 1]):
+            for k in range(components):
+                count = _held(held, cube.rows[value], k) / unit + smoothing * backoff[value]
+                prior.counts[value, k] = count
+                prior.means[value, k] = count / prior.totals[group, k]
+
+
+@kernel
+def _tune(held: Counts, unit: float, cube: Cube, prior: Prior, counts: Table) -> None:
+    """A damped EM step: compare the events that the background explained with those it expected."""
+    components = len(held.totals)
+    for group in range(len(held.smoothing)):
+        smoothing = held.smoothing[group]
+        events = explained = expected = 0.0
+        for value in range(cube.starts[group], cube.starts[group + 1]):
+            for k in range(components):
+                count, before = counts[value, k], prior.counts[value, k]
+                total = prior.totals[group, k] if group else before / prior.means[value, k]
+                events += count
+                explained += count * (1 - _held(held, cube.rows[value], k) / unit / before)
+                expected += count * smoothing / total
+        odds = (explained + 1) / (expected + 1) * (events - expected + 1) / (events - explained + 1)
+        smoothing *= min(max(odds, 0.25), 4.0) ** 0.5
+        held.smoothing[group] = min(max(smoothing, _LEAST_SMOOTHING), _MOST_SMOOTHING)
+
+
+@kernel
+def _absorb(held: Counts, cube: Cube, counts: Table, weight: float) -> None:
+    for value in range(len(counts)):
+        for k in range(counts.shape[1]):
+            held.rows[cube.rows[value], k] += weight * counts[value, k]
+    for tick in range(cube.starts[1]):
+        for k in range(counts.shape[1]):
+            held.totals[k] += weight * counts[tick, k]

@@ -1,0 +1,101 @@
+"""Where windows and their ticks begin, exactly, whatever clock a batch comes with."""
+
+import math
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from zoneinfo import ZoneInfo
+
+from eventscope.errors import LimitError
+from eventscope.events.clock import Clock
+from eventscope.events.views import Stream
+
+Moment = datetime | float
+
+MAX_WINDOWS = 1_000_000  # that one batch may close
+_DAY = 86_400
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_TICK = 2**63 - 1
+
+
+class Grid:
+    """Numbered windows, counted from `--start`, else from the midnight before the first event.
+
+    Times here are Python integers in grains: a fraction of the unit in which every edge is whole.
+    """
+
+    def __init__(self, first: Stream, tick: float, window: float) -> None:
+        clock = first.clock
+        self.scale = clock
+        self._zone = ZoneInfo(clock.zone) if clock.kind == "date" else None
+        origin = self._origin(first)
+        # Through text, so that 0.1 is a tenth and not the nearest binary fraction.
+        lengths = [Fraction(f"{length:.15g}") for length in (tick, window)]
+        self._grains = math.lcm(10**9, *(part.denominator for part in (origin, *lengths)))
+        self._zero, self._tick, self._window = (int(x * self._grains) for x in (origin, *lengths))
+        self.slots = math.ceil(self._window / self._tick - 1e-9)  # ticks in a window
+        self._days = int(window // _DAY) if self._zone and window % _DAY == 0 else 0
+        if self._zone and window > 1000 * 365 * _DAY:
+            raise LimitError("--window may be at most 1,000 years. Shorten it.")
+
+    def _origin(self, first: Stream) -> Fraction:
+        if first.start is not None:
+            return first.start / first.clock.ticks_per_unit
+        moment = first.clock.moment(int(first.ticks[0]))
+        if isinstance(moment, datetime):
+            midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+            return Fraction(round(midnight.timestamp()))
+        return Fraction(0)
+
+    def start(self, index: int) -> int:
+        if not self._days:
+            return self._zero + index * self._window
+        # Arithmetic within one zone is by the wall clock, which makes days of 23 and 25 hours.
+        origin = self._date(self._zero)
+        shift = timedelta(days=index * self._days)
+        change = round((origin + shift).timestamp() - origin.timestamp())
+        return self._zero + change * self._grains
+
+    def time(self, tick: int, clock: Clock) -> int:
+        """A batch's tick, in grains."""
+        return math.floor(int(tick) * self._grains / clock.ticks_per_unit)
+
+    def index(self, time: int) -> int:
+        """The window that holds `time`."""
+        index = (time - self._zero) // self._window
+        while self.start(index) > time:
+            index -= 1
+        while self.start(index + 1) <= time:
+            index += 1
+        return index
+
+    def edges(self, start: int, end: int, clock: Clock) -> list[int]:
+        """The first of `clock`'s ticks in each slot of a window, and the first one past it.
+
+        The last slot of a long day takes the extra hour, and that of a short day is empty.
+        """
+        above = clock.ticks_per_unit.numerator
+        below = clock.ticks_per_unit.denominator * self._grains
+        times = range(start, min(end, start + self.slots * self._tick), self._tick)
+        edges = [-(-time * above // below) for time in (*times, end)]
+        if edges[0] < -_LAST_TICK or edges[-1] > _LAST_TICK:
+            edges = [max(-_LAST_TICK, min(edge, _LAST_TICK)) for edge in edges]
+        return edges + edges[-1:] * (self.slots - len(times))
+
+    def is_gap(self, length: int) -> bool:
+        """Whether so much unobserved time at a window's edge makes the window partial."""
+        return length > (self._tick if self.slots > 1 else self._window // 10)
+
+    def moment(self, time: int) -> Moment:
+        return self._date(time) if self._zone else time / self._grains
+
+    def check_count(self, windows: int) -> None:
+        if windows > MAX_WINDOWS:
+            raise LimitError(
+                f"Windows of {self.scale.spoken(self._window / self._grains)} would cut these "
+                f"events into {windows:,}, and the limit is {MAX_WINDOWS:,}. "
+                "Lengthen --window, or narrow the period with --start and --end."
+            )
+
+    def _date(self, time: int) -> datetime:
+        since_1970 = timedelta(microseconds=time * 1_000_000 // self._grains)
+        return (_EPOCH + since_1970).astimezone(self._zone)

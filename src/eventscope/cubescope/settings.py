@@ -1,0 +1,182 @@
+"""The settings of a monitor, and how those that are not given come from the data."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from eventscope.cubescope.bins import as_category
+from eventscope.errors import InputError, LimitError, SettingsError
+from eventscope.events.clock import Clock, Duration
+from eventscope.events.views import Stream
+
+Method = Literal["variational", "gibbs"]
+
+MAX_TICKS = 10_000  # in a window
+MAX_COMPONENTS = 256
+MAX_VALUES = 2**17  # of an attribute, by default
+DEFAULT_MEMORY = 4
+
+_HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
+_ROUND_SECONDS = [
+    *(digit * 10.0**power for power in range(-6, 0) for digit in (1, 2, 5)),
+    *(amount * unit for unit in (1, 60) for amount in (1, 2, 5, 10, 15, 30)),
+    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
+    _DAY,
+    *(weeks * _WEEK for weeks in (1, 2, 4, 13, 52, 260, 520)),
+]
+_ROUND_NUMBERS = [float(f"{digit}e{power}") for power in range(-12, 20) for digit in (1, 2, 5)]
+
+# A timeline should have enough windows to show a change, few enough to take in, and each should
+# hold enough events to tell one mixture from another.
+_FEWEST_WINDOWS, _MOST_WINDOWS, _ENOUGH_EVENTS = 20, 500, 100
+_MOST_TICKS = 24
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user asked for. None leaves the choice to the data."""
+
+    tick: Duration | None = None
+    window: Duration | None = None
+    components: int | None = None
+    memory: int | None = None
+    seed: int = 0
+    method: Method = "variational"
+    max_values: int = MAX_VALUES
+
+    def __post_init__(self) -> None:
+        for option, given, least in (
+            ("--components", self.components, 1),
+            ("--memory", self.memory, 1),
+            ("--seed", self.seed, 0),
+            ("max_values", self.max_values, 1),
+        ):
+            if given is not None and not (isinstance(given, int | np.integer) and given >= least):
+                raise SettingsError(
+                    f"{option} must be a whole number, at least {least}, not {given!r}."
+                )
+        if (self.components or 0) > MAX_COMPONENTS:
+            raise LimitError(f"--components may be at most {MAX_COMPONENTS}. Ask for fewer.")
+        if self.method not in ("variational", "gibbs"):
+            raise SettingsError(f"The method is 'variational' or 'gibbs', not {self.method!r}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that a monitor's results depend on. Durations are in the clock's units."""
+
+    attributes: tuple[str, ...]
+    tick: float
+    window: float
+    components: int
+    memory: int
+    seed: int
+    method: Method
+    max_values: int
+
+
+def choose(request: Request, stream: Stream) -> Settings:
+    """Complete `request` from the events of `stream`."""
+    if not len(stream.ticks):
+        raise InputError("There are no events to scan. Check the input, --start and --end.")
+    if not stream.attributes:
+        raise SettingsError("There is no attribute to scan. Name some columns with --attrs.")
+    clock = stream.clock
+    tick = _duration(request.tick, "--tick", clock)
+    window = _duration(request.window, "--window", clock) or _choose_window(stream, tick)
+    tick = tick or _choose_tick(clock, window)
+    if tick > window:
+        raise SettingsError(
+            f"--tick ({clock.spoken(tick)}) is longer than --window ({clock.spoken(window)}). "
+            "A window is made of ticks: shorten the tick or lengthen the window."
+        )
+    if window / tick > MAX_TICKS:
+        raise LimitError(
+            f"A window of {clock.spoken(window)} would hold over {MAX_TICKS:,} ticks of "
+            f"{clock.spoken(tick)}. Lengthen --tick or shorten --window."
+        )
+    return Settings(
+        attributes=tuple(attribute.name for attribute in stream.attributes),
+        tick=tick,
+        window=window,
+        components=int(request.components or _choose_components(stream)),
+        memory=int(request.memory or DEFAULT_MEMORY),
+        seed=int(request.seed),
+        method=request.method,
+        max_values=int(request.max_values),
+    )
+
+
+def _duration(given: Duration | None, option: str, clock: Clock) -> float | None:
+    if given is None:
+        return None
+    units = clock.duration(given, option)
+    if not 0 < units < math.inf:
+        raise SettingsError(f"{option} must be finite and longer than zero, not {given}.")
+    return units
+
+
+def _round_durations(clock: Clock) -> list[float]:
+    """Durations that people would choose, none finer than the clock itself."""
+    unit = clock.seconds_per_unit
+    durations = _ROUND_NUMBERS if unit is None else [step / unit for step in _ROUND_SECONDS]
+    finest = clock.units(clock.resolution)
+    return [step for step in durations if step >= finest * (1 - 1e-9)] or [finest]
+
+
+def _divides(part: float, whole: float) -> bool:
+    return math.isclose(whole / part, round(whole / part))
+
+
+def _choose_window(stream: Stream, tick: float | None) -> float:
+    clock = stream.clock
+    span = clock.units(int(stream.ticks[-1]) - int(stream.ticks[0]))
+    options = _round_durations(clock)
+    if tick is not None:
+        fitting = [step for step in options if step >= 2 * tick and _divides(tick, step)]
+        options = [step for step in fitting if step / tick <= MAX_TICKS]
+        options = options or [tick * count for count in (5, 10, 20, 50, 100, 200, 500, 1000)]
+    if span == 0:
+        return next((step for step in options if step >= 1), options[-1])
+    options = [step for step in options if span / step >= _FEWEST_WINDOWS] or options[:1]
+    shortest = span / _MOST_WINDOWS
+    if clock.seconds_per_unit and span * clock.seconds_per_unit >= _FEWEST_WINDOWS * _DAY:
+        # Whole days keep the daily cycle inside a window, so that night is not a regime.
+        shortest = max(shortest, _DAY / clock.seconds_per_unit)
+    for window in options:
+        if window >= shortest and _typical_rows(stream, window) >= _ENOUGH_EVENTS:
+            return window
+    return options[-1]
+
+
+def _typical_rows(stream: Stream, window: float) -> float:
+    """The median size of the windows that hold any: a mean would be all bursts."""
+    edges = np.arange(stream.ticks[0], stream.ticks[-1], max(stream.clock.ticks(window), 1))
+    starts = np.unique(np.searchsorted(stream.ticks, edges))
+    if stream.weights is None:
+        return float(np.median(np.diff(starts, append=len(stream.ticks))))
+    return float(np.median(np.add.reduceat(stream.weights, starts)))
+
+
+def _choose_tick(clock: Clock, window: float) -> float:
+    unit = clock.seconds_per_unit
+    shortest = window / (_MOST_TICKS if unit else 10)
+    if unit and window * unit > _DAY and _divides(_DAY, window * unit):
+        shortest = max(shortest, _DAY / unit)
+    fitting = (step for step in _round_durations(clock) if _divides(step, window))
+    return next((step for step in fitting if shortest * (1 - 1e-9) <= step <= window), window)
+
+
+def _choose_components(stream: Stream) -> int:
+    """About one component for each trebling of the number of distinct kinds of event."""
+    # Cut between timestamps, so that the order of tied rows cannot change the sample.
+    last = stream.ticks[min(_SAMPLE, len(stream.ticks)) - 1]
+    rows = int(np.searchsorted(stream.ticks, last, side="right"))
+    kinds = np.zeros(rows, np.int64)
+    for attribute in map(as_category, stream.attributes):
+        combined = kinds * len(attribute.values) + attribute.codes[:rows]
+        kinds = np.unique(combined, return_inverse=True)[1]
+    return max(4, round(math.log(kinds.max() + 1, 3)))

@@ -1,0 +1,100 @@
+"""A monitor's windows, segments and components as polars frames."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.vocabulary import OTHER
+from eventscope.events.clock import Scale
+
+_TOP = 5  # values listed for each attribute of a component
+_VISIBLE = 0.005  # the least share of a component, or probability of a value, that is listed
+
+_VALUE = pl.Struct(
+    {"attribute": pl.String, "value": pl.String, "probability": pl.Float64, "lift": pl.Float64}
+)
+_COMPONENTS = pl.Schema(
+    {
+        "regime": pl.Int64,
+        "component": pl.Int64,
+        "share": pl.Float64,
+        "top": pl.List(_VALUE),
+        "distinctive": pl.List(_VALUE),
+        "by_tick": pl.List(pl.Float64),
+    }
+)
+
+
+def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
+    def times(moments: list[Any]) -> pl.Series:
+        if scale.kind == "number":
+            return pl.Series(moments, dtype=pl.Float64)
+        # Through Unix time, which tells apart the two passes of a repeated local hour.
+        microseconds = pl.Series([round(at.timestamp() * 1e6) for at in moments], dtype=pl.Int64)
+        return microseconds.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(scale.zone)
+
+    return pl.DataFrame(
+        {
+            "start": times([row.start for row in rows]),
+            "end": times([row.end for row in rows]),
+            "events": pl.Series([row.events for row in rows], dtype=pl.Int64),
+            "regime": pl.Series([row.regime for row in rows], dtype=pl.Int64),
+            "bits": pl.Series([row.bits for row in rows], dtype=pl.Float64),
+            "bits_per_event": pl.Series(
+                [row.bits / row.events if row.events else None for row in rows], dtype=pl.Float64
+            ),
+            "partial": pl.Series([row.partial for row in rows], dtype=pl.Boolean),
+        }
+    )
+
+
+def components(monitor: Monitor) -> pl.DataFrame:
+    """Each regime's components, largest first.
+
+    `top` lists each attribute's likeliest values. `distinctive` lists the values that most set the
+    component apart; `lift` is a value's probability over its share of the regime. `by_tick` is the
+    component's share of each tick of a window.
+    """
+    vocabulary = monitor.vocabulary
+    axes = [
+        (attribute, [*known, OTHER], np.array([*known.values(), vocabulary.other(position)]))
+        for position, (attribute, known) in enumerate(
+            zip(monitor.settings.attributes, vocabulary.rows, strict=True)
+        )
+    ]
+    lines = []
+    for regime in monitor.compressor.regimes:
+        ticks = regime.factors.table(np.arange(vocabulary.slots))
+        totals = ticks.sum(axis=0)
+        tables = [regime.factors.table(rows) for _, _, rows in axes]
+        overall = [table.sum(axis=1) / totals.sum() for table in tables]
+        by_tick = ticks / np.maximum(ticks.sum(axis=1, keepdims=True), 1e-300)
+        for rank, k in enumerate(np.argsort(-totals, kind="stable")):
+            if totals[k] < _VISIBLE * totals.sum() and rank:
+                break
+            values = [
+                _likeliest(attribute, names, table[:, k] / totals[k], usual)
+                for (attribute, names, _), table, usual in zip(axes, tables, overall, strict=True)
+            ]
+            raised = [value for listed in values for value in listed if value["lift"] > 1.1]
+            raised.sort(key=lambda value: -value["probability"] * np.log(value["lift"]))
+            top = [value for listed in values for value in listed[:_TOP]]
+            share = totals[k] / totals.sum()
+            lines.append((regime.id, rank, share, top, raised[:_TOP], by_tick[:, k].tolist()))
+    return pl.DataFrame(lines, _COMPONENTS, orient="row")
+
+
+def _likeliest(attribute: str, names: list[str], own: Any, usual: Any) -> list[dict[str, Any]]:
+    visible = np.flatnonzero(own >= _VISIBLE)
+    return [
+        {
+            "attribute": attribute,
+            "value": names[position],
+            "probability": min(float(own[position]), 1.0),
+            "lift": float(own[position] / usual[position]),
+        }
+        for position in visible[np.argsort(-own[visible], kind="stable")]
+    ]
