@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from fractions import Fraction
 from typing import Literal
 from zoneinfo import ZoneInfo
@@ -12,8 +12,10 @@ from eventscope.errors import SettingsError
 from eventscope.text import figure, quoted
 
 Duration = str | float | timedelta
+Moment = str | float | date
 
 SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
+EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 # Longer than any observed period, yet safe to add to any tick.
 FOREVER = 2**62
 
@@ -73,6 +75,23 @@ class Clock(Scale):
 
     ticks_per_unit: Fraction
     resolution: int = 1  # in ticks: the step of the lattice that all the times lie on
+    epoch: str | None = None  # the unit of a date clock that was written as Unix time
+
+    def parse(self, when: Moment, option: str) -> int:
+        """The tick of a time that the user gave: a date, in the clock's zone, or a number."""
+        from eventscope.events.moments import units_at  # Dates need polars; a clock does not.
+
+        tick = round(units_at(when, option, self) * self.ticks_per_unit)
+        if abs(tick) >= FOREVER:
+            raise SettingsError(
+                f"{option}: {when} is too far from the events. Give a time nearer to them."
+            )
+        return tick
+
+    def written(self, tick: int) -> str:
+        """The time at `tick`, for a message."""
+        moment = self.moment(tick)
+        return f"{moment:%Y-%m-%d %H:%M:%S}" if isinstance(moment, datetime) else f"{moment:.15g}"
 
     def ticks(self, units: float) -> int:
         """A duration in ticks, at most `FOREVER`."""

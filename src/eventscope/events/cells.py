@@ -1,0 +1,122 @@
+"""A column of any type as text, as numbers or as codes."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+# Ways to write "no value" where a number or a date belongs. A label keeps them as written.
+PLACEHOLDERS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n"]
+
+_COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_DECIMAL_COMMA = r"^[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?$"
+
+
+def is_text(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.String | pl.Categorical | pl.Enum)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Cells as a CSV file would hold them. Empty ones may be null or ""."""
+    if column.dtype.is_float():
+        # pandas turns a column of ids into floats as soon as one is missing.
+        column = column.fill_nan(None)
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.null_count() == column.null_count() and (whole == column).all():
+            column = whole
+    elif isinstance(column.dtype, pl.Duration):
+        return column.dt.to_string("polars")
+    elif column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    elif column.dtype.is_nested() or column.dtype == pl.Object:
+        cells = [None if cell is None else str(cell) for cell in column.to_list()]
+        return pl.Series(column.name, cells, pl.String)
+    return column.cast(pl.String)
+
+
+def is_missing(column: pl.Series) -> pl.Series:
+    """Which cells are empty, or hold a placeholder such as NA."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).is_null()
+    if not is_text(column):
+        return column.is_null()
+    return as_text(column).fill_null("").str.strip_chars().str.to_lowercase().is_in(PLACEHOLDERS)
+
+
+def as_numbers(column: pl.Series, decimal_comma: bool = False) -> pl.Series:
+    """Int64 if every number is written whole, else Float64. Null where a cell is no number.
+
+    `decimal_comma` settles 1,234 where no other cell of the column does.
+    """
+    if isinstance(column.dtype, pl.Duration):
+        return column.dt.total_seconds(fractional=True)
+    if column.dtype.is_float():
+        # A Float32 is widened through its digits, or 0.1 would become 0.10000000149.
+        return _cast(column if column.dtype == pl.Float64 else column.cast(pl.String), False)
+    if column.dtype.is_integer() or column.dtype == pl.Boolean:
+        return _cast(column)
+    text = as_text(column)
+    numbers = _cast(text)
+    if numbers.null_count() == text.null_count():
+        return numbers
+    text = text.str.replace_all(r"^[\s$€£¥]+|[\s$€£¥%]+$", "").str.replace("\u2212", "-")
+    text = text.str.replace_all(r"(\d)[ '\u00a0\u202f](\d{3})\b", "${1}${2}")
+    grouped, decimal = text.str.contains(_COMMA_GROUPS), text.str.contains(_DECIMAL_COMMA)
+    if (grouped & ~decimal).any():
+        decimal_comma = False
+    elif (decimal & ~grouped).any():
+        decimal_comma = True
+    if decimal_comma and decimal.any():
+        text = text.str.replace_all(r"\.(\d{3})\b", "${1}").str.replace(",", ".", literal=True)
+    else:
+        text = text.str.replace_all(",", "", literal=True).zip_with(grouped, text)
+    return _cast(text)
+
+
+def _cast(column: pl.Series, may_be_whole: bool = True) -> pl.Series:
+    if may_be_whole and column.dtype != pl.String:
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.null_count() == column.null_count():
+            return whole
+    floats = column.cast(pl.Float64, strict=False)
+    if not floats.is_finite().all():
+        floats = floats.set(~floats.is_finite().fill_null(True), None)
+    if may_be_whole and column.dtype == pl.String and (floats == floats.floor()).all():
+        # Read again from the digits, as a float would round integers past 2^53.
+        for digits in (lambda: column, lambda: column.str.replace(r"\.0*$", "")):
+            whole = digits().cast(pl.Int64, strict=False)
+            if whole.null_count() == floats.null_count():
+                return whole
+    return floats
+
+
+def fresh_categorical() -> pl.Categorical:
+    """A dictionary type that shares its values with no other column."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def encode(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
+    """The distinct texts of a column, in no order, and each row's index into them."""
+    if column.dtype.is_integer():
+        # Only the distinct numbers are turned into text.
+        distinct = column.unique()
+        indexes = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
+        codes = column.replace_strict(distinct, indexes, return_dtype=pl.UInt32)
+        return codes.to_numpy(), as_text(distinct).fill_null("")
+    if not isinstance(column.dtype, pl.Categorical):
+        column = as_text(column).cast(fresh_categorical())
+    if column.has_nulls():
+        column = column.fill_null("")
+    distinct = column.unique()
+    used = distinct.to_physical().to_numpy()
+    indexes_of = np.zeros(int(used.max(initial=0)) + 1, np.uint32)
+    indexes_of[used] = np.arange(len(used))
+    return indexes_of[column.to_physical().to_numpy()], distinct.cast(pl.String)
+
+
+def encode_sorted(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
+    """Like `encode`, with the texts sorted, so that row order leaves no trace."""
+    codes, values = encode(column)
+    order = values.arg_sort().to_numpy()
+    ranks = np.empty(len(values), np.int32)
+    ranks[order] = np.arange(len(values))
+    return ranks[codes], values.gather(order)

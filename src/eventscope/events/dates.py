@@ -1,0 +1,218 @@
+"""Dates as people and programs spell them."""
+
+import re
+from dataclasses import dataclass
+
+import polars as pl
+
+from eventscope.errors import SettingsError
+from eventscope.text import quoted
+
+ASSUMED_YEAR = 2000  # a leap year, so that every day of the calendar exists
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# Hours east of UTC. Names with several meanings, such as CST, BST and IST, are left out.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+_ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
+_NTH = r"(?:st|nd|rd|th|\.)?"
+_DAY = "|".join(
+    (
+        r"(?P<year1>\d{4})[-/.](?P<month1>\d\d?)[-/.](?P<day1>\d\d?)",
+        r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year2>\d{4}|\d\d)",
+        rf"(?P<day3>\d\d?){_NTH}[-/ ]?(?P<month3>{_MONTH})[-/, ]*(?P<year3>\d{{4}}|\d\d)",
+        rf"(?P<month4>{_MONTH})[- ]+(?P<day4>\d\d?){_NTH}(?:[-, ]+(?P<year4>\d{{4}}))?",
+        rf"(?P<year5>\d{{4}})[-/ ](?P<month5>{_MONTH})[-/ ](?P<day5>\d\d?)",
+    )
+)
+_TIME = (
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<sec>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?"
+    r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
+)
+_ZONE = (
+    rf"(?P<zone>{'|'.join(_ZONES)})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
+    r"(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
+)
+_DATE = (
+    rf"(?i)^[\s\['\"]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?(?:{_DAY})"
+    rf"(?:(?:[t_:]|,?\s+(?:at\s+|@\s+|-\s+)?){_TIME}\s*{_ZONE}(?:\s+(?P<year6>\d{{4}}))?)?[\s\]'\"]*$"
+)
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
+_COMPACT_TIME = _COMPACT + r"[T_ -]?(\d\d)(\d\d)(\d\d)"
+_ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+TIME_OF_DAY = r"(?i)^\s*([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*$"
+
+
+class AmbiguousOrder(Exception):
+    """No date shows whether the day or the month comes first, or some show each."""
+
+    def __init__(self, row: int, pattern: str, contrary_row: int | None = None) -> None:
+        self.row = row
+        self.contrary_row = contrary_row
+        self.day_first, self.month_first = pattern.format("d", "m"), pattern.format("m", "d")
+
+
+@dataclass(frozen=True)
+class Dates:
+    """A row's date is in `local` if it names no zone, in `utc` if it does, or else in neither."""
+
+    local: pl.Series  # microseconds from 1970, as on a wall clock
+    utc: pl.Series
+    nanos: pl.Series | None = None  # the digits below a microsecond, if any row has some
+    pattern: str | None = None  # the order of day and month, where the data had to settle it
+    lack_year: bool = False
+
+
+def looks_like_date(text: pl.Series) -> pl.Series:
+    return text.str.contains(f"{_DATE}|{_COMPACT}T\\d{{6}}").fill_null(False)
+
+
+def typed_dates(column: pl.Series) -> Dates:
+    """The dates of a column of type Date or Datetime."""
+    nanos = None
+    if column.dtype == pl.Datetime("ns", getattr(column.dtype, "time_zone", None)):
+        micros, nanos = column.to_physical() // 1000, column.to_physical() % 1000
+    else:
+        micros = column.dt.epoch("us")
+    nothing = micros.clear(len(micros))
+    aware = getattr(column.dtype, "time_zone", None) is not None
+    local, utc = (nothing, micros) if aware else (micros, nothing)
+    return Dates(local, utc, nanos if nanos is not None and nanos.max() else None)
+
+
+def parse_dates(text: pl.Series, time_format: str | None = None) -> Dates:
+    """Dates in any mix of spellings. `time_format` is tried first, and settles the day's place."""
+    pattern = time_format or _iso_pattern(text)
+    dates = _by_pattern(text, pattern) if pattern else typed_dates(_nulls(text))
+    local, utc, settled, lack_year = dates.local, dates.utc, None, False
+    left = (local.is_null() & utc.is_null() & text.is_not_null()).arg_true()
+    if len(left):
+        rest = _by_parts(text.gather(left), left, time_format)
+        local, utc = local.scatter(left, rest.local), utc.scatter(left, rest.utc)
+        settled, lack_year = rest.pattern, rest.lack_year
+    return Dates(local, utc, _nanos(text), settled, lack_year)
+
+
+def _nulls(like: pl.Series) -> pl.Series:
+    return pl.Series(dtype=pl.Datetime("us")).clear(len(like))
+
+
+def _iso_pattern(text: pl.Series) -> str | None:
+    """The pattern of the first date, if polars can read it quickly and it has but one meaning."""
+    match = _ISO.fullmatch(text.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
+    if not match:
+        return None
+    dash, joint, fraction, zone = match.groups()
+    return f"%Y{dash}%m{dash}%d{joint}%H:%M:%S{'%.f' if fraction else ''}{'%#z' if zone else ''}"
+
+
+def _by_pattern(text: pl.Series, pattern: str) -> Dates:
+    # To Python %f is a fraction of any length; to polars it is a count of nanoseconds.
+    chrono = pattern.replace(".%f", "%.f").replace("%z", "%#z")
+    if ",%f" in chrono:
+        text, chrono = text.str.replace(r"(:\d\d),(\d)", "${1}.${2}"), chrono.replace(",%f", "%.f")
+    if re.search("%[HI]", chrono) and not re.search("%[MRT]", chrono):
+        text, chrono = text + " 00", chrono + " %M"  # polars takes no hour without a minute
+    try:
+        parsed = text.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
+    except pl.exceptions.PolarsError:
+        raise SettingsError(
+            f"--time-format: {quoted(pattern)} is not a pattern for a date. "
+            "Write one such as '%d/%m/%Y %H:%M:%S'."
+        ) from None
+    # %Y also takes two digits, and would read 01/02/20 as a day of the year 1 or 20.
+    too_early = parsed.to_physical() < -30 * 10**15
+    return typed_dates(parsed.set(too_early.fill_null(False), None) if too_early.any() else parsed)
+
+
+def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None) -> Dates:
+    spelled = text.str.replace(_COMPACT_TIME, "${1}-${2}-${3} ${4}:${5}:${6}")
+    spelled = spelled.str.replace(_COMPACT + r"(\s|$)", "${1}-${2}-${3}${4}")
+    parts = spelled.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
+    day_first, pattern = _day_comes_first(parts, text, rows, time_format)
+    day, month = ("first", "second") if day_first else ("second", "first")
+    numbered = {name: f"{number}" for number, name in enumerate(_MONTHS, 1)}
+    named_month = pl.coalesce("^month[345]$").str.head(3).replace(numbered)
+    parts = parts.with_columns(
+        day=pl.coalesce("^day.$", day),
+        month=pl.coalesce("month1", month, named_month).cast(pl.Int32, strict=False),
+        year=pl.coalesce("^year.$").cast(pl.Int32, strict=False),
+    )
+    undated = parts.filter(pl.col("year").is_null())["month"].drop_nulls()
+    crosses_new_year = 12 in undated and 1 in undated and 6 not in undated
+    year = pl.col("year")
+    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    year = year.fill_null(ASSUMED_YEAR - ((pl.col("month") > 6) & crosses_new_year).cast(pl.Int32))
+    midnight = pl.format("{}-{}-{}", year, "month", "day").str.to_date("%Y-%m-%d", strict=False)
+    times = parts.select(wall=midnight.dt.epoch("us") + _since_midnight(), offset=_offset())
+    local, utc = times.select(
+        local=pl.when(pl.col("offset").is_null()).then("wall"),
+        utc=pl.col("wall") - pl.col("offset"),
+    )
+    return Dates(local, utc, None, pattern, len(undated) > 0)
+
+
+def _whole(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False).fill_null(0)
+
+
+def _since_midnight() -> pl.Expr:
+    """In microseconds; null for a time that no clock shows."""
+    hour, minute, second, half = _whole("hour"), _whole("minute"), _whole("sec"), pl.col("half")
+    hour = (
+        pl.when(half.is_null() | (hour > 12)).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    )
+    micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False)
+    seconds = (hour * 60 + minute) * 60 + second
+    shown = (minute < 60) & (second <= 60) & (seconds <= 86_400)
+    return pl.when(shown).then(seconds * 10**6 + micros.fill_null(0))
+
+
+def _offset() -> pl.Expr:
+    """Microseconds east of UTC; null where no zone is named."""
+    sign = pl.col("sign").replace_strict({"+": 1, "-": -1}, default=None, return_dtype=pl.Int64)
+    named = pl.col("zone").replace_strict(_ZONES, default=None, return_dtype=pl.Int64)
+    return pl.coalesce(sign * (_whole("hours") * 60 + _whole("minutes")), named * 60) * 60 * 10**6
+
+
+def _day_comes_first(
+    parts: pl.DataFrame, text: pl.Series, rows: pl.Series, time_format: str | None
+) -> tuple[bool, str | None]:
+    """Whether 01/02/2024 is in February, and the pattern that says so if the data settled it."""
+    first, second = (parts[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
+    if time_format and "%d" in time_format and "%m" in time_format:
+        if not time_format.startswith(("%Y", "%y")):
+            return time_format.index("%d") < time_format.index("%m"), None
+    differ = (first != second).arg_true()
+    if not len(differ):
+        return True, None
+    pattern = _order_pattern(str(text.gather(differ).min()))
+    days = (first.is_between(13, 31) & (second <= 12)).arg_true()
+    months = (second.is_between(13, 31) & (first <= 12)).arg_true()
+    if len(days) and len(months):
+        raise AmbiguousOrder(rows[days[0]], pattern, rows[months[0]])
+    if not len(days) and not len(months):
+        raise AmbiguousOrder(rows[differ[0]], pattern)
+    return len(days) > 0, pattern.format(*("dm" if len(days) else "md"))
+
+
+def _order_pattern(example: str) -> str:
+    """A strptime pattern for `example`, with `{}` for the letters of the day and the month."""
+    day = re.search(r"\d+([-/.])\d+[-/.](\d+)", example)
+    dash, year = day.groups() if day else ("/", "2000")
+    pattern = f"%{{}}{dash}%{{}}{dash}%{'Y' if len(year) == 4 else 'y'}"
+    if time := re.search(r"(?i)\d:\d\d(:\d\d)?(\.\d+)?\s*([ap]m)?", example):
+        seconds, fraction, half = time.groups()
+        pattern += f" %{'I' if half else 'H'}:%M{':%S' * bool(seconds)}{'.%f' * bool(fraction)}"
+        pattern += " %p" * bool(half)
+    return pattern
+
+
+def _nanos(text: pl.Series) -> pl.Series | None:
+    if not (text.str.len_bytes() >= len("1/1/20 0:00:00.0000001")).any():
+        return None
+    if not text.str.contains(r"[.,]\d{6}0{0,2}[1-9]").any():
+        return None
+    digits = text.str.extract(r":\d\d[.,]\d{6}(\d{1,3})").str.pad_end(3, "0")
+    return digits.cast(pl.Int64, strict=False).fill_null(0)

@@ -1,0 +1,118 @@
+"""CSV and its relatives. Every cell is read as text, so that no label is retyped."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from eventscope.errors import InputError
+from eventscope.events.header import FIRST_ROWS, header_index, title_notes, unique_names
+from eventscope.events.part import Part, sheet_part
+from eventscope.text import counted
+
+_SEPARATORS = ",\t;|"
+_HEAD = 1 << 18  # characters in which the header is sought
+_BATCH = 50_000  # rows held as Python objects at once
+
+
+def read_delimited(text: str, file: str) -> Part:
+    if "\n" not in text[:_HEAD]:
+        text = text.replace("\r", "\n")
+    separator = max(_SEPARATORS, key=lambda separator: _fit(_first_rows(text, separator)))
+    rows = _first_rows(text, separator)
+    index = header_index([cells for cells, _ in rows], file)
+    header, header_end = rows[index]
+    names = unique_names(header, file)
+    data = text.encode()
+    body = 0
+    for _ in range(header_end):
+        body = data.find(b"\n", body) + 1 or len(data)
+    data = data[body:]
+
+    def place(row: int) -> str:
+        before = islice(_records(data.decode(), separator), row)
+        return f"line {header_end + max((end for _, end in before), default=0) + 1}"
+
+    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    cells = None if spaced else _read_regular(data, separator, names)
+    if cells is None:
+        cells = _read_irregular(data.decode(), separator, names, spaced, file, header_end)
+    notes = title_notes([cells for cells, _ in rows[:index]], file)
+    return sheet_part(file, cells, place, notes, decimal_comma=separator == ";")
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each row's cells and the line on which it ends, as far as the text can be read."""
+    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=separator)
+    try:
+        for cells in reader:
+            yield cells, reader.line_num
+    except csv.Error:
+        return
+
+
+def _first_rows(text: str, separator: str) -> list[tuple[list[str], int]]:
+    return list(islice(_records(text[:_HEAD], separator), FIRST_ROWS))
+
+
+def _fit(rows: list[tuple[list[str], int]]) -> tuple[int, int]:
+    """How many rows a separator cuts into the same number of cells, and into how many."""
+    widths = Counter(len(cells) for cells, _ in rows if len(cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _read_regular(data: bytes, separator: str, names: list[str]) -> pl.DataFrame | None:
+    """The quick way, or None if a row is ragged or oddly quoted.
+
+    All columns are read, since polars overlooks a row's extra cells when it picks only some.
+    """
+    try:
+        cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    if cells.width != len(names):
+        return None
+    if cells.to_series(-1).has_nulls():
+        # polars pads a short row with nulls, so count the separators that it must have seen.
+        between = data.count(separator.encode())
+        if b'"' in data:
+            between -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
+        if between != cells.height * (cells.width - 1):
+            return None
+    cells.columns = names
+    return cells
+
+
+def _read_irregular(
+    text: str, separator: str, names: list[str], spaced: bool, file: str, header_end: int
+) -> pl.DataFrame:
+    """Read row by row, and refuse the first whose cells cannot be matched to the header."""
+    lines = io.StringIO(text, newline="\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
+    schema, width = dict.fromkeys(names, pl.String), len(names)
+    batches, rows, line = [], [], header_end + 1
+    try:
+        for cells in reader:
+            if len(cells) != width:
+                extra = cells[width:] if len(cells) > width else cells
+                if "".join(extra).strip():
+                    raise InputError(
+                        f"{file}, line {line}: {counted(len(cells), 'cell')} where the header has "
+                        f"{width}. Mend or remove the line; a cell that holds {separator!r} "
+                        "must be in double quotes."
+                    )
+                cells = (cells + [""] * width)[:width]
+            rows.append([cell or None for cell in cells])
+            line = header_end + reader.line_num + 1
+            if len(rows) == _BATCH:
+                batches.append(pl.DataFrame(rows, schema, orient="row"))
+                rows = []
+    except csv.Error as error:
+        raise InputError(
+            f"{file}, line {line}: the row cannot be split into cells ({error}). Close any open "
+            "quote, and double the quotes within a quoted cell."
+        ) from None
+    return pl.concat([*batches, pl.DataFrame(rows, schema, orient="row")])

@@ -1,0 +1,162 @@
+"""`Events`: a table whose clock and roles are known, and `read`, which makes one."""
+
+import dataclasses
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from eventscope.errors import SettingsError
+from eventscope.events.cells import as_text, is_text
+from eventscope.events.clock import Clock
+from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.roles import Roles, with_columns_found
+from eventscope.events.sequences import BuiltSequences, build_sequences
+from eventscope.events.sources import open_table
+from eventscope.events.stream import build_stream
+from eventscope.events.table import Table
+from eventscope.events.timeline import build_timeline
+from eventscope.events.times import Times, read_times
+from eventscope.events.views import Sequences, Stream
+
+VIEWS = ("sequences", "stream")
+
+_CLOCK_OPTIONS = ("time", "tz", "time_unit", "epoch", "time_format")
+
+
+def read(source: Any, *, needs: Collection[str] = VIEWS, **options: Any) -> "Events":
+    """Events from a path, folder, glob, "-" or frame, or from a list of those.
+
+    `options` are the fields of `ReadOptions`. `needs` names the views whose roles are guessed and
+    checked now; the other view still works, but its guesses are not in `options` or `notes`.
+    """
+    given = ReadOptions.of(options)
+    return Events(open_table(source, given.encoding), given, needs)
+
+
+class Events:
+    """Time-stamped rows with their roles. It never changes: `replace` makes another."""
+
+    def __init__(
+        self, table: Table, given: ReadOptions, needs: Collection[str], times: Times | None = None
+    ) -> None:
+        self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
+        if not set(self._needs) <= set(VIEWS):
+            raise SettingsError(f"needs takes 'sequences' and 'stream', not {needs!r}.")
+        self._table, self._given = table, given
+        found = with_columns_found(table, given)
+        time_columns = table.require_all(str(found.time), "--time")
+        self._times = times or read_times(table, time_columns, found)
+        clock = self._times.clock
+        self._options = dataclasses.replace(
+            found,
+            tz=clock.zone,
+            epoch=found.epoch or (NONE if clock.kind == "number" else clock.epoch),
+            time_format=found.time_format or self._times.time_format,
+        )
+        self._timeline = build_timeline(table, self._times, self._options)
+        self._roles = Roles(table, self._timeline, self._options)
+        self._notes = [*table.notes, *self._timeline.notes]
+        if "sequences" in self._needs:
+            roles, built = self._sequences
+            self._fill(label=roles.label, by=roles.by, ties=roles.ties, observed=built.observed)
+            self._notes += built.notes
+        if "stream" in self._needs:
+            roles, _, notes = self._stream
+            self._fill(attrs=roles.attrs, quantities=roles.quantities, categories=roles.categories)
+            self._notes += notes
+
+    def _fill(self, **guesses: Any) -> None:
+        self._options = dataclasses.replace(self._options, **guesses)
+
+    def __len__(self) -> int:
+        """The number of rows in the observed period."""
+        return int(np.count_nonzero(self._timeline.ticks >= self.start))
+
+    def __repr__(self) -> str:
+        return f"<Events: {len(self):,} rows of {self.source}, read as {self.read_as()}>"
+
+    @property
+    def source(self) -> str:
+        """A short name for where the rows came from."""
+        return self._table.name
+
+    @property
+    def clock(self) -> Clock:
+        return self._timeline.clock
+
+    @property
+    def start(self) -> int:
+        """The first tick of the observed period."""
+        return self._timeline.start
+
+    @property
+    def end(self) -> int:
+        """The last tick of the observed period."""
+        return self._timeline.end
+
+    @property
+    def given(self) -> ReadOptions:
+        """The options as the user gave them."""
+        return self._given
+
+    @property
+    def options(self) -> ReadOptions:
+        """The options with every guess filled in. Reading with them gives the same events."""
+        return self._options
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on whatever was set aside, moved or assumed."""
+        return list(self._notes)
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        """The rows of the observed period as they were read, in the order of `stream()`."""
+        timeline = self._timeline
+        columns = (self._table.column(name) for name in self._table.names)
+        kept = (timeline.kept(column)[timeline.in_period] for column in columns)
+        return pl.DataFrame([as_text(column) if is_text(column) else column for column in kept])
+
+    def read_as(self) -> str:
+        """The options as text to paste into a command, less those that go without saying."""
+        shown = self._options.as_dict()
+        obvious = {"tz": "UTC", "ties": "batch", "epoch": NONE, "quantities": ()}
+        if self._options.by == NONE:
+            obvious["observed"] = "shared"
+        for name, value in obvious.items():
+            if shown.get(name) == value and getattr(self._given, name) is None:
+                del shown[name]
+        if not self._given.categories:
+            shown.pop("categories", None)  # They are the attributes that are not quantities.
+        return ReadOptions(**shown).as_text()
+
+    def replace(self, *, needs: Collection[str] | None = None, **options: Any) -> "Events":
+        """The same rows under other options. Whatever was not given is guessed afresh."""
+        given = ReadOptions.of(self._given.as_dict() | options)
+        same_clock = all(
+            getattr(given, name) in (getattr(self._given, name), getattr(self._options, name))
+            and (getattr(given, name) is not None or getattr(self._given, name) is None)
+            for name in (*_CLOCK_OPTIONS, "ignore")
+        )
+        times = self._times if same_clock else None
+        return Events(self._table, given, self._needs if needs is None else needs, times)
+
+    def sequences(self) -> Sequences:
+        return self._sequences[1].view
+
+    def stream(self) -> Stream:
+        return self._stream[1]
+
+    @cached_property
+    def _sequences(self) -> tuple[ReadOptions, BuiltSequences]:
+        roles = self._roles.for_sequences()
+        return roles, build_sequences(self._table, self._timeline, roles)
+
+    @cached_property
+    def _stream(self) -> tuple[ReadOptions, Stream, list[str]]:
+        roles, guess_notes = self._roles.for_stream()
+        stream, notes = build_stream(self._table, self._timeline, roles)
+        return roles, stream, guess_notes + notes

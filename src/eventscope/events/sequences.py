@@ -1,0 +1,156 @@
+"""Rows to the labelled arrivals of independent sequences."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.errors import InputError, LimitError, SettingsError
+from eventscope.events.cells import as_text, encode_sorted
+from eventscope.events.limits import MAX_EXPANDED_EVENTS
+from eventscope.events.observed import Arrivals, guess_observed, watch_periods
+from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.table import Table
+from eventscope.events.timeline import Timeline
+from eventscope.events.views import Sequences
+from eventscope.text import counted, quoted
+
+ONLY_LABEL = "event"
+ONLY_SEQUENCE = "all"
+LABEL_JOINT = " / "
+
+
+@dataclass(frozen=True)
+class BuiltSequences:
+    view: Sequences
+    observed: str
+    notes: list[str]
+
+
+def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> BuiltSequences:
+    """`options` must have its label and by filled in."""
+    owners, names = _owners(table, timeline, str(options.by))
+    labels, label_names = _labels(table, timeline, str(options.label))
+    sizes = np.ones(len(owners), np.int64) if timeline.counts is None else timeline.counts
+    arrivals, notes = Arrivals(owners, timeline.ticks, labels, sizes), []
+    if names[0] == "":
+        arrivals, names = arrivals.take(owners > 0), names[1:]
+        arrivals = arrivals._replace(owners=arrivals.owners - 1)
+        if not len(arrivals.ticks):
+            raise InputError(
+                f"{table.name}: the column {quoted(str(options.by))} is empty. "
+                "Name another with --by, or give --by none."
+            )
+        notes.append(
+            f"Set aside {counted(len(owners) - len(arrivals.ticks), 'row')} with no "
+            f"{quoted(str(options.by))} from the sequences."
+        )
+    arrivals = _sorted(arrivals)
+    bounded = options.start is not None or options.end is not None or timeline.spans is not None
+    observed = options.observed or ("shared" if bounded else guess_observed(arrivals))
+    starts, ends, scored_from = watch_periods(arrivals, names, timeline, observed, notes)
+    late = arrivals.ticks > ends[arrivals.owners]
+    if late.any():
+        arrivals = arrivals.take(~late)
+        notes.append(f"Set aside {counted(int(late.sum()), 'row')} after the end of their span.")
+    arrivals = _expanded(arrivals) if options.ties == "count" else _batched(arrivals)
+    labels, label_names = _used_only(arrivals.labels, label_names)
+    offsets = arrivals.offsets(len(names))
+    history = arrivals.owners[arrivals.ticks < scored_from[arrivals.owners]]
+    view = Sequences(
+        clock=timeline.clock,
+        label_names=label_names.to_list(),
+        sequence_names=names.alias("sequence"),
+        ticks=np.array(arrivals.ticks),
+        labels=labels,
+        sizes=np.array(arrivals.sizes),
+        offsets=offsets,
+        first_scored=offsets[:-1] + np.bincount(history, minlength=len(names)),
+        starts=starts,
+        ends=ends,
+    )
+    return BuiltSequences(view, observed, notes)
+
+
+def _owners(table: Table, timeline: Timeline, by: str) -> tuple[NDArray[np.int32], pl.Series]:
+    """Each row's sequence, among those of the events and of the spans."""
+    spans = timeline.spans
+    if by == NONE:
+        if spans is not None and len(spans.names) > 1:
+            raise SettingsError(
+                f"--spans lists {len(spans.names):,} sequences, but the events form only one. "
+                "Name the column that tells them apart with --by."
+            )
+        names = pl.Series([ONLY_SEQUENCE]) if spans is None else spans.names
+        return np.zeros(len(timeline.ticks), np.int32), names
+    owners, names = encode_sorted(timeline.kept(table.column(by)))
+    if spans is None:
+        return owners, names
+    renumbered, all_names = encode_sorted(pl.concat([names, spans.names]))
+    return renumbered[owners], all_names
+
+
+def _labels(table: Table, timeline: Timeline, label: str) -> tuple[NDArray[np.int32], pl.Series]:
+    if label == NONE:
+        return np.zeros(len(timeline.ticks), np.int32), pl.Series([ONLY_LABEL])
+    columns = [timeline.kept(table.column(name)) for name in table.require_all(label, "--label")]
+    if len(columns) == 1:
+        return encode_sorted(columns[0])
+    # Doubling the joint's slash within a cell keeps ("a / b", "c") apart from ("a", "b / c").
+    texts = [
+        as_text(column).fill_null("").str.replace_all(r"(^| )(/+)( |$)", "${1}/${2}${3}")
+        for column in columns
+    ]
+    return encode_sorted(pl.select(pl.concat_str(texts, separator=LABEL_JOINT)).to_series())
+
+
+def _sorted(arrivals: Arrivals) -> Arrivals:
+    """By sequence, time and label. Most files are sorted by time, at least within a sequence."""
+    if not _in_order(arrivals):
+        rows = np.arange(len(arrivals.ticks))
+        # With the row in the key's low half, a plain sort is stable, and far quicker than argsort.
+        grouped = np.sort(arrivals.owners.astype(np.int64) << 32 | rows) & 0xFFFFFFFF
+        arrivals = arrivals.take(grouped)
+    if not _in_order(arrivals):
+        keys = pl.DataFrame({"a": arrivals.owners, "b": arrivals.ticks, "c": arrivals.labels})
+        arrivals = arrivals.take(keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy())
+    return arrivals
+
+
+def _in_order(arrivals: Arrivals) -> bool:
+    rises = arrivals.labels[1:] >= arrivals.labels[:-1]
+    for key in (arrivals.ticks, arrivals.owners):
+        rises = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & rises)
+    return bool(rises.all())
+
+
+def _batched(arrivals: Arrivals) -> Arrivals:
+    is_first = np.zeros(len(arrivals.ticks), bool)
+    is_first[:1] = True
+    for key in (arrivals.owners, arrivals.ticks, arrivals.labels):
+        is_first[1:] |= key[1:] != key[:-1]
+    if is_first.all():
+        return arrivals
+    firsts = np.flatnonzero(is_first)
+    return arrivals.take(firsts)._replace(sizes=np.add.reduceat(arrivals.sizes, firsts))
+
+
+def _expanded(arrivals: Arrivals) -> Arrivals:
+    events = int(arrivals.sizes.sum())
+    if events == len(arrivals.sizes):
+        return arrivals
+    if events > MAX_EXPANDED_EVENTS:
+        raise LimitError(
+            f"--count with --ties count makes {events:,} separate events, and the limit is "
+            f"{MAX_EXPANDED_EVENTS:,}. Use --ties batch, which keeps each row as one arrival."
+        )
+    rows = np.repeat(np.arange(len(arrivals.sizes)), arrivals.sizes)
+    return arrivals.take(rows)._replace(sizes=np.ones(events, np.int64))
+
+
+def _used_only(labels: NDArray[np.int32], names: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
+    used = np.bincount(labels, minlength=len(names)) > 0
+    if used.all():
+        return labels, names
+    return (np.cumsum(used, dtype=np.int32) - 1)[labels], names.filter(used)

@@ -1,0 +1,31 @@
+"""Strays: a few rows at either end, cut off by a silence far longer than any among the rest."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.events.times import FEW
+
+_FAR_LONGER = 20
+# A pause before the last event of a dense stream is no reason to lose that event.
+_LEAST_SHARE_OF_PERIOD = 0.01
+
+
+def without_strays(times: NDArray[Any]) -> tuple[Any, Any]:
+    """The first and last of the sorted `times` that are not strays."""
+    few = int(FEW * (len(times) - 1))
+    core = times[few : len(times) - few]
+    if not few or core[0] == core[-1]:
+        return times[0], times[-1]
+    longest = float(np.diff(core).max())
+    least = _LEAST_SHARE_OF_PERIOD * (float(core[-1]) - float(core[0]))
+    early, late = times[few::-1], times[-few - 1 :]
+    return _last_before_silence(early, longest, least), _last_before_silence(late, longest, least)
+
+
+def _last_before_silence(outward: NDArray[Any], longest: float, least: float) -> Any:
+    gaps = np.abs(np.diff(outward.astype(np.float64)))
+    longest_within = np.maximum.accumulate(np.append(longest, gaps[:-1]))
+    silences = np.flatnonzero((gaps > _FAR_LONGER * longest_within) & (gaps > least))
+    return outward[silences[0] if len(silences) else -1]

@@ -1,0 +1,203 @@
+"""A time column as dates or plain numbers, before any row is set aside."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.errors import SettingsError
+from eventscope.events.cells import as_text, is_missing
+from eventscope.events.clock import EPOCH_UNITS, FOREVER, Clock
+from eventscope.events.dates import ASSUMED_YEAR, AmbiguousOrder, Dates, parse_dates, typed_dates
+from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.table import Table, shown, unreadable
+from eventscope.events.zones import instants
+from eventscope.text import counted, quoted
+
+FEW = 0.001  # the share of rows that may be strays, or have a time that cannot be read
+
+_YEAR_2001, _YEAR_2038 = 978_307_200, 2_145_916_800
+_MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Ticks of `clock` for dates. Numbers are as written, until `lattice` fits ticks to them."""
+
+    values: pl.Series  # null where a row has no time
+    clock: Clock
+    notes: list[str] = field(default_factory=list)
+    time_format: str | None = None
+
+
+def epoch_unit(low: float, high: float) -> str | None:
+    """The unit in which these numbers are Unix times from 2001 to 2037, if there is one."""
+    for unit, per_second in EPOCH_UNITS.items():
+        if _YEAR_2001 * per_second <= low and high < _YEAR_2038 * per_second:
+            return unit
+    return None
+
+
+def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> Times:
+    """The times in one column, or in a date column and a time-of-day column together."""
+    cells = table.column(columns[0])
+    if len(columns) > 1:
+        cells = _date_with_time(table, columns)
+    try:
+        times = _interpret(table, cells, options)
+    except AmbiguousOrder as doubt:
+        raise _order_fault(table, cells, doubt) from None
+    if times.values.has_nulls():
+        times.notes.extend(_account_for_gaps(table, cells, times))
+    return times
+
+
+def _date_with_time(table: Table, columns: tuple[str, ...]) -> pl.Series:
+    day, *rest = (as_text(table.column(name)).str.strip_chars() for name in columns)
+    # Spreadsheets give a date a midnight, and a time of day a date in 1899.
+    day = day.str.replace(r"[T ]00:00:00(\.0+)?$", "")
+    for piece in rest:
+        day = day + " " + piece.str.replace(r"^1899-12-3[01] ", "")
+    return day.alias(",".join(columns))
+
+
+def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
+    zone = options.tz or "UTC"
+    if isinstance(cells.dtype, pl.Datetime | pl.Date):
+        return _from_dates(typed_dates(cells), options)
+    if options.time_format is None or options.epoch in EPOCH_UNITS or _is_plain(options):
+        numbers = _numbers(table, cells)
+        if numbers is not None and not _are_compact_dates(numbers, options):
+            unit = options.epoch or (None if options.time_unit else _guess_epoch(numbers))
+            if unit in EPOCH_UNITS:
+                return _from_epoch(cells, numbers, str(unit), zone)
+            time_unit = "s" if isinstance(cells.dtype, pl.Duration) else options.time_unit
+            return Times(numbers, Clock("number", zone, time_unit, ticks_per_unit=Fraction(1)))
+    return _from_dates(parse_dates(as_text(cells), options.time_format), options)
+
+
+def _is_plain(options: ReadOptions) -> bool:
+    return options.epoch == NONE or options.time_unit is not None
+
+
+def _numbers(table: Table, cells: pl.Series) -> pl.Series | None:
+    """The column as numbers, if that is what most of it holds."""
+    # A glance spares a column of dates the attempt; it rules out only clear cases.
+    glance = cells.gather_every(max(1, len(cells) // 200))
+    glance = glance.filter(~is_missing(glance))
+    if cells.dtype == pl.Boolean or (len(glance) and not table.as_numbers(glance).count()):
+        return None
+    numbers = table.as_numbers(cells)
+    return numbers if numbers.count() > len(unreadable(cells, numbers)) else None
+
+
+def _are_compact_dates(numbers: pl.Series, options: ReadOptions) -> bool:
+    """Whether every number is a date such as 20240301 or 20240301083000."""
+    if options.epoch or options.time_unit or numbers.dtype != pl.Int64:
+        return False
+    if not any(numbers.is_between(19_700_101 * n, 21_000_101 * n).all() for n in (1, 10**6)):
+        return False
+    return parse_dates(as_text(numbers)).local.count() == numbers.count()
+
+
+def _guess_epoch(numbers: pl.Series) -> str | None:
+    values: NDArray[Any] = numbers.drop_nulls().to_numpy()
+    if values.max() < _YEAR_2001:
+        return None
+    # A few zeros or wild values are strays, and do not make the rest plain numbers.
+    strays = int(FEW * (len(values) - 1))
+    low, high = np.partition(values, [strays, -1 - strays])[[strays, -1 - strays]]
+    return epoch_unit(low, high)
+
+
+def _from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> Times:
+    nanos_each = 10**9 // EPOCH_UNITS[unit]
+    whole = numbers.floor().cast(pl.Int64, strict=False).cast(pl.Int128)
+    nanos = whole * nanos_each
+    if numbers.dtype == pl.Float64:
+        # A float of Unix time is good to a microsecond; finer digits are its rounding.
+        micros = ((numbers - numbers.floor()) * (nanos_each / 1000)).round()
+        nanos += micros.cast(pl.Int128) * 1000
+        if cells.dtype == pl.String and not cells.str.contains(r"[^\d.]").any():
+            fraction = cells.str.extract(r"\.(\d+)").fill_null("").str.pad_end(9, "0").str.head(9)
+            digits = cells.str.extract(r"^(\d+)").cast(pl.Int64, strict=False).cast(pl.Int128)
+            if (cells.str.len_bytes() > len("1700000000.1234567")).any():
+                nanos = digits * nanos_each + fraction.cast(pl.Int128) * nanos_each // 10**9
+    micros = (nanos // 1000).cast(pl.Int64, strict=False)
+    below = (nanos % 1000).cast(pl.Int64)
+    return _on_date_clock(micros, below if below.max() else None, zone, unit)
+
+
+def _from_dates(dates: Dates, options: ReadOptions) -> Times:
+    micros, notes = instants(dates, options.tz or "UTC")
+    if dates.lack_year:
+        notes.append(f"The dates name no year, so {ASSUMED_YEAR} is assumed: weekdays may be off.")
+    times = _on_date_clock(micros, dates.nanos, options.tz or "UTC", None)
+    return Times(times.values, times.clock, notes + times.notes, dates.pattern)
+
+
+def _on_date_clock(
+    micros: pl.Series, nanos: pl.Series | None, zone: str, epoch: str | None
+) -> Times:
+    in_calendar = micros.is_between(*_MICROS_OF_YEARS_2_TO_9999)
+    if not in_calendar.all():
+        micros = micros.set(~in_calendar.fill_null(True), None)
+    per_second, notes = 10**6, []
+    if nanos is not None and (micros.abs() < FOREVER // 1000 - 1).all():
+        micros, per_second = micros * 1000 + nanos, 10**9
+    elif nanos is not None:
+        notes.append("Times are cut to microseconds, as some lie too far from 1970 for finer ones.")
+    clock = Clock("date", zone, ticks_per_unit=Fraction(per_second), epoch=epoch)
+    return Times(micros, clock, notes)
+
+
+def _account_for_gaps(table: Table, cells: pl.Series, times: Times) -> list[str]:
+    """Notes on the rows that have no time. More than a few unreadable ones are refused."""
+    bad, notes = unreadable(cells, times.values), []
+    if len(bad) and len(bad) >= FEW * len(cells):
+        if not times.values.count():
+            raise table.fault(
+                cells,
+                bad[0],
+                "is neither a full date nor a number. If a spreadsheet cut the dates short, "
+                "export them again; else give their --time-format, or another column as --time.",
+            )
+        kind = "date" if times.clock.kind == "date" else "number"
+        raise table.fault(
+            cells,
+            bad[0],
+            f"is not a {kind} like the other times ({counted(len(bad), 'such row')}). "
+            f"Mend or remove it{', or give --time-format' * (kind == 'date')}.",
+        )
+    if not times.values.count():
+        raise SettingsError(
+            f"{table.name}: the column {quoted(cells.name)} is empty. Name another with --time."
+        )
+    if len(bad):
+        notes.append(
+            f"Set aside {counted(len(bad), 'row')} whose time cannot be read, such as "
+            f"{shown(cells, bad[0])} ({table.place(bad[0])})."
+        )
+    if empty := times.values.null_count() - len(bad):
+        notes.append(f"Set aside {counted(empty, 'row')} with no time in {quoted(cells.name)}.")
+    return notes
+
+
+def _order_fault(table: Table, cells: pl.Series, doubt: AmbiguousOrder) -> Exception:
+    if doubt.contrary_row is not None:
+        return table.fault(
+            cells,
+            doubt.row,
+            f"has the day first, but {shown(cells, doubt.contrary_row)} "
+            f"({table.place(doubt.contrary_row)}) has the month first. Write all dates one way, "
+            "the one of --time-format.",
+        )
+    return table.fault(
+        cells,
+        doubt.row,
+        "could have the day or the month first, and no other row settles it. Give "
+        f"--time-format '{doubt.day_first}' or --time-format '{doubt.month_first}'.",
+    )
