@@ -1,11 +1,16 @@
+import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
+
+from eventscope.cli.main import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -43,3 +48,32 @@ def workload(shared, tmp_path_factory):
         return path
 
     return make
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a scratch folder: cli("learn", path, "-o m.json --json").
+
+    Text is split as a shell would; paths are not.
+    """
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+
+    def run(*parts):
+        words = [shlex.split(part) if isinstance(part, str) else [str(part)] for part in parts]
+        with pytest.raises(SystemExit) as stop:
+            main([word for part in words for word in part])
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return run

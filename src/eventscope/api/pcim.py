@@ -66,9 +66,7 @@ class PCIM:
             events = read(events, needs=("sequences",))
         model, self.notes = learn(events.sequences(), settings, Threads(self.threads), progress)
         roles = {
-            role: value if isinstance(value, str) else list(value)
-            for role in ROLES
-            if (value := getattr(events.options, role)) is not None
+            role: value for role in ROLES if (value := getattr(events.options, role)) is not None
         }
         self._model = replace(model, roles=roles)
         return self
@@ -93,7 +91,7 @@ class PCIM:
             remembered |= {"epoch": "none", "time_unit": scale.time_unit}
         remembered |= self.model.roles
         if isinstance(events, Events):
-            options = _given(vars(events.given)) | _given(options)
+            options = events.given.as_dict() | _given(options)
         options = _given(remembered) | _given(options)
         if isinstance(events, Events):
             events = events.replace(**options)

@@ -9,6 +9,7 @@ import typer
 from eventscope.cli.learn import learn
 from eventscope.cli.options import with_groups
 from eventscope.cli.rules import rules
+from eventscope.cli.scan import scan
 from eventscope.cli.score import score
 from eventscope.cli.terminal import remark, say
 from eventscope.errors import EventscopeError
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (learn, rules, score):
+for command in (scan, learn, rules, score):
     app.command()(with_groups(command))
 
 

@@ -63,6 +63,7 @@ class Input:
     time_unit: Annotated[str | None, option("ms|s|m|h|d", "The unit of a numeric clock.")] = None
     epoch: Annotated[str | None, option("s|ms|us|ns|none", "The numbers are Unix time.")] = None
     time_format: Annotated[str | None, option("FMT", "A strptime pattern for the dates.")] = None
+    encoding: Annotated[str | None, option("NAME", "Of text files that are not UTF-8.")] = None
 
 
 @dataclass
@@ -89,6 +90,9 @@ class Scanning:
     window: Annotated[str | None, option("D", "The span that is judged as one.")] = None
     components: Annotated[int | None, option("K", "How many groups of like events to seek.")] = None
     memory: Annotated[int | None, option("L", "How many past windows guide the next.")] = None
+    method: Annotated[
+        str, option("variational|gibbs", "How components are fitted; gibbs is slower.")
+    ] = "variational"
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -71,7 +71,7 @@ class _File(_Part):
     clock: Literal["number", "date"]
     zone: ZoneInfo | None = None
     time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
-    roles: dict[str, str | list[str]] = {}
+    roles: dict[str, str] = {}
     training: dict[str, Any] = {}
     trees: Annotated[dict[str, _Node], Field(min_length=1)]
     subtrees: dict[str, _Node] = {}

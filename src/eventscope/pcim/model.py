@@ -71,7 +71,7 @@ class Model:
     batches: dict[str, dict[int, int]] = field(default_factory=dict)
     # Labels without a tree of their own, under the name of the tree that they share.
     pools: dict[str, list[str]] = field(default_factory=dict)
-    roles: dict[str, str | list[str]] = field(default_factory=dict)
+    roles: dict[str, str] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # a record for people; never read back
 
     @property

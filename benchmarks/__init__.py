@@ -1,0 +1,1 @@
+"""Prints the tables in docs/performance.md. Run `python -m benchmarks --help`."""

@@ -1,0 +1,50 @@
+import argparse
+import os
+import platform
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import speed, start_up
+from benchmarks.bench import SHARED, Bench
+from benchmarks.timing import yardstick
+
+SUITES = {"speed": speed.run, "start-up": start_up.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure eventscope.")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; or all")
+    parser.add_argument("--repeat", type=int, default=5, help="runs of each of our commands")
+    parser.add_argument(
+        "--peer",
+        action="append",
+        default=[],
+        metavar="COMMAND=PROGRAM",
+        help="time PROGRAM beside our COMMAND (learn or scan), on the same file and options. If "
+        'its last line is JSON with "seconds", that time counts; otherwise its whole run does.',
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - SUITES.keys():
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    peers = dict(peer.partition("=")[::2] for peer in arguments.peer)
+    if not (peers.keys() <= {"learn", "scan"} and all(peers.values())):
+        parser.error("--peer takes learn=PROGRAM or scan=PROGRAM")
+    if not SHARED.is_dir():
+        sys.exit("The benchmarks need the workloads and data in ../shared.")
+
+    with tempfile.TemporaryDirectory() as folder:
+        programs = {command: shlex.split(program) for command, program in peers.items()}
+        bench = Bench(Path(folder), arguments.repeat, programs, yardstick())
+        print(
+            f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. "
+            f"One yardstick is {bench.yardstick:.3f} s."
+        )
+        for name in arguments.suites or SUITES:
+            print(f"\n## {name}\n", flush=True)
+            SUITES[name](bench)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+import math
+
+import pytest
+
+from eventscope.events.clock import Scale
+from eventscope.pcim.model import CountTest, Leaf, Model, Split
+from eventscope.pcim.rules import effects, rules
+from eventscope.pcim.wording import spoken_rate, spoken_trigger
+
+DATES = Scale("date")
+MODEL = Model(
+    DATES,
+    {
+        "down": [Leaf(1e-5, 10, 1e6)],
+        "flap": [
+            Split(CountTest("down", 0, 300, 1), 1, 2, 90.0),
+            Split(CountTest("down", 0, 60, 1), 3, 4, 10.0),
+            Split(CountTest("flap", 0, 300, 1), 5, 6, 5.0),
+            Leaf(0.1, 60, 600),
+            Leaf(0.0125, 30, 2400),
+            Leaf(0, 0, 97_000),
+            Leaf(1e-5, 9, 900_000),
+        ],
+    },
+)
+
+
+def test_rules_leave_out_implied_conditions():
+    assert [rule.when for rule in rules(MODEL)] == [
+        "always",
+        "`down` in the last 1 min",
+        "`down` in the last 5 min; no `down` in the last 1 min",
+        "no `down` or `flap` in the last 5 min",
+        "`flap` in the last 5 min; no `down` in the last 5 min",
+    ]
+
+
+def test_lift_is_over_the_mean_and_an_empty_leaf_is_uncertain():
+    first, *_, empty = rules(MODEL, "flap")
+    assert first.lift == pytest.approx(0.1 / (99 / 1e6))
+    assert (empty.low, empty.high) == pytest.approx((0, -math.log(0.025) / 97_000))
+
+
+def test_effects_compare_the_two_sides_of_the_strongest_split():
+    assert [effect.sentence for effect in effects(MODEL)] == [
+        "Within 5 min after `down`, `flap` is 3,300 times as frequent (90 cases).",
+        "Within 5 min after `flap`, `flap` was never seen.",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("test", "words"),
+    [
+        (CountTest("A", 3600, 86400, 4), "1 h to 1 day after at least 4 `A`"),
+        (CountTest("A", 0, math.inf, 1), "at any time after `A`"),
+        (CountTest("", 90, math.inf, 1), "over 90 s after (empty)"),
+    ],
+)
+def test_triggers_in_words(test, words):
+    assert spoken_trigger(test, DATES) == words
+
+
+def test_rates_in_words():
+    assert spoken_rate(1 / 1200, DATES) == "3 per hour"
+    assert spoken_rate(2, Scale("number", time_unit="h")) == "2 per hour"
+    assert spoken_rate(0.25, Scale("number")) == "0.25"

@@ -1,0 +1,52 @@
+"""What a new process loads, says and caches."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+CALLEE = "from eventscope.compiled import step\n@step\ndef answer(): return {}\n"
+CALLER = """
+from callee import answer
+from eventscope.compiled import kernel, on_first_compile
+@kernel
+def call(): return answer()
+with on_first_compile(lambda: print("compiling")):
+    print(call())
+"""
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, "-B", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.fixture
+def run_caller(tmp_path):
+    (tmp_path / "caller.py").write_text(CALLER)
+
+    def run(answer, cache=tmp_path / "cache"):
+        (tmp_path / "callee.py").write_text(CALLEE.format(answer))
+        return python(tmp_path / "caller.py", NUMBA_CACHE_DIR=str(cache)).stdout.split()
+
+    return run
+
+
+def test_kernels_are_cached_until_a_callee_changes(run_caller, tmp_path):
+    assert run_caller(1) == ["compiling", "1"]
+    assert run_caller(1) == ["1"]
+    assert run_caller(2) == ["compiling", "2"]
+    assert not (tmp_path / "__pycache__").exists()  # An installed package may be read-only.
+
+
+def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):
+    assert run_caller(1, cache=tmp_path / "caller.py" / "below a file") == ["compiling", "1"]
+
+
+def test_help_loads_no_heavy_library():
+    imported = python("-X", "importtime", "-m", "eventscope", "--help").stderr.split()
+    assert "typer" in imported
+    assert not {"numba", "numpy", "polars", "pydantic", "altair", "jinja2"} & set(imported)
