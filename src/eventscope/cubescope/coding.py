@@ -10,7 +10,7 @@ from eventscope.compiled import kernel, step, vector_kernel
 from eventscope.cubescope.cube import Cube, Table
 
 _BITS = 1 / math.log(2)
-NEGLIGIBLE = 1e-6  # of an event: not worth a logarithm
+_NEGLIGIBLE = 1e-6  # of an event: not worth a logarithm
 
 
 class Prior(NamedTuple):
@@ -31,6 +31,14 @@ class Coding(NamedTuple):
     bits: float
     tick_bits: NDArray[np.float64]
     counts: Table  # each value's events, shared among the components that explain them
+
+
+class Misfit(NamedTuple):
+    """The bits that probabilities refitted to one window would save on it."""
+
+    shift: float  # beyond luck, because the window as a whole differs
+    jitter: float  # beyond luck, because its ticks differ from each other
+    luck: float
 
 
 def encode(cube: Cube, probabilities: Table) -> Coding:
@@ -135,34 +143,47 @@ def _log_rising(start: float, steps: float) -> float:
     return math.lgamma(start + steps) - math.lgamma(start)
 
 
-@kernel
-def misfit(cube: Cube, counts: Table, probabilities: Table) -> tuple[float, float]:
-    """The bits that probabilities refitted to `counts` would save, and how many of those are luck.
+def misfit(cube: Cube, counts: Table, probabilities: Table) -> Misfit:
+    """How far `counts` are from the `probabilities` that shared them out."""
+    return Misfit(*_misfit(cube, counts, probabilities, np.zeros((2, counts.shape[1]))))
 
-    By Wilks' theorem, luck is half a nat for each free parameter; an entry with less than one
-    event counts as that much of a parameter.
+
+@kernel
+def _misfit(
+    cube: Cube, counts: Table, probabilities: Table, sums: Table
+) -> tuple[float, float, float]:
+    totals, expected = sums[0], sums[1]  # events in each component
+    mixtures = pooled = values = luck = 0.0
+    for tick in range(cube.starts[1]):
+        events = 0.0
+        for k in range(len(totals)):
+            events += counts[tick, k]
+        for k in range(len(totals)):
+            totals[k] += counts[tick, k]
+            expected[k] += events * probabilities[tick, k]
+            mixtures += _deviance(counts[tick, k], events * probabilities[tick, k])[0]
+    for k in range(len(totals)):
+        pooled += _deviance(totals[k], expected[k])[0]
+    for value in range(cube.starts[1], len(counts)):
+        for k in range(len(totals)):
+            real, lucky = _deviance(counts[value, k], totals[k] * probabilities[value, k])
+            values += real
+            luck += lucky
+    return (values + pooled) * _BITS, max(mixtures - pooled, 0.0) * _BITS, luck * _BITS
+
+
+@step
+def _deviance(count: float, expected: float) -> tuple[float, float]:
+    """A term of the G statistic, in nats: the part beyond luck, and the luck.
+
+    Luck is half a nat for a well-filled entry (Wilks' theorem), and all of a lone event's surprise.
     """
-    ticks, components = cube.starts[1], counts.shape[1]
-    nats = parameters = 0.0
-    for value in range(len(counts)):
-        for k in range(components):
-            count = counts[value, k]
-            if count > NEGLIGIBLE:
-                nats += count * math.log(count / probabilities[value, k])
-                parameters += min(count, 1.0)
-    for tick in range(ticks):
-        events = 0.0
-        for k in range(components):
-            events += counts[tick, k]
-        if events > NEGLIGIBLE:
-            nats -= events * math.log(events)
-    for k in range(components):
-        events = 0.0
-        for tick in range(ticks):
-            events += counts[tick, k]
-        if events > NEGLIGIBLE:
-            nats -= (len(cube.starts) - 2) * events * math.log(events)
-    return nats * _BITS, parameters * _BITS / 2
+    if count <= _NEGLIGIBLE:
+        return 0.0, 0.0
+    surprise = math.log(count / expected)
+    first = surprise if count <= 1 else -math.log(expected) if expected < 1 else 0.0
+    luck = min(count, 1.0) * max(first, 0.5)
+    return count * surprise - luck, luck
 
 
 @kernel
@@ -171,6 +192,6 @@ def saving(counts: Table, probabilities: Table, rival: Table) -> float:
     nats = 0.0
     for value in range(len(counts)):
         for k in range(counts.shape[1]):
-            if counts[value, k] > NEGLIGIBLE:
+            if counts[value, k] > _NEGLIGIBLE:
                 nats += counts[value, k] * math.log(rival[value, k] / probabilities[value, k])
     return nats * _BITS

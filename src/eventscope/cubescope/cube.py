@@ -41,13 +41,14 @@ def count_cells(
     fields = np.empty((len(starts) - 1, 3), np.int64)
     keys = np.zeros((_lay_out(starts, fields), last - first), np.int64)
     _pack(window, starts, fields, keys)
+    counts: NDArray[np.float64]
     if weights is None and len(keys) == 1:
         keys.sort()  # Several times as fast as finding the order.
         counts = np.ones(last - first)
     else:
         order = np.lexsort(keys)
         keys = keys.take(order, axis=1)
-        counts = np.ones(len(order)) if weights is None else weights[first:last][order] * 1.0
+        counts = np.ones(len(order)) if weights is None else weights[first:last][order].astype(float)
     cells = np.empty((last - first, len(fields)), np.uint32)
     size = _unpack(keys, fields, Cube(cells, counts, starts, rows))
     return Cube(cells[:size], counts[:size], starts, rows)

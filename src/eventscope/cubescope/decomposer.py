@@ -22,7 +22,7 @@ GIBBS_SWEEPS = 20
 MAX_GIBBS_EVENTS = 50_000_000  # in a window: each has its own assignment
 _MOST_SWEEPS = 40
 _SETTLED = 0.003  # the share of events that a sweep still moves
-_SAMPLE = 6_000  # cells
+SAMPLE = 6_000  # the most cells that the variational method sweeps
 
 
 class Tally(NamedTuple):
@@ -49,7 +49,7 @@ def variational(cube: Cube, prior: Prior, random: np.random.Generator) -> Table:
         if variational_sweep(sample, prior, tally, shares) < _SETTLED * events:
             break
     counts = np.maximum(tally.counts, 0)
-    if len(cube.cells) > _SAMPLE:
+    if len(cube.cells) > SAMPLE:
         for _ in range(3):
             counts = encode(cube, posterior_means(cube, prior, counts)).counts
     return counts
@@ -71,9 +71,9 @@ def gibbs(cube: Cube, prior: Prior, random: np.random.Generator) -> Table:
 
 def _shuffled_sample(cube: Cube, random: np.random.Generator) -> Cube:
     counts = cube.counts
-    if len(counts) > _SAMPLE:
+    if len(counts) > SAMPLE:
         # Systematic sampling of events, so that heavy cells keep their proportions.
-        ends = np.floor(np.cumsum(counts) * (_SAMPLE / counts.sum()) + random.random())
+        ends = np.floor(np.cumsum(counts) * (SAMPLE / counts.sum()) + random.random())
         counts = np.diff(ends, prepend=0)
     order = random.permutation(np.flatnonzero(counts))
     return cube._replace(cells=cube.cells[order], counts=counts[order])

@@ -34,7 +34,7 @@ class Factors:
 
     @classmethod
     def blank(cls, cube: Cube, components: int) -> "Factors":
-        """No counts, and as much smoothing as the cube's values seen once call for (Good-Turing)."""
+        """No counts, and the smoothing that the values seen once call for (Good-Turing)."""
         events, groups = cube.counts.sum(), cube.cells.shape[1]
         occurrences = np.bincount(
             cube.cells.ravel(), np.repeat(cube.counts, groups), len(cube.rows)
@@ -43,6 +43,10 @@ class Factors:
         smoothing = 1 + once * events / (events - once + 1) / components
         smoothing[0] = components
         return cls(components, np.minimum(smoothing, _MOST_SMOOTHING))
+
+    def emptied(self) -> "Factors":
+        """No counts, and the same smoothing."""
+        return Factors(len(self.counts.totals), self.counts.smoothing)
 
     @property
     def events(self) -> float:

@@ -1,4 +1,4 @@
-"""A regime: its matrices, and how well it usually fits its own windows."""
+"""A regime: its matrices, and how far its own windows usually stray from them."""
 
 import math
 from collections import deque
@@ -7,14 +7,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.cubescope.coding import Coding, Prior, encode
+from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.factors import Factors
 
 MEMORY = 256  # windows, over which a regime's counts fade
-_HABIT = 32  # windows, over which its usual size and misfit are taken
-_LEAST_MISFIT = 0.01  # bits an event, even for a regime that has never varied
+_HABIT = 32  # windows, over which its usual size and shift are taken
+_LEAST_SHIFT = 0.01  # bits an event, even for a regime that has never varied
 _FLOOD = 3  # A window teaches at most as much as this many usual ones.
+# Bursts of a given size shift every window by as many bits, whereas a wavering mixture shifts each
+# event by as many. Real streams have both, so a window's shift grows as a power of its events.
+_GROWTH = 2 / 3
 
 
 class Window(NamedTuple):
@@ -33,6 +36,18 @@ class Fit(NamedTuple):
     prior: Prior
     coding: Coding
 
+    def misfit(self, window: Window) -> Misfit:
+        return misfit(window.cube, self.coding.counts, self.prior.means)
+
+
+class Tolerance(NamedTuple):
+    """The bits by which an ordinary window shifts from its regime, given its number of events."""
+
+    scale: float
+
+    def __call__(self, events: float) -> float:
+        return max(self.scale * math.pow(events, _GROWTH), _LEAST_SHIFT * events)
+
 
 class Habit:
     """The upper quartile of the last few windows' figures: what is nothing special."""
@@ -47,32 +62,32 @@ class Habit:
 
 
 class Regime:
-    def __init__(self, id: int, factors: Factors, events: float, misfit: float) -> None:
-        """`events` and `misfit` are guesses at a usual window's, until there are some."""
+    def __init__(self, id: int, factors: Factors, events: float, shift: float) -> None:
+        """`events` and `shift` are guesses at a usual window's, until there are some."""
         self.id = id
         self.factors = factors
         self.windows = 0  # that it has learned from
         self.parent: Regime | None = None  # the regime that it broke away from
         self.size = Habit(events)
-        self.misfit = Habit(misfit)  # bits an event that a window's own matrices would save
-        self.excess = Habit(misfit)  # the part of that which is not luck
+        self._shift = Habit(shift / events**_GROWTH)
+        self._luck = Habit(0.0)
 
     def fit(self, window: Window) -> Fit:
         prior = self.factors.prior(window.cube, window.backoff)
         return Fit(self, prior, encode(window.cube, prior.means))
 
-    def tolerance(self, events: float) -> float:
-        """The bits by which an ordinary window of this size misses the regime.
-
-        Luck costs a small window as many bits as a usual one, and real variation costs it the
-        same for each event. The geometric mean lies between the two.
-        """
-        size = math.sqrt(events * max(events, self.size.usual))
-        return max(self.misfit.usual, _LEAST_MISFIT) * size
-
-    def drift(self, events: float) -> float:
-        """The bits that a window's real variation, luck aside, usually amounts to."""
-        return max(self.excess.usual, _LEAST_MISFIT) * events
+    @property
+    def tolerance(self) -> Tolerance:
+        return Tolerance(self._shift.usual)
 
     def weight(self, events: float) -> float:
         return min(1.0, _FLOOD * self.size.usual / events)
+
+    def is_surprised(self, events: float, missed: Misfit) -> bool:
+        # What passes for luck can hide a change among values that are each seen once.
+        return missed.shift > self.tolerance(events) or missed.luck > 2 * self._luck.usual * events
+
+    def get_used_to(self, events: float, missed: Misfit) -> None:
+        self.size.add(events)
+        self._shift.add(missed.shift / events**_GROWTH)
+        self._luck.add(missed.luck / events)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
@@ -30,7 +31,8 @@ _ROUND_NUMBERS = [float(f"{digit}e{power}") for power in range(-12, 20) for digi
 
 # A timeline should have enough windows to show a change, few enough to take in, and each should
 # hold enough events to tell one mixture from another.
-_FEWEST_WINDOWS, _MOST_WINDOWS, _ENOUGH_EVENTS = 20, 500, 100
+_FEWEST_WINDOWS, _MOST_WINDOWS, _ENOUGH_EVENTS = 40, 200, 100
+_FEWEST_DAYS, _MOST_DAYS = 14, 500  # between which a stream may get daily windows
 _MOST_TICKS = 24
 _SAMPLE = 20_000
 
@@ -141,24 +143,42 @@ def _choose_window(stream: Stream, tick: float | None) -> float:
         options = options or [tick * count for count in (5, 10, 20, 50, 100, 200, 500, 1000)]
     if span == 0:
         return next((step for step in options if step >= 1), options[-1])
-    options = [step for step in options if span / step >= _FEWEST_WINDOWS] or options[:1]
-    shortest = span / _MOST_WINDOWS
-    if clock.seconds_per_unit and span * clock.seconds_per_unit >= _FEWEST_WINDOWS * _DAY:
-        # Whole days keep the daily cycle inside a window, so that night is not a regime.
-        shortest = max(shortest, _DAY / clock.seconds_per_unit)
-    for window in options:
-        if window >= shortest and _typical_rows(stream, window) >= _ENOUGH_EVENTS:
-            return window
-    return options[-1]
+    shortest, longest = span / _MOST_WINDOWS, span / _FEWEST_WINDOWS
+    if clock.seconds_per_unit:
+        day = _DAY / clock.seconds_per_unit
+        if _FEWEST_DAYS <= span / day <= _MOST_DAYS and (longest >= day or _has_cycle(stream, day)):
+            # Whole days keep the daily cycle inside a window, so that night is not a regime.
+            shortest, longest = day, max(longest, day)
+    options = [step for step in options if step >= shortest] or options[-1:]
+    options = [step for step in options if step <= longest] or options[:1]
+    enough = (step for step in options if _typical_events(stream, step) >= _ENOUGH_EVENTS)
+    return next(enough, options[-1])
 
 
-def _typical_rows(stream: Stream, window: float) -> float:
+def _has_cycle(stream: Stream, day: float) -> bool:
+    """Whether the hour of the day explains a good part of how busy an hour is."""
+    hour = stream.clock.ticks(day / 24)
+    if hour < stream.clock.resolution:
+        return True
+    edges = np.arange(stream.ticks[0], stream.ticks[-1], hour)
+    counts = np.sqrt(np.diff(_events_before(stream, edges)))
+    days = counts[: len(counts) // 24 * 24].reshape(-1, 24)
+    days -= days.mean(axis=1, keepdims=True)
+    # By chance alone, the hour explains 1 / days of the variance.
+    return bool(days.mean(axis=0).var() > 3 / len(days) * days.var())
+
+
+def _events_before(stream: Stream, edges: NDArray[np.int64]) -> NDArray[np.int64]:
+    rows = np.searchsorted(stream.ticks, edges)
+    return rows if stream.weights is None else np.append(0, stream.weights.cumsum())[rows]
+
+
+def _typical_events(stream: Stream, window: float) -> float:
     """The median size of the windows that hold any: a mean would be all bursts."""
-    edges = np.arange(stream.ticks[0], stream.ticks[-1], max(stream.clock.ticks(window), 1))
-    starts = np.unique(np.searchsorted(stream.ticks, edges))
-    if stream.weights is None:
-        return float(np.median(np.diff(starts, append=len(stream.ticks))))
-    return float(np.median(np.add.reduceat(stream.weights, starts)))
+    length = max(stream.clock.ticks(window), 1)
+    edges = np.arange(stream.ticks[0], int(stream.ticks[-1]) + length + 1, length)
+    counts = np.diff(_events_before(stream, edges))
+    return float(np.median(counts[counts > 0]))
 
 
 def _choose_tick(clock: Clock, window: float) -> float:

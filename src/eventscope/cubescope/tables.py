@@ -18,9 +18,9 @@ _VALUE = pl.Struct(
 )
 _COMPONENTS = pl.Schema(
     {
-        "regime": pl.Int64,
-        "component": pl.Int64,
-        "share": pl.Float64,
+        "regime": pl.Int64(),
+        "component": pl.Int64(),
+        "share": pl.Float64(),
         "top": pl.List(_VALUE),
         "distinctive": pl.List(_VALUE),
         "by_tick": pl.List(pl.Float64),
