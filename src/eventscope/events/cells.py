@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 PLACEHOLDERS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n"]
 
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
+_POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _DECIMAL_COMMA = r"^[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?$"
 
 
@@ -45,48 +46,55 @@ def is_missing(column: pl.Series) -> pl.Series:
 def as_numbers(column: pl.Series, decimal_comma: bool = False) -> pl.Series:
     """Int64 if every number is written whole, else Float64. Null where a cell is no number.
 
-    `decimal_comma` settles 1,234 where no other cell of the column does.
+    `decimal_comma` settles 1,234 and 1.234 where no other cell of the column does.
     """
     if isinstance(column.dtype, pl.Duration):
         return column.dt.total_seconds(fractional=True)
     if column.dtype.is_float():
         # A Float32 is widened through its digits, or 0.1 would become 0.10000000149.
-        return _cast(column if column.dtype == pl.Float64 else column.cast(pl.String), False)
+        return _finite(column if column.dtype == pl.Float64 else column.cast(pl.String))
     if column.dtype.is_integer() or column.dtype == pl.Boolean:
-        return _cast(column)
-    text = as_text(column)
-    numbers = _cast(text)
-    if numbers.null_count() == text.null_count():
-        return numbers
-    text = text.str.replace_all(r"^[\s$€£¥]+|[\s$€£¥%]+$", "").str.replace("\u2212", "-")
-    text = text.str.replace_all(r"(\d)[ '\u00a0\u202f](\d{3})\b", "${1}${2}")
-    grouped, decimal = text.str.contains(_COMMA_GROUPS), text.str.contains(_DECIMAL_COMMA)
-    if (grouped & ~decimal).any():
-        decimal_comma = False
-    elif (decimal & ~grouped).any():
-        decimal_comma = True
-    if decimal_comma and decimal.any():
-        text = text.str.replace_all(r"\.(\d{3})\b", "${1}").str.replace(",", ".", literal=True)
-    else:
-        text = text.str.replace_all(",", "", literal=True).zip_with(grouped, text)
-    return _cast(text)
-
-
-def _cast(column: pl.Series, may_be_whole: bool = True) -> pl.Series:
-    if may_be_whole and column.dtype != pl.String:
         whole = column.cast(pl.Int64, strict=False)
-        if whole.null_count() == column.null_count():
-            return whole
+        return whole if whole.null_count() == column.null_count() else _finite(column)
+    text = as_text(column)
+    if not decimal_comma and (numbers := _parsed(text)).null_count() == text.null_count():
+        return numbers
+    return _parsed(_plain_digits(text, decimal_comma))
+
+
+def has_decimal_commas(text: pl.Series, certain: bool) -> bool:
+    """Whether a cell has a decimal comma; if `certain`, one that cannot mark thousands."""
+    found = text.filter(text.str.contains(_DECIMAL_COMMA))
+    return not found.str.contains(_COMMA_GROUPS).all() if certain else len(found) > 0
+
+
+def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
+    """Numbers without currency signs or marks for thousands, and with a decimal point."""
+    text = text.str.strip_chars(" \t\u00a0$€£¥%").str.replace("\u2212", "-", literal=True)
+    text = text.str.replace_all(r"(\d)[ '\u00a0\u202f](\d{3})", "${1}${2}")
+    if not (decimal_comma or has_decimal_commas(text, certain=True)):
+        grouped = text.str.contains(_COMMA_GROUPS)
+        return text.str.replace_all(",", "", literal=True).zip_with(grouped, text)
+    if text.filter(text.str.contains(".", literal=True)).str.contains(_POINT_GROUPS).all():
+        text = text.str.replace_all(".", "", literal=True)
+    return text.str.replace(",", ".", literal=True)
+
+
+def _finite(column: pl.Series) -> pl.Series:
     floats = column.cast(pl.Float64, strict=False)
-    if not floats.is_finite().all():
-        floats = floats.set(~floats.is_finite().fill_null(True), None)
-    if may_be_whole and column.dtype == pl.String and (floats == floats.floor()).all():
-        # Read again from the digits, as a float would round integers past 2^53.
-        for digits in (lambda: column, lambda: column.str.replace(r"\.0*$", "")):
-            whole = digits().cast(pl.Int64, strict=False)
-            if whole.null_count() == floats.null_count():
-                return whole
-    return floats
+    finite = floats.is_finite()
+    return floats if finite.all() else floats.set(~finite.fill_null(True), None)
+
+
+def _parsed(text: pl.Series) -> pl.Series:
+    floats = _finite(text)
+    if not (floats == floats.floor()).all():
+        return floats
+    if (floats.abs() < 2**53).all():
+        return floats.cast(pl.Int64)
+    # Read again from the digits, which the floats have rounded.
+    whole = text.str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == floats.null_count() else floats
 
 
 def fresh_categorical() -> pl.Categorical:
@@ -100,17 +108,20 @@ def encode(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         # Only the distinct numbers are turned into text.
         distinct = column.unique()
         indexes = pl.int_range(len(distinct), dtype=pl.UInt32, eager=True)
-        codes = column.replace_strict(distinct, indexes, return_dtype=pl.UInt32)
-        return codes.to_numpy(), as_text(distinct).fill_null("")
+        replaced = column.replace_strict(distinct, indexes, return_dtype=pl.UInt32)
+        return replaced.to_numpy(), as_text(distinct).fill_null("")
     if not isinstance(column.dtype, pl.Categorical):
         column = as_text(column).cast(fresh_categorical())
     if column.has_nulls():
         column = column.fill_null("")
-    distinct = column.unique()
-    used = distinct.to_physical().to_numpy()
-    indexes_of = np.zeros(int(used.max(initial=0)) + 1, np.uint32)
-    indexes_of[used] = np.arange(len(used))
-    return indexes_of[column.to_physical().to_numpy()], distinct.cast(pl.String)
+    assert isinstance(column.dtype, pl.Categorical)
+    codes = column.to_physical().cast(pl.UInt32).to_numpy()
+    values = column.dtype.categories.to_series()
+    used = np.zeros(len(values), bool)
+    used[codes] = True
+    if used.all():
+        return codes, values
+    return (np.cumsum(used) - 1).astype(np.uint32)[codes], values.filter(used)
 
 
 def encode_sorted(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:

@@ -45,12 +45,12 @@ TIME_OF_DAY = r"(?i)^\s*([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?
 
 
 class AmbiguousOrder(Exception):
-    """No date shows whether the day or the month comes first, or some show each."""
+    """The dates fit several orders of day, month and year, or some fit one and some another."""
 
-    def __init__(self, row: int, pattern: str, contrary_row: int | None = None) -> None:
+    def __init__(self, row: int, patterns: list[str], contrary_row: int | None = None) -> None:
         self.row = row
+        self.patterns = patterns
         self.contrary_row = contrary_row
-        self.day_first, self.month_first = pattern.format("d", "m"), pattern.format("m", "d")
 
 
 @dataclass(frozen=True)
@@ -181,27 +181,31 @@ def _day_comes_first(
 ) -> tuple[bool, str | None]:
     """Whether 01/02/2024 is in February, and the pattern that says so if the data settled it."""
     first, second = (parts[name].cast(pl.Int32, strict=False) for name in ("first", "second"))
-    if time_format and "%d" in time_format and "%m" in time_format:
-        if not time_format.startswith(("%Y", "%y")):
-            return time_format.index("%d") < time_format.index("%m"), None
+    if time_format and re.search("%[dm].*%[dm].*%[yY]", time_format):
+        return time_format.index("%d") < time_format.index("%m"), None
     differ = (first != second).arg_true()
     if not len(differ):
         return True, None
-    pattern = _order_pattern(str(text.gather(differ).min()))
+    example = str(text.gather(differ).min())
+    day_first, month_first = _pattern(example, "dm"), _pattern(example, "md")
     days = (first.is_between(13, 31) & (second <= 12)).arg_true()
     months = (second.is_between(13, 31) & (first <= 12)).arg_true()
     if len(days) and len(months):
-        raise AmbiguousOrder(rows[days[0]], pattern, rows[months[0]])
+        raise AmbiguousOrder(rows[days[0]], [day_first, month_first], rows[months[0]])
     if not len(days) and not len(months):
-        raise AmbiguousOrder(rows[differ[0]], pattern)
-    return len(days) > 0, pattern.format(*("dm" if len(days) else "md"))
+        raise AmbiguousOrder(rows[differ[0]], [day_first, month_first])
+    # 24/03/09, 24/03/10, 24/03/11 are more likely three days than one day of three years.
+    years = parts["year2"].cast(pl.Int32, strict=False)
+    if len(days) and (years <= 31).all() and years.n_unique() > first.n_unique():
+        raise AmbiguousOrder(rows[differ[0]], [_pattern(example, "ymd"), day_first])
+    return len(days) > 0, day_first if len(days) else month_first
 
 
-def _order_pattern(example: str) -> str:
-    """A strptime pattern for `example`, with `{}` for the letters of the day and the month."""
+def _pattern(example: str, order: str) -> str:
+    """The strptime pattern of `example`, with its fields in an order such as "dm" or "ymd"."""
     day = re.search(r"\d+([-/.])\d+[-/.](\d+)", example)
     dash, year = day.groups() if day else ("/", "2000")
-    pattern = f"%{{}}{dash}%{{}}{dash}%{'Y' if len(year) == 4 else 'y'}"
+    pattern = dash.join(f"%{letter}" for letter in (order + "yY"[len(year) == 4])[:3])
     if time := re.search(r"(?i)\d:\d\d(:\d\d)?(\.\d+)?\s*([ap]m)?", example):
         seconds, fraction, half = time.groups()
         pattern += f" %{'I' if half else 'H'}:%M{':%S' * bool(seconds)}{'.%f' * bool(fraction)}"

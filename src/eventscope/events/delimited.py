@@ -9,6 +9,7 @@ from itertools import islice
 import polars as pl
 
 from eventscope.errors import InputError
+from eventscope.events.cells import has_decimal_commas
 from eventscope.events.header import FIRST_ROWS, header_index, title_notes, unique_names
 from eventscope.events.part import Part, sheet_part
 from eventscope.text import counted
@@ -19,8 +20,6 @@ _BATCH = 50_000  # rows held as Python objects at once
 
 
 def read_delimited(text: str, file: str) -> Part:
-    if "\n" not in text[:_HEAD]:
-        text = text.replace("\r", "\n")
     separator = max(_SEPARATORS, key=lambda separator: _fit(_first_rows(text, separator)))
     rows = _first_rows(text, separator)
     index = header_index([cells for cells, _ in rows], file)
@@ -30,7 +29,7 @@ def read_delimited(text: str, file: str) -> Part:
     body = 0
     for _ in range(header_end):
         body = data.find(b"\n", body) + 1 or len(data)
-    data = data[body:]
+    data = data[body:].rstrip(b"\r\n")
 
     def place(row: int) -> str:
         before = islice(_records(data.decode(), separator), row)
@@ -41,7 +40,13 @@ def read_delimited(text: str, file: str) -> Part:
     if cells is None:
         cells = _read_irregular(data.decode(), separator, names, spaced, file, header_end)
     notes = title_notes([cells for cells, _ in rows[:index]], file)
-    return sheet_part(file, cells, place, notes, decimal_comma=separator == ";")
+    # Semicolons are what spreadsheets write where the comma is the decimal mark.
+    decimal_comma = (
+        separator != ","
+        and b"," in data
+        and any(has_decimal_commas(column, certain=separator != ";") for column in cells)
+    )
+    return sheet_part(file, cells, place, notes, decimal_comma)
 
 
 def _records(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
@@ -75,12 +80,13 @@ def _read_regular(data: bytes, separator: str, names: list[str]) -> pl.DataFrame
         return None
     if cells.width != len(names):
         return None
-    if cells.to_series(-1).has_nulls():
+    if cells.width > 1 and cells.to_series(-1).has_nulls():
         # polars pads a short row with nulls, so count the separators that it must have seen.
         between = data.count(separator.encode())
         if b'"' in data:
             between -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
-        if between != cells.height * (cells.width - 1):
+        blank = cells.select(pl.all_horizontal(pl.all().is_null()).sum()).item()
+        if between / (cells.width - 1) not in (cells.height, cells.height - blank):
             return None
     cells.columns = names
     return cells

@@ -23,7 +23,7 @@ from eventscope.events.views import Sequences, Stream
 
 VIEWS = ("sequences", "stream")
 
-_CLOCK_OPTIONS = ("time", "tz", "time_unit", "epoch", "time_format")
+_CLOCK_OPTIONS = ("tz", "time_unit", "epoch", "time_format")
 
 
 def read(source: Any, *, needs: Collection[str] = VIEWS, **options: Any) -> "Events":
@@ -48,7 +48,9 @@ class Events:
         self._table, self._given = table, given
         found = with_columns_found(table, given)
         time_columns = table.require_all(str(found.time), "--time")
-        self._times = times or read_times(table, time_columns, found)
+        if times is None or times.columns != time_columns:
+            times = read_times(table, time_columns, found)
+        self._times = times
         clock = self._times.clock
         self._options = dataclasses.replace(
             found,
@@ -136,11 +138,7 @@ class Events:
     def replace(self, *, needs: Collection[str] | None = None, **options: Any) -> "Events":
         """The same rows under other options. Whatever was not given is guessed afresh."""
         given = ReadOptions.of(self._given.as_dict() | options)
-        same_clock = all(
-            getattr(given, name) in (getattr(self._given, name), getattr(self._options, name))
-            and (getattr(given, name) is not None or getattr(self._given, name) is None)
-            for name in (*_CLOCK_OPTIONS, "ignore")
-        )
+        same_clock = all(getattr(given, n) == getattr(self._given, n) for n in _CLOCK_OPTIONS)
         times = self._times if same_clock else None
         return Events(self._table, given, self._needs if needs is None else needs, times)
 

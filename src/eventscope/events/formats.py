@@ -31,6 +31,8 @@ def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
         return _read_workbook(data, file)
     text = _decoded(data, file, encoding or "utf-8-sig")
     del data
+    if "\n" not in text:
+        text = text.replace("\r", "\n")
     return read_json(text, file) if is_json(text) else read_delimited(text, file)
 
 

@@ -8,7 +8,7 @@ from eventscope.events.profiles import Kind, Profile
 
 MOST_GUESSED_ATTRIBUTES = 10
 _MOST_LABELS = 500  # in a column whose name says that it holds the type of event
-_MOST_DOUBTFUL_LABELS = 100  # in any other
+_MOST_DOUBTFUL_LABELS = 50  # in any other, unless there is no other
 _ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|([[:xdigit:]]{0,4}:){3,7}[[:xdigit:]]{1,4})$"
 
 
@@ -32,6 +32,8 @@ def _owner_rank(profile: Profile) -> tuple[int, bool]:
 
 def _owner_hint(profile: Profile) -> int:
     name = profile.name
+    if profile.column[-1].isdigit():
+        return 0  # One of several, such as `player1` and `player2`, does not own the event.
     for hint, vocabulary in ((5, names.CASES), (4, names.ACTORS), (3, names.WEAK_ACTORS)):
         if name.subject in vocabulary:
             return hint
@@ -39,8 +41,8 @@ def _owner_hint(profile: Profile) -> int:
         return 0
     # Values such as 10.0.0.7 or host-12 say what a name does not.
     stems = profile.values.str.extract(r"^([A-Za-z]+)[-_ ]?\d+$").str.to_lowercase()
-    named = stems.is_in(list(names.CASES | names.ACTORS)) | profile.values.str.contains(_ADDRESS)
-    if profile.share(named.fill_null(False) | profile.values.str.contains(_ADDRESS)) > 0.9:
+    named = stems.is_in(list(names.CASES | names.ACTORS)).fill_null(False)
+    if profile.share(named | profile.values.str.contains(_ADDRESS)) > 0.9:
         return 2
     is_id = name.last in ("id", "uid", "uuid", "guid") and name.subject not in names.GOODS
     return int(is_id and profile.distinct >= 5)
@@ -48,7 +50,8 @@ def _owner_hint(profile: Profile) -> int:
 
 def guess_label(profiles: Sequence[Profile], by: Profile | None) -> Profile | None:
     """The column that best says what happened."""
-    suitable = [profile for profile in profiles if _suits_as_label(profile, by)]
+    alone = sum(profile.kind is Kind.CATEGORY for profile in profiles) == 1
+    suitable = [profile for profile in profiles if _suits_as_label(profile, by, alone)]
     if not suitable:
         return None
     best = max(suitable, key=_label_rank)
@@ -56,11 +59,13 @@ def guess_label(profiles: Sequence[Profile], by: Profile | None) -> Profile | No
     return min([best, *(twin for twin in twins if twin.kind is Kind.CATEGORY)], key=_clumsiness)
 
 
-def _suits_as_label(profile: Profile, by: Profile | None) -> bool:
+def _suits_as_label(profile: Profile, by: Profile | None, alone: bool) -> bool:
     hint = _label_hint(profile.name)
     if profile.kind is not Kind.CATEGORY or profile.is_unique or profile.filled < 0.5:
         return False
-    if not 2 <= profile.distinct <= (_MOST_LABELS if hint >= 3 else _MOST_DOUBTFUL_LABELS):
+    if not 2 <= profile.distinct <= (_MOST_LABELS if hint >= 3 or alone else _MOST_DOUBTFUL_LABELS):
+        return False
+    if not hint and not alone and profile.numbers is not None:
         return False
     if not hint and (profile.name.has(names.PLACES | names.CALENDAR) or _owner_hint(profile) > 1):
         return False
@@ -74,14 +79,13 @@ def _label_hint(name: Name) -> int:
     about_owner = name.has(names.ACTORS | names.PLACES)
     if name.subject in names.HAPPENINGS:
         return 4
-    if name.subject in names.KINDS or name.is_only(names.IDENTIFIERS) and name.last == "name":
+    if name.subject in names.KINDS or (not name.subject and name.last == "name"):
         return 4 if name.has(names.HAPPENINGS) else 1 if about_owner else 3
     return 2 * (name.subject in names.WEAK_KINDS)
 
 
-def _label_rank(profile: Profile) -> tuple[int, bool, float]:
-    hint = _label_hint(profile.name)
-    return hint, bool(hint) or profile.numbers is None, round(profile.entropy, 6)
+def _label_rank(profile: Profile) -> tuple[int, float]:
+    return _label_hint(profile.name), round(profile.entropy, 6)
 
 
 def _clumsiness(profile: Profile) -> tuple[bool, bool]:
@@ -111,9 +115,8 @@ def guess_attributes(
 
 def _is_attribute(profile: Profile) -> bool:
     name = profile.name
-    if name.is_only(names.ROW_NUMBERS | {"id", "column", "number", "no", "level"}):
-        if profile.counts.max() <= 10 and profile.numbers is not None:
-            return False
+    if name.is_only(names.ROW_NUMBERS) and profile.numbers is not None:
+        return False
     if profile.kind is Kind.QUANTITY:
         return name.last not in names.COORDINATES  # Bins of magnitude make no map.
     return profile.kind is Kind.CATEGORY and not profile.is_unique and not profile.is_fleeting

@@ -39,7 +39,7 @@ def guess_time(table: Table, taken: Collection[str]) -> tuple[str, ...]:
         rank = (
             evidence > 1,
             filled >= 0.5,
-            not words.has(names.CLOSINGS),
+            not words.has(names.CLOSINGS | names.ACTORS),  # as in `end_time`, `account_created`
             not days_only,
             evidence,
             filled,

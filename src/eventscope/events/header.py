@@ -9,7 +9,8 @@ from eventscope.text import counted, quoted
 
 FIRST_ROWS = 60  # that are searched for the header
 
-_DATE = re.compile(r"\s*(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{10,}(\.\d+)?$|\d+\.\d+$)")
+# What no column is called: a date, a time of day, a decimal or a very long number.
+_DATA = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d:\d\d|^\s*(\d{10,}|\d+[.,]\d+)\s*$")
 
 
 def header_index(rows: Sequence[Sequence[str]], file: str) -> int:
@@ -19,24 +20,25 @@ def header_index(rows: Sequence[Sequence[str]], file: str) -> int:
     if not used:
         raise InputError(f"{file} is empty. Give a file with a header and a row for each event.")
     usual = used[len(used) // 2]
-    first_data = None
-    for index, row in enumerate(rows):
-        after_index_column = filled[index] == len(row) - 1 == 1 and not row[0] and usual == 2
-        if 2 * filled[index] <= usual and not after_index_column:
-            continue
-        if not any(_DATE.match(cell) for cell in row):
-            if row[0].startswith("#") and filled[index] < usual:
-                continue
+    # A leading index column has no name, which matters when there is only one other.
+    wide = [i for i, row in enumerate(rows) if 2 * filled[i] + (not any(row[:1])) > usual]
+    wide = [index for index in wide if filled[index]]
+    data_rows = []
+    for index, below in zip(wide, [*wide[1:], wide[-1]], strict=True):
+        if any(_DATA.search(cell) for cell in rows[index]):
+            data_rows.append(index)
+            if len(data_rows) == 2:
+                break  # One may be a title such as "Exported, 2024-03-01".
+        elif filled[below] <= filled[index] or not _are_names(rows[below]):
             return index
-        if first_data is not None:
-            break  # One row with a date may be a title's "Exported, 2024-03-01"; two are data.
-        first_data = index
-    if first_data is None:
-        return filled.index(usual)
     raise InputError(
-        f"{file} has no header: row {first_data + 1} holds data, such as "
-        f"{quoted(rows[first_data][0][:60])}. Add a first line that names the columns."
+        f"{file} has no header: row {data_rows[0] + 1} holds data, such as "
+        f"{quoted(rows[data_rows[0]][0][:60])}. Add a first line that names the columns."
     )
+
+
+def _are_names(row: Sequence[str]) -> bool:
+    return not any(_DATA.search(cell) or re.match(r"\s*-?\d", cell) for cell in row)
 
 
 def title_notes(above: Sequence[Sequence[str]], file: str) -> list[str]:

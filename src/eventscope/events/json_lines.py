@@ -34,7 +34,7 @@ def read_json(text: str, file: str) -> Part:
         records = (_decoded(line, file, number) for number, line in _lines(text))
     batches: list[pl.DataFrame] = []
     while batch := list(islice(records, _BATCH)):
-        rows = []
+        rows: list[dict[str, str]] = []
         for record in batch:
             if not isinstance(record, dict):
                 raise InputError(

@@ -16,12 +16,14 @@ OPENINGS = _vocabulary(
 CLOSINGS = _vocabulary(
     "end ended stop finish finished close closed resolved cleared dropoff updated modified last "
     "due expires expiry ingest ingested received loaded inserted shipped delivered birth dob "
-    "signup registered registration export exported"
+    "ship delivery signup registered registration export exported"
 )
 TIME_UNITS = _vocabulary("s sec secs second seconds ms millis us ns minutes hours days")
 CALENDAR = _vocabulary("year quarter month week day weekday dow hour minute second of name")
 COORDINATES = _vocabulary("lat latitude lon lng long longitude")
-ROW_NUMBERS = _vocabulary("row index idx unnamed line lineno rownum seq offset record")
+ROW_NUMBERS = _vocabulary(
+    "row index idx unnamed line lineno rownum seq offset record column number no"
+)
 PROSE = _vocabulary("message msg description comment comments text note notes details content body")
 
 AMOUNTS = TIME_UNITS | _vocabulary(
@@ -67,8 +69,9 @@ PLACES = _vocabulary(
 )
 
 # Words that are often run together with the one before: `bikeid`, `starttime`, `usertype`.
-_ENDINGS = ("timestamp", "datetime", "duration", "time", "date", "type", "code", "name", "count")
-_ENDINGS += ("bytes", "port", "addr", "id", "ip")
+_ENDINGS = _vocabulary(
+    "timestamp datetime duration time date type code name count bytes port addr id ip"
+)
 _KNOWN = OPENINGS | CLOSINGS | HAPPENINGS | CASES | ACTORS | WEAK_ACTORS | TARGETS | PLACES
 _KNOWN |= _vocabulary("trip rate status product item log")
 

@@ -85,7 +85,7 @@ def _have_opening_label(arrivals: Arrivals, firsts: Ticks) -> bool:
     """Whether a label such as `created` opens nearly every sequence, and seldom comes later."""
     at_opening = np.bincount(arrivals.labels[arrivals.ticks == firsts[arrivals.owners]])
     label = at_opening.argmax()
-    overall = np.count_nonzero(arrivals.labels == label)
+    overall = int(np.count_nonzero(arrivals.labels == label))
     return bool(
         at_opening[label] >= 0.8 * max(len(firsts), overall)
         and overall < 0.7 * len(arrivals.labels)

@@ -32,7 +32,9 @@ class Kind(Enum):
 class Profile:
     """One column, on the sampled rows in the order of time."""
 
-    def __init__(self, table: Table, timeline: Timeline, column: str, rows: NDArray[np.intp]):
+    def __init__(
+        self, table: Table, timeline: Timeline, column: str, rows: NDArray[np.intp]
+    ) -> None:
         self.column = column
         self.name = Name.of(column)
         self._table, self._timeline = table, timeline
@@ -164,8 +166,9 @@ class Profile:
         both = self._present[self.codes]
         pairs = self._pair_counts(other, both)
         left = _entropy(pairs) - _entropy(self.counts[self._present])
-        repeats = both.sum() - self.distinct
-        return repeats >= _ENOUGH_ROWS and left * both.sum() / repeats < 0.05 * other.entropy
+        rows = int(both.sum())
+        repeats = rows - self.distinct
+        return repeats >= _ENOUGH_ROWS and left * rows / repeats < 0.05 * other.entropy
 
     def _pair_counts(
         self, other: "Profile", rows: NDArray[np.bool_] | slice = slice(None)

@@ -12,7 +12,7 @@ from eventscope.events.limits import MAX_EXPANDED_EVENTS
 from eventscope.events.observed import Arrivals, guess_observed, watch_periods
 from eventscope.events.options import NONE, ReadOptions
 from eventscope.events.table import Table
-from eventscope.events.timeline import Timeline
+from eventscope.events.timeline import Timeline, is_sorted
 from eventscope.events.views import Sequences
 from eventscope.text import counted, quoted
 
@@ -56,6 +56,7 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
         notes.append(f"Set aside {counted(int(late.sum()), 'row')} after the end of their span.")
     arrivals = _expanded(arrivals) if options.ties == "count" else _batched(arrivals)
     labels, label_names = _used_only(arrivals.labels, label_names)
+    notes += _lookalike_notes(label_names)
     offsets = arrivals.offsets(len(names))
     history = arrivals.owners[arrivals.ticks < scored_from[arrivals.owners]]
     view = Sequences(
@@ -106,23 +107,23 @@ def _labels(table: Table, timeline: Timeline, label: str) -> tuple[NDArray[np.in
 
 
 def _sorted(arrivals: Arrivals) -> Arrivals:
-    """By sequence, time and label. Most files are sorted by time, at least within a sequence."""
-    if not _in_order(arrivals):
-        rows = np.arange(len(arrivals.ticks))
-        # With the row in the key's low half, a plain sort is stable, and far quicker than argsort.
-        grouped = np.sort(arrivals.owners.astype(np.int64) << 32 | rows) & 0xFFFFFFFF
-        arrivals = arrivals.take(grouped)
-    if not _in_order(arrivals):
-        keys = pl.DataFrame({"a": arrivals.owners, "b": arrivals.ticks, "c": arrivals.labels})
-        arrivals = arrivals.take(keys.select(pl.arg_sort_by(keys.columns)).to_series().to_numpy())
+    """By sequence, time and label, doing only the steps that the file's own order leaves."""
+    if not is_sorted(arrivals.owners):
+        arrivals = arrivals.take(_stable_order(arrivals.owners))
+    same_owner = arrivals.owners[1:] == arrivals.owners[:-1]
+    if (same_owner & (arrivals.ticks[1:] < arrivals.ticks[:-1])).any():
+        by_time = np.argsort(arrivals.ticks)
+        arrivals = arrivals.take(by_time[_stable_order(arrivals.owners[by_time])])
+    tied = same_owner & (arrivals.ticks[1:] == arrivals.ticks[:-1])
+    if (tied & (arrivals.labels[1:] < arrivals.labels[:-1])).any():
+        moments = np.cumsum(np.append(True, ~tied))
+        arrivals = arrivals.take(np.argsort(moments << 32 | arrivals.labels, kind="stable"))
     return arrivals
 
 
-def _in_order(arrivals: Arrivals) -> bool:
-    rises = arrivals.labels[1:] >= arrivals.labels[:-1]
-    for key in (arrivals.ticks, arrivals.owners):
-        rises = (key[1:] > key[:-1]) | ((key[1:] == key[:-1]) & rises)
-    return bool(rises.all())
+def _stable_order(codes: NDArray[np.int32]) -> NDArray[np.int64]:
+    # With the row in the key's low half, a plain sort is stable, and far quicker than argsort.
+    return np.sort(codes.astype(np.int64) << 32 | np.arange(len(codes))) & 0xFFFFFFFF
 
 
 def _batched(arrivals: Arrivals) -> Arrivals:
@@ -154,3 +155,16 @@ def _used_only(labels: NDArray[np.int32], names: pl.Series) -> tuple[NDArray[np.
     if used.all():
         return labels, names
     return (np.cumsum(used, dtype=np.int32) - 1)[labels], names.filter(used)
+
+
+def _lookalike_notes(labels: pl.Series) -> list[str]:
+    """Labels stay as written, but the user should hear of those that may be one."""
+    plain = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" \t.")
+    repeated = plain.filter(plain.is_duplicated())
+    if not len(repeated):
+        return []
+    first, second = labels.filter(plain == repeated[0]).head(2)
+    return [
+        f"{len(repeated):,} labels differ from another only in case, spacing or the like, such as "
+        f"{quoted(first)} and {quoted(second)}. They are kept apart."
+    ]

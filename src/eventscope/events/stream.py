@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from eventscope.errors import SettingsError
 from eventscope.events.cells import encode
 from eventscope.events.options import ReadOptions
 from eventscope.events.table import Table, shown, unreadable
@@ -19,6 +20,11 @@ def build_stream(
 ) -> tuple[Stream, list[str]]:
     """The stream, and notes on it. `options` must have its attrs and quantities filled in."""
     order, notes = timeline.in_period, list[str]()
+    ticks = timeline.ticks[order]
+    if not len(ticks):
+        raise SettingsError(
+            f"{table.name} has no events from --start {options.start} on. Give an earlier one."
+        )
     attributes: list[Category | Quantity] = []
     for name in options.attrs or ():
         if name in (options.quantities or ()):
@@ -29,7 +35,7 @@ def build_stream(
             attributes.append(Category(name, *encode(cells[order])))
     stream = Stream(
         clock=timeline.clock,
-        ticks=timeline.ticks[order],
+        ticks=ticks,
         attributes=attributes,
         weights=None if timeline.counts is None else timeline.counts[order],
         start=None if options.start is None else timeline.start,

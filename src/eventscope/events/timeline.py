@@ -59,7 +59,7 @@ def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline
     notes = list(times.notes)
 
     def set_aside(unwanted: NDArray[np.bool_], why: str) -> None:
-        if count := np.count_nonzero(unwanted & keep):
+        if count := int(np.count_nonzero(unwanted & keep)):
             notes.append(f"Set aside {counted(count, 'row')} {why}.")
             keep[unwanted] = False
         if not keep.any():
@@ -87,7 +87,7 @@ def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline
     clock, ticks, spans, (first_tick, last_tick) = _on_ticks(
         table, times.clock, values, spans, (start, end)
     )
-    if early := np.count_nonzero(ticks < first_tick) if start is not None else 0:
+    if start is not None and (early := int(np.count_nonzero(ticks < first_tick))):
         if early == len(ticks) and end is None and spans is None:
             raise SettingsError(
                 f"--start {options.start} is after the last event of {table.name}, at "

@@ -1,6 +1,6 @@
 """A time column as dates or plain numbers, before any row is set aside."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.errors import SettingsError
-from eventscope.events.cells import as_text, is_missing
+from eventscope.events.cells import as_text, is_missing, is_text
 from eventscope.events.clock import EPOCH_UNITS, FOREVER, Clock
 from eventscope.events.dates import ASSUMED_YEAR, AmbiguousOrder, Dates, parse_dates, typed_dates
 from eventscope.events.options import NONE, ReadOptions
@@ -20,6 +20,7 @@ from eventscope.text import counted, quoted
 FEW = 0.001  # the share of rows that may be strays, or have a time that cannot be read
 
 _YEAR_2001, _YEAR_2038 = 978_307_200, 2_145_916_800
+_SPREADSHEET_DAYS = (36_892, 50_406)  # the same years
 _MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
 
 
@@ -30,7 +31,8 @@ class Times:
     values: pl.Series  # null where a row has no time
     clock: Clock
     notes: list[str] = field(default_factory=list)
-    time_format: str | None = None
+    time_format: str | None = None  # where the data had to settle the order of day and month
+    columns: tuple[str, ...] = ()
 
 
 def epoch_unit(low: float, high: float) -> str | None:
@@ -52,7 +54,7 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
         raise _order_fault(table, cells, doubt) from None
     if times.values.has_nulls():
         times.notes.extend(_account_for_gaps(table, cells, times))
-    return times
+    return replace(times, columns=columns)
 
 
 def _date_with_time(table: Table, columns: tuple[str, ...]) -> pl.Series:
@@ -75,12 +77,23 @@ def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
             if unit in EPOCH_UNITS:
                 return _from_epoch(cells, numbers, str(unit), zone)
             time_unit = "s" if isinstance(cells.dtype, pl.Duration) else options.time_unit
-            return Times(numbers, Clock("number", zone, time_unit, ticks_per_unit=Fraction(1)))
+            clock = Clock("number", zone, time_unit, ticks_per_unit=Fraction(1))
+            return Times(numbers, clock, [] if _is_plain(options) else _serial_notes(numbers))
     return _from_dates(parse_dates(as_text(cells), options.time_format), options)
 
 
 def _is_plain(options: ReadOptions) -> bool:
+    """Whether the user said that numbers are only numbers."""
     return options.epoch == NONE or options.time_unit is not None
+
+
+def _serial_notes(numbers: pl.Series) -> list[str]:
+    if not numbers.is_between(*_SPREADSHEET_DAYS).all():
+        return []
+    return [
+        f"The times in {quoted(numbers.name)} are read as plain numbers, but may be a "
+        "spreadsheet's count of days. If so, export them as dates, or give --time-unit d."
+    ]
 
 
 def _numbers(table: Table, cells: pl.Series) -> pl.Series | None:
@@ -114,21 +127,26 @@ def _guess_epoch(numbers: pl.Series) -> str | None:
 
 
 def _from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> Times:
-    nanos_each = 10**9 // EPOCH_UNITS[unit]
-    whole = numbers.floor().cast(pl.Int64, strict=False).cast(pl.Int128)
-    nanos = whole * nanos_each
+    per_second = EPOCH_UNITS[unit]
+    if is_text(cells) and per_second == 1:
+        text = as_text(cells)
+        if (text.str.len_bytes() > len("1700000000.1234567")).any():  # more than a float holds
+            exact = text.cast(pl.Decimal(38, 9), strict=False).to_physical()
+            exact = exact.cast(pl.Int64, strict=False)
+            if exact.null_count() == numbers.null_count():
+                numbers, per_second = exact, 10**9
+    if per_second == 10**9:
+        whole = numbers.cast(pl.Int64, strict=False)
+        nanos = whole % 1000
+        return _on_date_clock(whole // 1000, nanos if nanos.max() else None, zone, unit)
+    micros_each = 10**6 // per_second
+    # Clipping keeps a wild time from overflowing, yet leaves it outside the calendar.
+    numbers = numbers.clip(-FOREVER // micros_each, FOREVER // micros_each)
+    micros = numbers.floor().cast(pl.Int64) * micros_each
     if numbers.dtype == pl.Float64:
         # A float of Unix time is good to a microsecond; finer digits are its rounding.
-        micros = ((numbers - numbers.floor()) * (nanos_each / 1000)).round()
-        nanos += micros.cast(pl.Int128) * 1000
-        if cells.dtype == pl.String and not cells.str.contains(r"[^\d.]").any():
-            fraction = cells.str.extract(r"\.(\d+)").fill_null("").str.pad_end(9, "0").str.head(9)
-            digits = cells.str.extract(r"^(\d+)").cast(pl.Int64, strict=False).cast(pl.Int128)
-            if (cells.str.len_bytes() > len("1700000000.1234567")).any():
-                nanos = digits * nanos_each + fraction.cast(pl.Int128) * nanos_each // 10**9
-    micros = (nanos // 1000).cast(pl.Int64, strict=False)
-    below = (nanos % 1000).cast(pl.Int64)
-    return _on_date_clock(micros, below if below.max() else None, zone, unit)
+        micros += ((numbers - numbers.floor()) * micros_each).round().cast(pl.Int64)
+    return _on_date_clock(micros, None, zone, unit)
 
 
 def _from_dates(dates: Dates, options: ReadOptions) -> Times:
@@ -198,6 +216,7 @@ def _order_fault(table: Table, cells: pl.Series, doubt: AmbiguousOrder) -> Excep
     return table.fault(
         cells,
         doubt.row,
-        "could have the day or the month first, and no other row settles it. Give "
-        f"--time-format '{doubt.day_first}' or --time-format '{doubt.month_first}'.",
+        "fits more than one order of day, month and year, and no other row settles it. Give "
+        + " or ".join(f"--time-format '{pattern}'" for pattern in doubt.patterns)
+        + ".",
     )

@@ -1,0 +1,189 @@
+import subprocess
+import sys
+from datetime import UTC, date, datetime, time
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eventscope.errors import InputError, SettingsError
+from eventscope.events import read
+
+MOMENT = datetime(2024, 3, 25, 14, 5, 9, tzinfo=UTC)
+
+
+def timed(times, **options):
+    return read(pl.DataFrame({"time": times}), **options)
+
+
+def moments(events):
+    return [events.clock.moment(tick) for tick in events.stream().ticks]
+
+
+SPELLINGS = [
+    "2024-03-25 14:05:09",
+    "2024-03-25T14:05:09.000Z",
+    "2024-03-25T16:05:09+02:00",
+    "2024-03-25 09:05:09 -0500",
+    "2024-03-25 14:05:09+00",
+    "2024-03-25 14:05:09 UTC",
+    "2024-03-25 14:05:09,000",
+    "2024/3/25 14:05:09",
+    " 25.03.2024 14:05:09 ",
+    "3/25/24 2:05:09 PM",
+    "25-Mar-2024 14:05:09",
+    "March 25th, 2024 at 2:05:09 p.m.",
+    "Mar 25, 2024 @ 14:05:09.000",
+    "[25/Mar/2024:15:05:09 +0100]",
+    "Mon, 25 Mar 2024 14:05:09 GMT",
+    "Mon Mar 25 10:05:09 EDT 2024",
+    "20240325T140509Z",
+    "20240325140509",
+    "1711375509",
+    1711375509.0,
+    1711375509_000,
+    1711375509_000_000_000,
+]
+
+
+@pytest.mark.parametrize("written", SPELLINGS)
+def test_spellings_of_one_moment(written):
+    events = timed([written])
+    assert moments(events) == [MOMENT]
+    assert events.clock.ticks_per_unit == 10**6
+
+
+def test_mixed_spellings_and_precision():
+    events = timed(["2024-03-25 14:05:09", "2024-03-25T15:05:09.25+01:00", "2024-03-26"])
+    assert np.diff(events.stream().ticks).tolist() == [250_000, 35_690_750_000]
+
+
+@pytest.mark.parametrize(
+    ("day", "hour"), [("2024-03-25", "14:05:09"), (date(2024, 3, 25), time(14, 5, 9))]
+)
+def test_date_and_time_in_two_columns(day, hour):
+    events = read(pl.DataFrame({"Date": [day], "Time": [hour]}))
+    assert (events.options.time, moments(events)) == ("Date,Time", [MOMENT])
+
+
+def test_day_or_month_first():
+    dates = ["01/02/2024 08:30", "03/02/2024 08:30"]
+    with pytest.raises(InputError, match=r"row 1: .*--time-format '%d/%m/%Y %H:%M'"):
+        timed(dates)
+    assert moments(timed(dates, time_format="%m/%d/%Y %H:%M"))[0].month == 1
+    settled = timed([*dates, "13/02/2024 08:30"])
+    assert [moment.day for moment in moments(settled)] == [1, 3, 13]
+    assert settled.options.time_format == "%d/%m/%Y %H:%M"
+    with pytest.raises(InputError, match=r"day first, but .* month first"):
+        timed(["13/02/2024", "02/13/2024"])
+    with pytest.raises(InputError, match="'%y/%m/%d'"):
+        timed(["24/03/09", "24/03/10"])
+
+
+def test_time_format_is_pythons():
+    assert moments(timed(["25|03|2024 14.05.09.5"], time_format="%d|%m|%Y %H.%M.%S.%f")) == [
+        MOMENT.replace(microsecond=500_000)
+    ]
+
+
+def test_dates_without_a_year_run_across_new_year():
+    events = timed(["Dec 31 23:59:59", "Jan  1 00:00:01"])
+    assert events.clock.units(events.end - events.start) == 2
+    assert "no year" in events.notes[0]
+
+
+def test_changes_of_the_clocks():
+    events = timed(["2020-03-08 02:42:00", "2020-11-01 01:30:00"], tz="America/New_York")
+    assert [moment.isoformat() for moment in moments(events)] == [
+        "2020-03-08T03:42:00-04:00",
+        "2020-11-01T01:30:00-04:00",
+    ]
+    assert len(events.notes) == 2
+    assert events.clock.parse("2020-03-08 02:42", "--at") == events.start
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2024-03-25 14:05:09.000000001", "2024-03-25 14:05:09.000000004"],
+        ["1711375509.000000001", "1711375509.000000004"],
+        [1711375509_000000001, 1711375509_000000004],
+        pl.Series([1711375509_000000001, 1711375509_000000004]).cast(pl.Datetime("ns")),
+    ],
+)
+def test_nanoseconds_are_kept(times):
+    events = timed(times)
+    assert (events.start, events.clock.ticks_per_unit) == (1711375509_000000001, 10**9)
+    assert events.clock.resolution == 3
+
+
+def test_epoch_can_be_forced_or_refused():
+    assert timed([1711375509], epoch="none").clock.kind == "number"
+    assert timed([1711375509], time_unit="ms").clock.kind == "number"
+    assert moments(timed([60], epoch="s")) == [datetime(1970, 1, 1, 0, 1, tzinfo=UTC)]
+
+
+def test_decimals_and_halves_are_exact():
+    events = timed([0.1, 0.1 + 0.2, 1.0])
+    first, second, _ = events.stream().ticks
+    assert second - first == events.clock.ticks(0.2)
+    assert events.clock.resolution == events.clock.ticks(0.1)
+    whole = timed([3, 7]).clock
+    assert 2 * whole.ticks(0.5) == whole.ticks(1)
+
+
+@pytest.mark.parametrize("unit", [0.001, 60, 3600, 86400])
+def test_the_unit_does_not_change_the_ticks(unit):
+    seconds = np.random.default_rng(0).integers(0, 10**6, 500)
+    plain, scaled = timed(seconds), timed(seconds / unit)
+    assert scaled.stream().ticks.tolist() == plain.stream().ticks.tolist()
+    assert scaled.clock.resolution == plain.clock.ticks(1)
+
+
+def test_large_integers_are_exact_or_refused():
+    assert timed([str(2**53 + 1), str(2**53 + 3)], epoch="none").start == 2**53 + 1
+    with pytest.raises(InputError, match="too large"):
+        timed([2**62])
+    with pytest.raises(InputError, match="too far apart"):
+        timed([-(2**61), 2**61])
+
+
+def test_given_times():
+    clock = timed(["2024-03-25"], tz="Europe/Paris").clock
+    for when in ("2024-03-25 15:05:09", MOMENT, datetime(2024, 3, 25, 15, 5, 9), 1711375509):
+        assert clock.moment(clock.parse(when, "--at")) == MOMENT
+    for when in ("soon", "01/02/2024", 5):
+        with pytest.raises(SettingsError, match="--at"):
+            clock.parse(when, "--at")
+    with pytest.raises(SettingsError, match=r"--start.*not a number"):
+        timed([1, 2], start="2024-03-25")
+
+
+def test_rows_without_a_time_are_counted():
+    events = timed([*map(str, range(2000)), None, "NA", "soon"])
+    assert len(events) == 2000
+    assert "1 row whose time cannot be read, such as `soon`" in events.notes[0]
+    assert "2 rows with no time" in events.notes[1]
+    with pytest.raises(InputError, match="row 2: `2024-02-30`"):
+        timed(["2024-02-28", "2024-02-30"])
+
+
+@pytest.mark.parametrize("origin", [0, 1_600_000_000])
+def test_strays(origin):
+    times = np.append(origin + np.arange(3000) / 4, [-1e6, 1e11])
+    events = timed(times)
+    assert len(events) == 3000
+    assert events.clock.units(events.end - events.start) == 749.75
+    assert "2 rows as strays" in events.notes[0]
+    assert len(timed(times, start=-1e6)) == 3002
+
+
+def test_a_pause_or_a_crowd_is_not_stray():
+    assert not timed([*range(5000), 5030]).notes
+    assert len(timed([*range(5000), *range(10**6, 10**6 + 6)])) == 5006
+
+
+def test_clocks_and_options_load_without_polars():
+    code = "from eventscope.events import Clock, ReadOptions; import sys; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+    assert not {b"polars", b"numpy"} & set(loaded.split())

@@ -1,0 +1,201 @@
+import gzip
+import io
+import sys
+import zipfile
+from datetime import UTC, datetime
+
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eventscope.errors import EventscopeError, InputError, SettingsError
+from eventscope.events import read
+
+CLEAN = "time,label\n1.5,007\n2,7\n3,NA\n4,\n"
+EXPECTED = [("all", 1.5, "007", 1), ("all", 2, "7", 1), ("all", 3, "NA", 1), ("all", 4, "", 1)]
+JSON = [
+    '{"time":1.5,"label":"007"}',
+    '{"time":2,"label":7}',
+    '{"label":"NA","time":3}',
+    '{"time":4}',
+]
+FORMS = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "title": "Alarms of March\n\n" + CLEAN,
+    "padded title": "Alarms,\n,\n" + CLEAN,
+    "dated title": "Exported,2024-03-01\n" + CLEAN,
+    "blank rows": CLEAN.replace("2,7\n", "\n2,7\n,\n  \n") + "\n\n",
+    "header spelling": CLEAN.replace("time,label", " Time ,LABEL"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "trailing commas": "time,label\n1.5,007,\n2,7,\n3,NA,\n4,,\n",
+    "index column": ",time,label\n0,1.5,007\n1,2,7\n2,3,NA\n3,4,\n",
+    "quoted": '"time","label"\n"1.5","007"\n2,7\n"3","NA"\n4,""',
+    "joined files": CLEAN.replace("3,NA", "time,label\n3,NA"),
+    "json lines": "\n".join(JSON),
+    "json array": f"[{','.join(JSON)}]",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_events(form, file, arrivals):
+    assert arrivals(read(file(FORMS[form]))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "convert", [lambda f: f, pl.DataFrame.lazy, pl.DataFrame.to_pandas, pl.DataFrame.to_arrow]
+)
+def test_frames(convert, arrivals):
+    frame = pl.DataFrame({"time": [1.5, 2, 3, 4], "label": ["007", "7", "NA", None]})
+    assert arrivals(read(convert(frame))) == EXPECTED
+
+
+def test_pandas_time_index_and_ids_that_became_floats(arrivals):
+    index = pd.to_datetime(["2024-03-01", "2024-03-02"], utc=True)
+    events = read(pd.DataFrame({"user": [17850, None]}, index), by="user")
+    assert arrivals(events) == [("17850", datetime(2024, 3, 1, tzinfo=UTC), "event", 1)]
+
+
+def test_standard_input(monkeypatch, arrivals):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
+    assert arrivals(read("-")) == EXPECTED
+
+
+def test_workbook(tmp_path, arrivals):
+    rows = [["Alarms"], [], ["time", "label"], [1.5, "007"], [2, 7], [3, "NA"], [4]]
+
+    def cell(value, at):
+        if isinstance(value, str):
+            return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
+        return f'<c r="{at}"><v>{value}</v></c>'
+
+    body = "".join(
+        f'<row r="{n}">{"".join(cell(v, f"{c}{n}") for c, v in zip("AB", row, strict=False))}</row>'
+        for n, row in enumerate(rows, 1)
+    )
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    link = '<Relationships><Relationship Id="s" Type="{}/{}" Target="{}"/></Relationships>'
+    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
+        book.writestr("_rels/.rels", link.format(kind, "officeDocument", "xl/workbook.xml"))
+        book.writestr(
+            "xl/_rels/workbook.xml.rels", link.format(kind, "worksheet", "worksheets/s.xml")
+        )
+        sheets = '<sheets><sheet name="Log" sheetId="1" r:id="s"/></sheets>'
+        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}">{sheets}</workbook>')
+        book.writestr(
+            "xl/worksheets/s.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>"
+        )
+    assert arrivals(read(tmp_path / "book.xlsx")) == EXPECTED
+
+
+def test_nested_fields(file, tmp_path):
+    lines = file('{"time": 1, "alert": {"type": 1.10}}\n{"time": 2, "alert": {"type": 1.1}}')
+    assert read(lines, label="alert.type").sequences().label_names == ["1.1", "1.10"]
+    pl.DataFrame({"time": [1], "alert": [{"type": "A"}]}).write_parquet(tmp_path / "e.parquet")
+    assert read(tmp_path / "e.parquet", label="alert.type").sequences().label_names == ["A"]
+
+
+def test_a_folder_of_mixed_files_is_one_table(file, tmp_path, arrivals):
+    file("time,label\n3,NA\n", "logs/a.csv")
+    file("LABEL,Time\n,4\n", "logs/b.csv")
+    file("time,label\n", "logs/quiet.csv")
+    file("a,b\nx,y\n", "logs/links.csv")
+    pl.DataFrame({"time": [1.5, 2], "label": ["007", "7"]}).write_parquet(
+        tmp_path / "logs/c.parquet"
+    )
+    events = read(tmp_path / "logs")
+    assert arrivals(events) == EXPECTED
+    assert events.source == "a.csv and 2 others"
+    assert "links.csv" in events.notes[0]
+    assert len(read([tmp_path / "logs/[ab].csv", tmp_path / "logs/a.csv"])) == 2
+    with pytest.raises(InputError, match="same columns"):
+        read([tmp_path / "logs/a.csv", tmp_path / "logs/links.csv"])
+
+
+def test_quotes_within_cells_and_repeated_names(file):
+    events = read(file('time,label,label\n1,3" disk,a\n2,"x,\ny",b\n'), label="label,label_2")
+    assert events.sequences().label_names == ['3" disk / a', "x,\ny / b"]
+
+
+def test_a_title_with_commas(file):
+    events = read(file("Alarms, March\ntime,host,label\n1,h,A\n2,h,B\n"))
+    assert events.frame.columns == ["time", "host", "label"]
+    assert "Skipped 1 line above the header" in events.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_named(encoding, file):
+    path = file("time,label\n1,Störung\n".encode(encoding))
+    with pytest.raises(InputError, match="--encoding"):
+        read(path)
+    assert read(path, encoding=encoding).sequences().label_names == ["Störung"]
+
+
+@pytest.mark.parametrize(
+    ("content", "amounts"),
+    [
+        ('time,price\n1,"$1,200.50"\n2,NA\n', [1200.5, None]),
+        ('time,price\n1,"1,200"\n2,3\n', [1200, 3]),
+        ("time;price\n1;1.200,5\n2;1,250\n", [1200.5, 1.25]),
+        ("time;price\n1,5;1.200\n2;3\n", [1200, 3]),
+        ("time;price\n1;1.200\n2;3\n", [1.2, 3]),
+    ],
+)
+def test_spellings_of_numbers(content, amounts, file):
+    (price,) = read(file(content), attrs="price").stream().attributes
+    assert pl.Series(price.amounts).fill_nan(None).to_list() == amounts
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("time,label\n", "no rows"),
+        ("2024-03-01,A\n2024-03-02,B\n", "no header"),
+        ("time,label\n1,A\n2,B,C\n3,A\n", "line 3: 3 cells where the header has 2"),
+        ("time,label\n1,A\n2\n3,A\n", "line 3: 1 cell where"),
+        ('time,label\n1,A\n2,"B\n3,A\n', "line 3: the row cannot be split"),
+        ('time,label\n1,"A\nB"\n\nsoon,A\n3,A\n', "line 5: `soon` in column `time`"),
+        ('{"time": 1}\n\n{"time": \n', "line 3: not valid JSON"),
+        ('{"time": 1}\n[2]\n', "line 2: not a JSON object"),
+        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (b"PAR1 and no more", "incomplete Parquet"),
+        (b"PK\x03\x04 and no more", "workbook"),
+        (bytes(range(256)), "not UTF-8 text"),
+    ],
+)
+def test_bad_files_are_refused_by_name(content, message, file):
+    with pytest.raises(InputError, match=f"events.csv.*{message}"):
+        read(file(content))
+
+
+def test_missing_things_are_named(file, tmp_path):
+    with pytest.raises(InputError, match="no file"):
+        read(tmp_path / "nothing*.csv")
+    with pytest.raises(InputError, match="frame"):
+        read(42)
+    with pytest.raises(SettingsError, match=r"--label: .* `lable`. Did you mean `label`"):
+        read(file(CLEAN), label="lable")
+
+
+PIECES = [*',;\n\r" .-', "1", "2.5", "A", "time", "NA", "1e400", "2024-03-01", "1/2/20", "9" * 20]
+
+
+@given(
+    st.lists(st.sampled_from(PIECES), max_size=30), st.sampled_from(["", "time,user\n", "date\n"])
+)
+def test_any_text_is_read_or_refused_cleanly(tmp_path_factory, pieces, header):
+    path = tmp_path_factory.getbasetemp() / "any.csv"
+    path.write_text(header + "".join(pieces))
+    try:
+        events = read(path)
+    except EventscopeError:
+        return
+    assert len(events) == len(events.stream().ticks) > 0
