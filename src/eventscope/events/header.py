@@ -53,7 +53,8 @@ def unique_names(header: Sequence[str], file: str) -> list[str]:
             f"{file} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
             "Give a table with a row for each event."
         )
-    written = [name.strip() for name in header]
+    # polars would take a name such as ^a$ for a pattern.
+    written = [re.sub(r"(?s)^\^+(.*\$)$", r"\1", name.strip()) for name in header]
     taken = set(written)
     names: dict[str, None] = {}
     for position, name in enumerate(written, 1):

@@ -1,11 +1,15 @@
 """One file or frame of a table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import and_
 
+import numpy as np
 import polars as pl
 
 from eventscope.events.header import unique_names
+from eventscope.text import counted
 
 
 @dataclass(frozen=True)
@@ -49,21 +53,16 @@ def sheet_part(
 ) -> Part:
     """Rows of text, without those that are blank or repeat the header, as joined files do."""
     first = cells.to_series(0)
-    suspects = (first.is_null() | first.is_in([first.name]) | (first <= " ")).arg_true()
-    if len(suspects):
-        texts = [column.fill_null("").str.strip_chars() for column in cells[suspects]]
-        blank = pl.select(pl.all_horizontal(text == "" for text in texts)).to_series()
-        repeat = pl.select(pl.all_horizontal(text == text.name for text in texts)).to_series()
-        if repeat.any():
-            notes = [*notes, f"Skipped {repeat.sum():,} repeats of the header in {file}."]
-        if (blank | repeat).any():
-            rows = pl.int_range(cells.height, eager=True)
-            kept = rows.filter(
-                ~rows.is_in(suspects.filter(blank | repeat).cast(pl.Int64).implode())
-            )
-            cells, place_before = cells[kept], place
-
-            def place(row: int) -> str:
-                return place_before(kept[row])
-
-    return Part(file, cells.columns, cells.height, cells.get_column, place, notes, decimal_comma)
+    suspects = (first.fill_null("").is_in(["", first.name]) | first.str.starts_with(" ")).arg_true()
+    texts = [column.gather(suspects).fill_null("").str.strip_chars() for column in cells]
+    blank = suspects.filter(reduce(and_, (text == "" for text in texts)))
+    repeats = suspects.filter(reduce(and_, (text == text.name for text in texts)))
+    if len(repeats):
+        notes = [*notes, f"Skipped {counted(len(repeats), 'repeat')} of the header in {file}."]
+    part = Part(file, cells.columns, len(cells), cells.get_column, place, notes, decimal_comma)
+    if not len(blank) + len(repeats):
+        return part
+    kept = np.delete(np.arange(len(cells)), pl.concat([blank, repeats]).to_numpy())
+    return replace(
+        part, height=len(kept), load=cells[kept].get_column, place=lambda row: place(int(kept[row]))
+    )
