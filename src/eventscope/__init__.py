@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from eventscope.errors import EventscopeError, InputError, LimitError, SettingsError
+from eventscope.report import report  # Bound now, or the package of that name would hide it.
 
 if TYPE_CHECKING:
     from eventscope.api.cubescope import CubeScope
@@ -20,6 +21,7 @@ __all__ = [
     "SettingsError",
     "load",
     "read",
+    "report",
 ]
 
 # Imported on first use, so that the command's --help does not wait for numba and polars.

@@ -1,0 +1,47 @@
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning, option
+from eventscope.cli.running import check_output, read_events, running
+from eventscope.cli.terminal import remark, say, say_json
+
+if TYPE_CHECKING:
+    from eventscope.report.document import Report
+
+
+def report(
+    files: EventFiles,
+    output: Annotated[Path, option("FILE.html", "Where to save the page.", "-o", "--output")],
+    scanning: Scanning,
+    learning: Learning,
+    reading: Input,
+    common: Common,
+) -> None:
+    """Write one page on what changed, what was odd and what triggers what."""
+    check_output(output, [*files, reading.spans])
+    with running(common) as progress:
+        import eventscope as es
+
+        # A method that was given options must honour them or fail; the others may be skipped.
+        work: dict[str, Any] = {"seed": common.seed, "threads": common.threads}
+        pcim = None if learning == Learning() else es.PCIM(**vars(learning), **work)
+        cubescope = None if scanning == Scanning() else es.CubeScope(**vars(scanning), **work)
+        events = read_events(files, reading, "sequences", "stream")
+        made = es.report(events, pcim=pcim, cubescope=cubescope, progress=progress, **work)
+        made.save(output, files)
+    remark(*(note for note in made.notes if note not in events.notes))
+    if common.json:
+        say_json(made.to_json())
+        return
+    say_findings(made)
+    say(f"Saved to {output}. Open it in a browser for the evidence.")
+
+
+def say_findings(made: "Report") -> None:
+    for number, finding in enumerate(made.findings, 1):
+        text = textwrap.wrap(finding.text, 96, break_long_words=False, break_on_hyphens=False)
+        say(f"{number}. {finding.title}", *(f"   {line}" for line in text), "")
+    if not made.findings:
+        say("Nothing stands out in these events.")
+    say(*(f"No {part}: {reason}" for part, reason in made.skipped.items()))

@@ -1,0 +1,163 @@
+"""Run whichever methods suit the events, and gather what the findings and the page draw on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+
+from eventscope.api.cubescope import CubeScope
+from eventscope.api.pcim import PCIM
+from eventscope.cubescope import Scan
+from eventscope.errors import InputError, LimitError
+from eventscope.events import Events, Sequences
+from eventscope.progress import Progress
+from eventscope.report.changes import Change, changes
+from eventscope.report.episodes import Episode, episodes
+from eventscope.report.narrator import Narrator
+from eventscope.report.regimes import Cycle, cycles
+from eventscope.report.timeline import Timeline
+from eventscope.report.triggers import Trigger, triggers
+from eventscope.report.volume import Lull, lulls
+from eventscope.text import counted
+
+Result = TypeVar("Result")
+
+_FEWEST_EVENTS = 30
+_FEWEST_WINDOWS = 4
+
+
+@dataclass
+class Analysis:
+    events: Events
+    seed: int
+    # The methods that the user set up, as opposed to those that ran with their defaults.
+    pcim_given: bool
+    cubescope_given: bool
+    model: PCIM | None = None
+    scan: Scan | None = None
+    timeline: Timeline | None = None
+    skipped: dict[str, str] = field(default_factory=dict)  # why, under "rules" or "regimes"
+    changes: list[Change] = field(default_factory=list)
+    cycles: list[Cycle] = field(default_factory=list)
+    episodes: list[Episode] = field(default_factory=list)
+    lulls: list[Lull] = field(default_factory=list)
+    triggers: list[Trigger] = field(default_factory=list)
+
+    @property
+    def narrator(self) -> Narrator | None:
+        if self.timeline is None:
+            return None
+        return Narrator(self.timeline, str(self.events.options.time))
+
+    @property
+    def notes(self) -> list[str]:
+        methods = [method for method in (self.scan, self.model) if method is not None]
+        return [note for source in (self.events, *methods) for note in source.notes]
+
+
+class _UnsuitedError(Exception):
+    """The events do not suit a method. The message says why."""
+
+
+def analyse(
+    events: Events,
+    pcim: PCIM | None,
+    cubescope: CubeScope | None,
+    seed: int,
+    threads: int | None,
+    progress: Progress,
+) -> Analysis:
+    events = _with_both_views(events)
+    found = Analysis(events, seed, pcim is not None, cubescope is not None)
+
+    def attempt(part: str, work: Callable[[], Result]) -> Result | None:
+        try:
+            return work()
+        except (_UnsuitedError, InputError, LimitError) as error:
+            found.skipped[part] = str(error)
+            return None
+
+    # Made outside `attempt`, so that a bad seed or thread count is an error.
+    default_pcim = PCIM(seed=seed, threads=threads)
+    default_cubescope = CubeScope(seed=seed, threads=threads)
+    if cubescope is None:
+        found.scan = attempt("regimes", lambda: _scan(default_cubescope, events, progress))
+    else:
+        found.scan = cubescope.scan(events, progress)
+    if pcim is None:
+        found.model = attempt("rules", lambda: _fit(default_pcim, events, progress))
+    else:
+        found.model = pcim.fit(events, progress)
+
+    progress("Writing the report", 0, 1)
+    if found.scan is not None:
+        attributes = found.scan.settings.attributes
+        if attributes != tuple(events.options.attrs or ()):
+            found.events = events = events.replace(attrs=attributes)
+        found.timeline = Timeline.of_scan(found.scan, events.stream())
+    elif not _has_own_clocks(events.sequences()) and events.start < events.end:
+        found.timeline = Timeline.of_volume(events.stream())
+    if found.timeline is not None:
+        found.cycles = cycles(found.timeline)
+        found.episodes = episodes(found.timeline, found.cycles)
+        found.lulls = lulls(found.timeline)
+        found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
+    if found.model is not None:
+        found.triggers = triggers(found.model, events.sequences())
+    return found
+
+
+def _with_both_views(events: Events) -> Events:
+    if events.options.label is None or events.options.attrs is None:
+        return events.replace(needs=("sequences", "stream"))
+    return events
+
+
+def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
+    if not events.stream().attributes:
+        raise _UnsuitedError(
+            "No column describes the events, so there is no mix to follow. --attrs can name some."
+        )
+    if _has_own_clocks(events.sequences()):
+        raise _UnsuitedError(
+            "The sequences all start at the same time, so each seems to keep its own clock, "
+            "and there is no shared timeline. Give --window to scan it all the same."
+        )
+    weights = events.stream().weights
+    _check_enough(len(events) if weights is None else int(weights.sum()))
+    scan = cubescope.scan(events, progress)
+    if (filled := int((scan.windows["events"] > 0).sum())) < _FEWEST_WINDOWS:
+        raise _UnsuitedError(
+            f"The events fall in {counted(filled, 'window')} of time, too few to compare."
+        )
+    return scan
+
+
+def _fit(pcim: PCIM, events: Events, progress: Progress) -> PCIM:
+    sequences = events.sequences()
+    if len(sequences.label_names) == len(sequences.starts) == 1:
+        raise _UnsuitedError(
+            "The events are all of one type and in one sequence, so one cannot trigger another. "
+            "--label names the column that gives an event's type, and --by whose event it is."
+        )
+    _check_enough(len(sequences.ticks))
+    return pcim.fit(events, progress)
+
+
+def _check_enough(count: int) -> None:
+    if count < _FEWEST_EVENTS:
+        raise _UnsuitedError(
+            f"With {counted(count, 'event')}, a pattern cannot be told from chance. "
+            f"It takes at least {_FEWEST_EVENTS}."
+        )
+
+
+def _has_own_clocks(sequences: Sequences) -> bool:
+    """Whether times count from each sequence's start: nearly all begin at the number zero."""
+    firsts = sequences.offsets[:-1][np.diff(sequences.offsets) > 0]
+    if sequences.clock.kind == "date" or len(firsts) < 10:
+        return False
+    # A busy stream on a coarse clock has every sequence at every step, zero included.
+    crowded = len(np.unique(sequences.ticks)) * len(firsts) < 2 * len(sequences.ticks)
+    return bool(np.mean(sequences.ticks[firsts] == 0) > 0.95) and not crowded

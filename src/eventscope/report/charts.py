@@ -1,0 +1,220 @@
+"""The Vega-Lite charts. Users' text is only ever data here: never a field name or an expression."""
+
+import math
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any
+
+import altair as alt
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.report.findings import Finding
+from eventscope.report.narrator import Narrator
+from eventscope.report.phrases import Moment, clipped, percent
+from eventscope.report.regimes import regime_colour, regime_name
+from eventscope.report.timeline import Span, runs
+from eventscope.text import counted, printable
+
+Spec = dict[str, Any]
+
+_MOST_STEPS = 520
+_SKEWED = 15  # With a peak this many times the median, a linear axis would show only the peak.
+_STRIP = 52  # pixels for each value's strip
+_GUTTER = 44  # for the y axis, the same in every chart, so that their times line up
+
+# Colours are the page's own variables, so that charts follow dark mode and print with no redraw.
+_THEME = {
+    "background": "transparent",
+    "font": "system-ui, sans-serif",
+    "padding": {"left": 0, "right": 12, "top": 4, "bottom": 0},
+    "view": {"stroke": None},
+    "axis": {
+        "labelColor": "var(--muted)",
+        "labelFontSize": 12,
+        "titleColor": "var(--muted)",
+        "titleFontWeight": "normal",
+        "gridColor": "var(--grid)",
+        "domainColor": "var(--muted)",
+        "tickColor": "var(--muted)",
+    },
+    "axisY": {"minExtent": _GUTTER, "maxExtent": _GUTTER, "domain": False, "ticks": False},
+}
+_DATE_LABELS = {
+    "year": "%Y",
+    "quarter": "%b",
+    "month": "%b",
+    "week": "%-d %b",
+    "date": "%-d %b",
+    "hours": "%H:%M",
+    "minutes": "%H:%M",
+    "seconds": "%H:%M:%S",
+    "milliseconds": "%S.%L s",
+}
+
+
+class Charts:
+    """Charts over one time axis, in steps of as many windows as keep the page small."""
+
+    def __init__(self, narrator: Narrator) -> None:
+        self._narrator, self._timeline = narrator, narrator.timeline
+        self.step = math.ceil(len(self._timeline) / _MOST_STEPS)
+        self._cuts = [*range(0, len(self._timeline), self.step), len(self._timeline)]
+        self._events = self._summed(self._timeline.events)
+        self._places = [_place(self._timeline.edges[cut]) for cut in self._cuts]
+
+    @property
+    def is_logarithmic(self) -> bool:
+        return bool(self._events.max() > _SKEWED * np.median(self._events[self._events > 0]))
+
+    def volume(self, findings: list[Finding]) -> Spec:
+        """Events over time, on bands for the regimes, under the numbers of the findings."""
+        regimes = self._regimes()
+        steps = [
+            {
+                "start": self._places[at],
+                "end": self._places[at + 1],
+                "events": events,
+                "tip": f"{self._narrator.period(Span(*ends)).replace('`', '')}: "
+                f"{counted(round(events), 'event')}"
+                + (f", regime {regime_name(regimes[at])}" if regimes.any() else ""),
+            }
+            for at, (events, ends) in enumerate(
+                zip(self._events, pairwise(self._cuts), strict=True)
+            )
+        ]
+        outline = [*steps, {"start": self._places[-1], "events": self._events[-1]}]
+        marks = [
+            {"start": _place(finding.start), "number": number}
+            for number, finding in enumerate(findings, 1)
+            if finding.start is not None
+        ]
+        x, top = self._x(), alt.value(-14)
+        bands, numbers = _chart("bands").encode(x), _chart("marks").encode(x)
+        colour = alt.Color("colour:N", scale=None)
+        chart = alt.layer(
+            bands.mark_rect(opacity=0.17).encode(x2="end", color=colour),
+            bands.mark_rect().encode(x2="end", y=alt.value(0), y2=alt.value(4), color=colour),
+            _chart("outline")
+            .mark_area(interpolate="step-after", color="var(--volume)", opacity=0.75)
+            .encode(x, self._y()),
+            bands.mark_text(
+                align="left", dx=5, color="var(--ink)", fontWeight=600, fontSize=12
+            ).encode(y=alt.value(15), text="name:N"),
+            numbers.mark_rule(color="var(--ink)", strokeDash=[2, 3], opacity=0.6),
+            numbers.mark_circle(size=380, color="var(--ink)", opacity=1).encode(y=top),
+            numbers.mark_text(color="var(--paper)", fontWeight=600, fontSize=12, dy=1).encode(
+                y=top, text="number:N"
+            ),
+            _chart("steps").mark_rect(opacity=0, aria=False).encode(x, x2="end", tooltip="tip:N"),
+        )
+        data = {"steps": steps, "outline": outline, "bands": self._bands(regimes), "marks": marks}
+        return _spec(chart, 230, data)
+
+    def shares(self, values: list[tuple[str, str]]) -> Spec:
+        """A strip for each attribute and value: its share of the events over time."""
+        points, names = [], []
+        for row, (attribute, value) in enumerate(values):
+            shares = self._summed(self._timeline.events_with(attribute, value))
+            shares /= np.maximum(self._events, 1)
+            # Near-empty steps have wild shares, and must not set the scale.
+            solid = self._events >= 0.2 * np.median(self._events[self._events > 0])
+            peak = float(shares[solid].max() or shares.max() or 1)
+            floor = len(values) - 1 - row
+            heights = np.round(floor + 0.58 * np.minimum(shares / peak, 1), 3).tolist()
+            points += [
+                {"start": place, "row": row, "floor": floor, "top": height}
+                for place, height in zip(self._places, [*heights, heights[-1]], strict=True)
+            ]
+            name = f"{clipped(printable(attribute), 24)} = {clipped(printable(value), 32) or '(empty)'}"
+            names.append(
+                {
+                    "floor": floor,
+                    "top": floor + 0.74,
+                    "name": name,
+                    "peak": f"up to {percent(peak)}",
+                }
+            )
+        scale = alt.Scale(domain=[0, len(values)], nice=False)
+        # An axis with no labels keeps the gutter.
+        y = alt.Y("top:Q", scale=scale, axis=alt.Axis(title=None, labels=False, grid=False))
+        captions = _chart("names").encode(y)
+        chart = alt.layer(
+            _chart("bands")
+            .mark_rect(opacity=0.1)
+            .encode(self._x(), x2="end", color=alt.Color("colour:N", scale=None)),
+            _chart("names").mark_rule(color="var(--grid)").encode(y="floor:Q"),
+            _chart("points")
+            .mark_area(interpolate="step-after", color="var(--accent)", opacity=0.8)
+            .encode(self._x(), y, y2="floor", detail="row:N"),
+            captions.mark_text(
+                align="left", color="var(--ink)", fontSize=12, limit=alt.ExprRef("width - 90")
+            ).encode(x=alt.value(4), text="name:N"),
+            captions.mark_text(align="right", dx=-4, color="var(--muted)", fontSize=11).encode(
+                x=alt.value("width"), text="peak:N"
+            ),
+        )
+        data = {"points": points, "names": names, "bands": self._bands(self._regimes())}
+        return _spec(chart, _STRIP * len(values), data)
+
+    def _summed(self, by_window: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.add.reduceat(by_window, self._cuts[:-1])
+
+    def _regimes(self) -> NDArray[np.int64]:
+        """The regime in the middle of each step."""
+        by_window = np.zeros(len(self._timeline), np.int64)
+        for span, regime in self._timeline.segments:
+            by_window[slice(*span)] = regime
+        return by_window[[(first + end) // 2 for first, end in pairwise(self._cuts)]]
+
+    def _bands(self, regimes: NDArray[np.int64]) -> list[dict[str, Any]]:
+        if not regimes.any():
+            return []
+        return [
+            {
+                "start": self._places[span.first],
+                "end": self._places[span.end],
+                "colour": regime_colour(regime),
+                "name": regime_name(regime) if span.windows > len(regimes) / 30 else "",
+            }
+            for regime in np.unique(regimes).tolist()
+            for span in runs(regimes == regime)
+        ]
+
+    def _x(self) -> alt.X:
+        domain = [self._places[0], self._places[-1]]
+        count = alt.ExprRef("max(3, width / 100)")
+        axis = {"grid": False, "title": None, "tickCount": count, "labelSeparation": 8}
+        if self._timeline.clock.kind == "number":
+            scale = alt.Scale(domain=domain, nice=False, zero=False)
+            return alt.X("start:Q", scale=scale, axis=alt.Axis(**axis))
+        scale = alt.Scale(type="utc", domain=domain)
+        return alt.X("start:T", scale=scale, axis=alt.Axis(format=_DATE_LABELS, **axis))
+
+    def _y(self) -> alt.Y:
+        peak = float(self._events.max())
+        axis: dict[str, Any] = {"title": None, "format": "~s", "labelPadding": 6}
+        if self.is_logarithmic:
+            scale = alt.Scale(type="symlog", domain=[0, 3 * peak], nice=False)
+            powers = [10**power for power in range(1, int(math.log10(3 * peak)) + 1)]
+            return alt.Y("events:Q", scale=scale, axis=alt.Axis(values=[0, *powers], **axis))
+        scale = alt.Scale(domain=[0, 1.15 * peak], nice=False)
+        return alt.Y("events:Q", scale=scale, axis=alt.Axis(tickCount=4, tickMinStep=1, **axis))
+
+
+def _place(moment: Moment) -> float:
+    """A date's wall-clock time, passed off as UTC, which no browser's own zone can shift."""
+    if isinstance(moment, datetime):
+        return round(moment.replace(tzinfo=UTC).timestamp() * 1000, 3)
+    return moment
+
+
+def _chart(dataset: str) -> alt.Chart:
+    return alt.Chart(alt.NamedData(dataset))
+
+
+def _spec(chart: Any, height: int, datasets: dict[str, Any]) -> Spec:
+    # The rows join afterwards: Altair would copy and check each one.
+    spec: Spec = chart.properties(width="container", height=height).to_dict(validate=False)
+    del spec["$schema"]
+    return spec | {"config": _THEME, "datasets": datasets}

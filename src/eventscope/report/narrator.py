@@ -1,0 +1,59 @@
+"""A timeline's windows in the user's own dates and units."""
+
+from datetime import datetime
+
+from eventscope.events.clock import SECONDS
+from eventscope.pcim.wording import spoken_rate
+from eventscope.report.episodes import Episode
+from eventscope.report.phrases import Times, duration
+from eventscope.report.timeline import Span, Timeline
+from eventscope.text import figure
+
+_UNITS = {
+    SECONDS[unit]: name
+    for unit, name in zip("smhdw", ("second", "minute", "hour", "day", "week"), strict=True)
+}
+
+
+class Narrator:
+    def __init__(self, timeline: Timeline, time_column: str) -> None:
+        self.timeline = timeline
+        self._column = time_column
+        self._times = Times(time_column, timeline.window)
+
+    def at(self, window: int) -> str:
+        """Such as 'on 3 Mar 2025': when a window began."""
+        return self._times.at(self.timeline.edges[window])
+
+    def period(self, span: Span) -> str:
+        return self._times.period(*self.timeline.ends(span))
+
+    def during(self, span: Span) -> str:
+        return self._times.during(*self.timeline.ends(span))
+
+    def length(self, windows: int) -> str:
+        return duration(windows * self.timeline.window, self.timeline.clock)
+
+    def per(self, windows: int = 1) -> str:
+        """Such as 'per day' or 'per 30 min'."""
+        clock, units = self.timeline.clock, windows * self.timeline.window
+        return "per " + _UNITS.get(units * (clock.seconds_per_unit or 0), clock.spoken(units))
+
+    def rate(self, events: float) -> str:
+        """From the events in a window, such as '1,200 per day'."""
+        if events < 1 and self.timeline.clock.seconds_per_unit:
+            return spoken_rate(events / self.timeline.window, self.timeline.clock)
+        return f"{figure(events, 2)} {self.per()}"
+
+    def peak(self, episode: Episode) -> str | None:
+        """Such as 'from 14:05 to 15:50'."""
+        if episode.peak is None:
+            return None
+        start, end = episode.peak
+        fine = Times(self._column, self.timeline.window / 60)
+        if not (isinstance(start, datetime) and isinstance(end, datetime)):
+            return fine.at(start) if start == end else fine.during(start, end)
+        if not self.during(episode.span).startswith("on"):
+            return fine.during(start, end)
+        first, last = fine.hour(start), fine.hour(end)
+        return f"at {first}" if first == last else f"from {first} to {last}"

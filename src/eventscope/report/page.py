@@ -1,0 +1,102 @@
+"""The page: one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+import re
+from datetime import datetime
+from importlib.metadata import version
+from importlib.resources import files
+
+import jinja2
+from markupsafe import Markup
+
+from eventscope.report.analysis import Analysis
+from eventscope.report.bundle import vega_bundle
+from eventscope.report.findings import Finding
+from eventscope.report.phrases import Times, capitalised, clipped, percent
+from eventscope.report.provenance import without_folders
+from eventscope.report.regimes import regime_colour, regime_name
+from eventscope.report.sections import sections
+from eventscope.text import counted, figure, printable
+
+_NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
+_LONGEST_SENTENCE = 4_000
+_MOST_NOTES = 50
+
+
+def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
+    events = analysis.events
+    shown = sections(analysis, findings)
+    scripts = [vega_bundle(), _asset("page.js")] if analysis.timeline is not None else []
+    return (
+        _environment()
+        .get_template("page.html")
+        .render(
+            source=events.source,
+            rows=len(events),
+            period=_period(analysis),
+            clock=events.clock,
+            time=events.options.time,
+            findings=findings,
+            numbers={finding.evidence: number for number, finding in enumerate(findings, 1)},
+            skipped=analysis.skipped,
+            sections=shown,
+            notes=[without_folders(note) for note in analysis.notes[:_MOST_NOTES]],
+            command=printable(command),
+            version=version("eventscope"),
+            style=Markup(_asset("page.css")),
+            scripts=list(map(Markup, scripts)),
+            allowed=" ".join(map(_digest, scripts)) or "'none'",
+        )
+    )
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("eventscope.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters |= {
+        "prose": _prose,
+        "name": _name,
+        "capitalised": capitalised,
+        "counted": counted,
+        "figure": figure,
+        "percent": percent,
+        "regime_colour": regime_colour,
+        "regime_name": regime_name,
+    }
+    return environment
+
+
+def _name(name: str) -> str:
+    return printable(clipped(name)) or "(empty)"
+
+
+def _prose(sentence: str) -> Markup:
+    """A sentence whose names, which come in backticks, are set apart. All of it stays text."""
+    sentence = _NAMES.sub(lambda name: clipped(name[0][:-1], 90) + name[0][-1], sentence)
+    parts = _NAMES.split(clipped(sentence, _LONGEST_SENTENCE))
+    forms = Markup("{}"), Markup('<span class="column">{}</span> '), Markup("<code>{}</code>")
+    return Markup().join(forms[at % 3].format(part) for at, part in enumerate(parts) if part)
+
+
+def _period(analysis: Analysis) -> str:
+    events = analysis.events
+    start, end = events.clock.moment(events.start), events.clock.moment(events.end)
+    length = events.clock.units(events.end - events.start)
+    step = length / 3 if isinstance(start, datetime) and length > 600 else length / 1000
+    return Times(str(events.options.time), step).period(start, end)
+
+
+def _asset(name: str) -> str:
+    return (files("eventscope.report") / "templates" / name).read_text(encoding="utf-8")
+
+
+def _digest(script: str) -> str:
+    """Names a script in the page's security policy, under which no other can run."""
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

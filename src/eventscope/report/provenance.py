@@ -1,0 +1,82 @@
+"""What a page says of its own making. It gets forwarded, so it names files and never folders."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict, fields, replace
+from pathlib import PurePath
+from typing import Any
+
+from eventscope.events.options import flag
+from eventscope.pcim.settings import Settings
+from eventscope.report.analysis import Analysis
+
+_SUFFIX = r"\.(?:csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz)\b"
+_FOLDER = re.compile(rf"(?<![^\s(])[^\s(`]*[/\\](?:[^`,;()]*[/\\])?(?=[^/\\`]+{_SUFFIX})", re.I)
+_SCAN_OPTIONS = ("tick", "window", "components", "memory")
+
+
+def without_folders(note: str) -> str:
+    return _FOLDER.sub("", note)
+
+
+def settings(analysis: Analysis) -> dict[str, Any]:
+    """Everything that was given, guessed or chosen."""
+    read = analysis.events.options.as_dict() | _spans(analysis)
+    return {
+        **{name: _plain(value) for name, value in read.items()},
+        **_scan_settings(analysis),
+        **_learning_options(analysis),
+        "seed": analysis.seed,
+    }
+
+
+def command(analysis: Analysis, files: Sequence[str]) -> str:
+    """The command that makes the same page, from the folder that holds `files`."""
+    events = analysis.events
+    names = [PurePath(file).name or "." for file in files]
+    if not names:
+        names = [events.source if re.search(_SUFFIX + "$", events.source) else "EVENTS"]
+    read_as = events.read_as()
+    if spans := _spans(analysis):
+        typed = replace(type(events.options)(), spans=events.options.spans).as_text()
+        read_as = read_as.replace(typed, f"--spans {shlex.quote(spans['spans'])}")
+    options = _learning_options(analysis) | ({"seed": analysis.seed} if analysis.seed else {})
+    if analysis.cubescope_given:
+        options |= _scan_settings(analysis)
+    words = [f"{flag(name)} {shlex.quote(_typed(value))}" for name, value in options.items()]
+    return " ".join(["eventscope report", shlex.join(names), read_as, *words, "-o report.html"])
+
+
+def _spans(analysis: Analysis) -> dict[str, str]:
+    spans = analysis.events.options.spans
+    if spans is None:
+        return {}
+    return {"spans": PurePath(spans).name if isinstance(spans, str) else "SPANS"}
+
+
+def _scan_settings(analysis: Analysis) -> dict[str, Any]:
+    if analysis.scan is None:
+        return {}
+    chosen = asdict(analysis.scan.settings)
+    return {name: chosen[name] for name in _SCAN_OPTIONS}
+
+
+def _learning_options(analysis: Analysis) -> dict[str, Any]:
+    if not analysis.pcim_given:
+        return {}
+    given = {field: getattr(analysis.model, field.name) for field in fields(Settings)}
+    return {field.name: _typed(value) for field, value in given.items() if value != field.default}
+
+
+def _typed(value: Any, joint: str = ",") -> str:
+    """An option's value as it is typed; pairs within a list are windows."""
+    if isinstance(value, list | tuple):
+        return joint.join(_typed(item, "..") for item in value)
+    if hasattr(value, "total_seconds"):
+        return f"{value.total_seconds():.15g}s"
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else str(value)

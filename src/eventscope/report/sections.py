@@ -1,0 +1,214 @@
+"""What each section of the page shows. A section's template has its name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from eventscope.events.options import NONE
+from eventscope.pcim.wording import spoken_rate
+from eventscope.report.analysis import Analysis
+from eventscope.report.charts import Charts
+from eventscope.report.findings import Finding
+from eventscope.report.narrator import Narrator
+from eventscope.report.phrases import duration
+from eventscope.report.regimes import distinctive, regime_spans
+from eventscope.report.rule_findings import headline, how_often, rule_id
+from eventscope.report.time_findings import change_id, episode_id
+from eventscope.report.timeline import Difference, Span, telling
+from eventscope.report.triggers import Trigger
+
+Context = dict[str, Any]
+
+_STRIPS = 7
+_BARS = 5
+_PERIODS = 3  # listed for a regime
+_OPEN_REGIMES = 6  # The others are folded away.
+_REGIMES_WITH_COMPONENTS = 6
+_COMPONENTS = 12
+_RULES = {"follows": 8, "accompanies": 3, "repeats": 3, "prevents": 2}
+_FEWEST_RULES = 2
+
+
+@dataclass(frozen=True)
+class Section:
+    id: str
+    title: str
+    context: Context
+
+
+def sections(analysis: Analysis, findings: list[Finding]) -> list[Section]:
+    """In the page's order. One with nothing to show, or to explain, is left out."""
+    found = []
+    for name, title, build in _SECTIONS:
+        if (context := build(analysis, findings)) is not None:
+            found.append(Section(name, title, context))
+    return found
+
+
+def _timeline(analysis: Analysis, findings: list[Finding]) -> Context | None:
+    if (narrator := analysis.narrator) is None:
+        return None
+    charts, values = Charts(narrator), _values_to_follow(analysis, narrator, findings)
+    cited = {finding.evidence for finding in findings}
+    return {
+        "volume": charts.volume(findings),
+        "per": narrator.per(charts.step),
+        "logarithmic": charts.is_logarithmic,
+        "regimes": sorted(regime_spans(narrator.timeline)),
+        "shares": charts.shares(values) if values else None,
+        "changes": [
+            {
+                "id": change_id(change),
+                "regimes": change.regimes,
+                "when": narrator.at(change.at),
+                "before": (narrator.period(change.before), narrator.rate(change.events_before)),
+                "after": (narrator.period(change.after), narrator.rate(change.events_after)),
+                "bars": _bars(change.differences),
+            }
+            for change in analysis.changes
+            if change_id(change) in cited
+        ],
+    }
+
+
+def _values_to_follow(
+    analysis: Analysis, narrator: Narrator, findings: list[Finding]
+) -> list[tuple[str, str]]:
+    """Those that the findings name, then other telling ones, or failing that the commonest."""
+    timeline = narrator.timeline
+    named = [finding.facts.get("values", []) for finding in findings]
+    by_rank = [values[rank] for rank in range(3) for values in named if rank < len(values)]
+    values = [(value["attribute"], value["value"]) for value in by_rank]
+    for change in analysis.changes:
+        values += [one[:2] for one in telling(change.differences)]
+    if len(set(values)) < 3:
+        commonest = timeline.contrast([Span(0, len(timeline))], [])
+        values += [one[:2] for one in commonest if one.share < 0.95][:4]
+    return list(dict.fromkeys(values))[:_STRIPS]
+
+
+def _regimes(analysis: Analysis, findings: list[Finding]) -> Context:
+    if analysis.scan is None or (narrator := analysis.narrator) is None:
+        return {"skipped": analysis.skipped["regimes"]}
+    timeline, cards = narrator.timeline, []
+    for regime, spans in regime_spans(timeline).items():
+        windows = sum(span.windows for span in spans)
+        events = sum(timeline.events[slice(*span)].sum() for span in spans)
+        cards.append(
+            {
+                "regime": regime,
+                "share": windows / len(timeline),
+                "rate": narrator.rate(events / windows),
+                "periods": [narrator.period(span) for span in spans[:_PERIODS]],
+                "more": len(spans[_PERIODS:]),
+                "bars": _bars(distinctive(timeline, regime)),
+            }
+        )
+    return {"cards": cards, "open": _OPEN_REGIMES, "window": narrator.length(1)}
+
+
+def _components(analysis: Analysis, findings: list[Finding]) -> Context | None:
+    scan, timeline = analysis.scan, analysis.timeline
+    if scan is None or timeline is None or len(scan.settings.attributes) < 2:
+        return None  # With one attribute, nothing can go together.
+    regimes = list(regime_spans(timeline))
+    groups = {
+        regime: [
+            {"share": row["share"], "values": _marks(row)}
+            for row in scan.components.filter(pl.col("regime") == regime)
+            .head(_COMPONENTS)
+            .iter_rows(named=True)
+        ]
+        for regime in regimes[:_REGIMES_WITH_COMPONENTS]
+    }
+    return {"groups": groups, "several": len(regimes) > 1}
+
+
+def _marks(component: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
+    """By attribute, the values that set a component apart; or its likeliest, if none does."""
+    marks: dict[str, list[dict[str, Any]]] = {}
+    for value in component["distinctive"] or component["top"][:_BARS]:
+        marks.setdefault(value["attribute"], []).append(value)
+    return marks
+
+
+def _windows(analysis: Analysis, findings: list[Finding]) -> Context | None:
+    if (narrator := analysis.narrator) is None or not analysis.episodes:
+        return None
+    return {
+        "costed": analysis.scan is not None,
+        "rows": [
+            {
+                "id": episode_id(episode),
+                "episode": episode,
+                "period": narrator.period(episode.span),
+                "peak": narrator.peak(episode),
+                "bars": _bars([one for one in episode.differences if one.rose], 4),
+            }
+            for episode in analysis.episodes
+        ],
+    }
+
+
+def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
+    if analysis.model is None:
+        return {"skipped": analysis.skipped["rules"]}
+    cited, room = {finding.evidence for finding in findings}, dict(_RULES)
+    shown = []
+    for trigger in analysis.triggers:
+        room[trigger.pattern] = room.get(trigger.pattern, 0) - 1
+        if room[trigger.pattern] >= 0 or rule_id(trigger, analysis) in cited:
+            shown.append(trigger)
+    drifts = [trigger for trigger in analysis.triggers if trigger.pattern == "drifts"]
+    shown += drifts[: max(_FEWEST_RULES - len(shown), 0)]
+    options = analysis.events.options
+    return {
+        "label": None if options.label == NONE else options.label,
+        "by": None if options.by == NONE else options.by,
+        "leaves": analysis.model.summary()["leaves"],
+        "any_follows": any(trigger.pattern == "follows" for trigger in shown),
+        "rows": [_rule(trigger, analysis) for trigger in shown],
+    }
+
+
+def _rule(trigger: Trigger, analysis: Analysis) -> Context:
+    effect, clock = trigger.effect, analysis.events.clock
+    return {
+        "id": rule_id(trigger, analysis),
+        "title": headline(trigger, analysis.events),
+        "text": f"{effect.sentence} {how_often(trigger, analysis.events)}",
+        "rates": [spoken_rate(rate, clock) for rate in (effect.rate, effect.rate_otherwise)],
+        "profile": trigger.profile,
+        "reach": duration(trigger.reach, clock),
+    }
+
+
+def _reading(analysis: Analysis, findings: list[Finding]) -> Context:
+    options, scan = analysis.events.options, analysis.scan
+    clock = analysis.events.clock
+    return {
+        "time": options.time,
+        "label": None if options.label == NONE else options.label,
+        "by": None if options.by == NONE else options.by,
+        "attributes": options.attrs,
+        "quantities": options.quantities,
+        "window": scan and clock.spoken(scan.settings.window),
+        "summary": analysis.model and analysis.model.summary(),
+    }
+
+
+def _bars(differences: list[Difference], most: int = _BARS) -> list[Difference]:
+    """The values that a sentence would name, and then the next strongest."""
+    return list(dict.fromkeys([*telling(differences), *differences]))[:most]
+
+
+_SECTIONS: list[tuple[str, str, Callable[[Analysis, list[Finding]], Context | None]]] = [
+    ("timeline", "Timeline", _timeline),
+    ("regimes", "Regimes", _regimes),
+    ("components", "Components", _components),
+    ("windows", "Odd moments", _windows),
+    ("rules", "What triggers what", _rules),
+    ("reading", "How it was read", _reading),
+]

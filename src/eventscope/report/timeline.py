@@ -1,0 +1,180 @@
+"""The stream cut into windows, and what any stretch of them held."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.cubescope import Request, Scan
+from eventscope.cubescope.bins import as_category
+from eventscope.cubescope.contents import Contents
+from eventscope.cubescope.grid import Grid, Moment
+from eventscope.cubescope.settings import choose
+from eventscope.events import Category, Clock, Stream
+
+_CANDIDATES = 12  # values that rose, and that fell, from which the telling ones are picked
+
+
+class Span(NamedTuple):
+    """The windows from `first` up to, and without, `end`."""
+
+    first: int
+    end: int
+
+    @property
+    def windows(self) -> int:
+        return self.end - self.first
+
+
+class Segment(NamedTuple):
+    span: Span
+    regime: int
+
+
+class Difference(NamedTuple):
+    """A value's events and share in one stretch, against its share in another."""
+
+    attribute: str
+    value: str
+    events: int
+    share: float
+    baseline: float
+    bits: float
+
+    @property
+    def rose(self) -> bool:
+        return self.share > self.baseline
+
+
+@dataclass(frozen=True)
+class Timeline:
+    stream: Stream
+    edges: list[Moment]  # one more than there are windows
+    window: float  # its length, in the clock's units
+    partial: NDArray[np.bool_]
+    bits: NDArray[np.float64] | None  # each window's cost, where there was a scan
+    segments: list[Segment]
+
+    @classmethod
+    def of_scan(cls, scan: Scan, stream: Stream) -> Self:
+        windows, segments = scan.windows, scan.segments
+        ends = segments["windows"].cum_sum()
+        spans = map(Span, ends - segments["windows"], ends)
+        return cls(
+            stream,
+            edges=[*windows["start"], windows["end"][-1]],
+            window=scan.settings.window,
+            partial=windows["partial"].to_numpy(),
+            bits=windows["bits"].to_numpy(),
+            segments=list(map(Segment, spans, segments["regime"])),
+        )
+
+    @classmethod
+    def of_volume(cls, stream: Stream) -> Self:
+        """The windows that a scan would have chosen, with no regimes and no costs."""
+        alike = Category("", np.zeros(len(stream.ticks), np.uint32), pl.Series([""]))
+        settings = choose(Request(), replace(stream, attributes=[alike]))
+        grid = Grid(stream, settings.tick, settings.window)
+        began, ended = (grid.time(tick, stream.clock) for tick in stream.ticks[[0, -1]])
+        numbers = range(grid.index(began), grid.index(ended) + 2)
+        grid.check_count(len(numbers) - 1)
+        starts = [grid.start(number) for number in numbers]
+        partial = np.zeros(len(starts) - 1, np.bool_)
+        partial[0] = grid.is_gap(began - starts[0])
+        partial[-1] |= grid.is_gap(starts[-1] - ended)
+        return cls(stream, list(map(grid.moment, starts)), settings.window, partial, None, [])
+
+    def __len__(self) -> int:
+        return len(self.partial)
+
+    @property
+    def clock(self) -> Clock:
+        return self.stream.clock
+
+    @cached_property
+    def events(self) -> NDArray[np.float64]:
+        """In each window."""
+        return self._by_window(self._weights)
+
+    def ends(self, span: Span) -> tuple[Moment, Moment]:
+        return self.edges[span.first], self.edges[span.end]
+
+    def events_with(self, attribute: str, value: str) -> NDArray[np.float64]:
+        return self._by_window(self._weights * self._has(attribute, value, slice(None)))
+
+    def ticks_with(self, attribute: str, value: str, span: Span) -> NDArray[np.int64]:
+        rows = slice(self._bounds[span.first], self._bounds[span.end])
+        return self.stream.ticks[rows][self._has(attribute, value, rows)]
+
+    def contrast(self, spans: Iterable[Span], baseline: Iterable[Span]) -> list[Difference]:
+        """The values that differ clearly, strongest first; with no baseline, the commonest."""
+        contents = Contents(
+            replace(self.stream, attributes=[*self._named.values()]), [*self._named]
+        )
+        own, other = (
+            contents.count((self._bounds[first], self._bounds[end]) for first, end in side)
+            for side in (spans, baseline)
+        )
+        if not own or not own[0].any():
+            return []
+        sizes = own[0].sum(), other[0].sum() or math.inf
+        found = map(Difference._make, contents.contrast(own, other, _CANDIDATES).iter_rows())
+        return [difference for difference in found if _is_clear(difference, *sizes)]
+
+    @cached_property
+    def _named(self) -> dict[str, Category]:
+        return {attribute.name: as_category(attribute) for attribute in self.stream.attributes}
+
+    @cached_property
+    def _weights(self) -> NDArray[np.float64]:
+        weights = self.stream.weights
+        return np.ones(len(self.stream.ticks)) if weights is None else weights.astype(np.float64)
+
+    @cached_property
+    def _bounds(self) -> NDArray[np.intp]:
+        """Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`."""
+        inner = [_first_tick(edge, self.clock) for edge in self.edges[1:-1]]
+        return np.array([0, *self.stream.ticks.searchsorted(inner), len(self.stream.ticks)])
+
+    def _has(self, attribute: str, value: str, rows: slice) -> NDArray[np.bool_]:
+        category = self._named[attribute]
+        return (category.values == value).to_numpy()[category.codes[rows]]
+
+    def _by_window(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        return np.diff(np.concatenate([[0], np.cumsum(weights)])[self._bounds])
+
+
+def runs(marked: NDArray[np.bool_]) -> list[Span]:
+    """The stretches of consecutive marked windows."""
+    turns = np.flatnonzero(np.diff(marked, prepend=False, append=False)).tolist()
+    return list(map(Span, turns[::2], turns[1::2]))
+
+
+def telling(differences: list[Difference], most: int = 3) -> list[Difference]:
+    """The few for a sentence: one for each attribute, and a rise before the fall that it causes."""
+    best: dict[str, Difference] = {}
+    for difference in sorted(differences, key=lambda one: -one.bits * (3 if one.rose else 1)):
+        best.setdefault(difference.attribute, difference)
+    ranked = sorted(best.values(), key=lambda one: -one.bits)
+    return [one for one in ranked[:most] if one.bits >= 0.08 * ranked[0].bits]
+
+
+def _is_clear(difference: Difference, size: float, other_size: float) -> bool:
+    """Whether the shares differ by enough to matter, and by far more than chance allows."""
+    low, high = sorted((difference.share, difference.baseline))
+    pooled = (low + high) / 2
+    error = math.sqrt(pooled * (1 - pooled) * (1 / size + 1 / other_size))
+    return high - low > max(4 * error, 0.002, min(0.25 * high, 0.1))
+
+
+def _first_tick(moment: Moment, clock: Clock) -> int:
+    if isinstance(moment, datetime):
+        return math.ceil(Fraction(round(moment.timestamp() * 1e6), 10**6) * clock.ticks_per_unit)
+    return math.ceil(Fraction(str(moment)) * clock.ticks_per_unit)
