@@ -29,7 +29,7 @@ def read_delimited(text: str, file: str) -> Part:
     body = 0
     for _ in range(header_end):
         body = data.find(b"\n", body) + 1 or len(data)
-    data = data[body:].rstrip(b"\r\n")
+    data = data[body:]
 
     def place(row: int) -> str:
         before = islice(_records(data.decode(), separator), row)
