@@ -36,9 +36,10 @@ class Coding(NamedTuple):
 class Misfit(NamedTuple):
     """The bits that probabilities refitted to one window would save on it."""
 
-    shift: float  # beyond luck, because the window as a whole differs
-    jitter: float  # beyond luck, because its ticks differ from each other
-    luck: float
+    values: float  # because the components' values differ
+    mixture: float  # because the components' shares of the whole window differ
+    jitter: float  # because its ticks differ from each other
+    luck: float  # by chance alone; the other three leave this out
 
 
 def encode(cube: Cube, probabilities: Table) -> Coding:
@@ -151,7 +152,7 @@ def misfit(cube: Cube, counts: Table, probabilities: Table) -> Misfit:
 @kernel
 def _misfit(
     cube: Cube, counts: Table, probabilities: Table, sums: Table
-) -> tuple[float, float, float]:
+) -> tuple[float, float, float, float]:
     totals, expected = sums[0], sums[1]  # events in each component
     mixtures = pooled = values = luck = 0.0
     for tick in range(cube.starts[1]):
@@ -169,7 +170,7 @@ def _misfit(
             real, lucky = _deviance(counts[value, k], totals[k] * probabilities[value, k])
             values += real
             luck += lucky
-    return (values + pooled) * _BITS, max(mixtures - pooled, 0.0) * _BITS, luck * _BITS
+    return values * _BITS, pooled * _BITS, max(mixtures - pooled, 0.0) * _BITS, luck * _BITS
 
 
 @step

@@ -16,7 +16,7 @@ from eventscope.cubescope.coding import Coding, Misfit, Prior, posterior_means, 
 from eventscope.cubescope.cube import Cube, Table
 from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.factors import Factors
-from eventscope.cubescope.regime import MEMORY, Fit, Regime, Window
+from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Vocabulary
 
@@ -24,9 +24,12 @@ MAX_REGIMES = 24
 
 _SWITCH = 2.0  # tolerances that a known regime must save
 _FOUND = 3.0  # tolerances that a second regime must save; later ones must save more
+_DECISIVE = 0.8  # Saving this share of a window's bits, and a bit an event, pays any price.
+_LEAST_SUDDEN = 0.04  # the least tolerance, in bits an event; a smaller change must last
 _REUSE = 0.75  # A known regime is reused if it offers this share of a new one's saving.
-_FIRST_SHIFT = 0.05  # of its cost: a new regime's tolerance, until it has a history
-_YOUNG = 8  # windows, in which a regime's components are still settling
+# Until a regime has a history, its tolerance is this share of its first window's bits. The first
+# regime gets more, as nothing at all is known of how the stream varies.
+_NEW_MISFIT, _FIRST_MISFIT = 0.05, 0.15
 
 NewValues = Sequence[Sequence[str]]
 
@@ -90,10 +93,9 @@ class Compressor:
         if isinstance(choice, _Candidate):
             self._found(window, choice, new, fit.regime)
         elif choice is fit:
-            self._drift.race(window, fit)
+            self._drift.race(window, fit, missed.luck, self._toll)
             self._teach(window, fit, missed, new)
-            # A slow change pays like a sudden one: refitting costs about what luck would save.
-            if self._drift.proven and self._drift.saved > self._toll * missed.luck:
+            if self._drift.is_proven(_SWITCH):
                 self._follow_drift(window, fit.regime)
         else:
             self._enter(choice.regime, number)
@@ -106,30 +108,34 @@ class Compressor:
     def _choose(self, window: Window, current: Fit, missed: Misfit) -> Fit | _Candidate:
         if self._is_stub(current.regime, window):
             return self._candidate(window)
-        if not current.regime.is_surprised(window.events, missed):
+        untried = current.regime.windows == 1
+        if not (untried or current.regime.is_surprised(window.events, missed)):
             return current
-        tolerance = current.regime.tolerance(window.events)
         others = [regime.fit(window) for regime in self.regimes if regime is not current.regime]
         best = min([current, *others], key=lambda fit: fit.coding.bits)
         stay, switch = current.coding.bits, self._switch_bits(window.number)
-        choice = best if stay - best.coding.bits > _SWITCH * tolerance + switch else current
+        choice = current
+        if stay - best.coding.bits > switch + _price(
+            current, window, missed, 0 if untried else _SWITCH
+        ):
+            choice, missed = best, best.misfit(window)
 
-        toll = self._toll * max(tolerance, choice.regime.tolerance(window.events))
-        missed = missed if choice is current else choice.misfit(window)
-        if len(self.regimes) == MAX_REGIMES or missed.shift + missed.luck < toll:
+        price = _price(choice, window, missed, self._toll)
+        # One refitting step, which is what `missed` measures, finds much of what many would.
+        hope = 2 * choice.regime.surprise(window.events, missed).bits
+        if len(self.regimes) == MAX_REGIMES or hope < price:
             return choice
         candidate = self._candidate(window)
         new = candidate.bits + switch + _log_star(len(self.regimes) + 1)
         # A change in the middle of a window makes a blend, which is no regime of its own.
-        known = min([best.coding.bits, *(_blend_bits(current.coding, fit.coding) for fit in others)])
-        if known - new > max(toll + missed.jitter, (1 - _REUSE) * (stay - new)):
-            return candidate
-        return choice
+        blends = [_blend_bits(current.coding, fit.coding) for fit in others]
+        known = min(best.coding.bits, choice.coding.bits - missed.jitter, *blends)
+        return candidate if known - new > max(price, (1 - _REUSE) * (stay - new)) else choice
 
     @property
     def _toll(self) -> float:
         """The tolerances that a new regime must save. Each regime makes the next one dearer."""
-        return _FOUND + math.log2(len(self.regimes))
+        return _FOUND + len(self.regimes) - 1
 
     def _switch_bits(self, number: int) -> float:
         """The cost of saying where the segment ends, and which regime comes next."""
@@ -138,14 +144,16 @@ class Compressor:
 
     def _is_stub(self, regime: Regime, window: Window) -> bool:
         """Whether all that is known is a first window, much smaller than this one."""
-        return regime.windows == len(self.regimes) == 1 and 4 * regime.size.usual < window.events
+        return (
+            regime.windows == len(self.regimes) == 1 and 4 * regime.tolerance.events < window.events
+        )
 
     def _is_glimpse(self, regime: Regime, window: Window) -> bool:
         """Whether `regime` is one window that held the beginning of what `window` shows in full."""
         if regime.windows > 1 or regime.parent is None:
             return self._is_stub(regime, window)
         before, after = regime.parent.fit(window).coding.bits, regime.fit(window).coding.bits
-        return before - after > self._toll * regime.tolerance(window.events)
+        return before - after > self._toll * regime.tolerance.at(window.events).bits
 
     def _candidate(self, window: Window) -> _Candidate:
         factors = Factors.blank(window.cube, self._settings.components)
@@ -162,8 +170,13 @@ class Compressor:
     def _found(
         self, window: Window, candidate: _Candidate, new: NewValues, last: Regime | None
     ) -> None:
-        shift = max(_FIRST_SHIFT * candidate.bits, last.tolerance(window.events) if last else 0)
-        regime = Regime(len(self.regimes), candidate.factors, window.events, shift)
+        if last is None:
+            values = mixture = _FIRST_MISFIT * candidate.bits
+        else:
+            inherited = last.tolerance.at(window.events)
+            values, mixture = (max(bits, _NEW_MISFIT * candidate.bits) for bits in inherited[:2])
+        guess = Tolerance(values, mixture, window.events)
+        regime = Regime(len(self.regimes), candidate.factors, guess)
         if last is not None and self._is_glimpse(last, window):
             regime.id, regime.parent, regime.windows = last.id, last.parent, last.windows
             self.regimes[last.id] = regime
@@ -179,14 +192,11 @@ class Compressor:
         """Make a regime of recent history, unless a known one would have done nearly as well."""
         drift = self._drift
         offers = {known: drift.share_offered(known) for known in self.regimes if known is not left}
-        full = len(self.regimes) == MAX_REGIMES
-        if offers and max(offers.values()) > (0 if full else _REUSE):
+        if offers and max(offers.values()) > _REUSE:
             self._enter(max(offers, key=offers.__getitem__), drift.start)
-        elif full:
-            drift.give_up()
-        else:
-            regime = Regime(len(self.regimes), drift.recent, window.events, left.tolerance(window.events))
-            regime.windows = _YOUNG
+        elif drift.is_proven(self._toll) and len(self.regimes) < MAX_REGIMES:
+            regime = Regime(len(self.regimes), drift.recent, left.tolerance.at(window.events))
+            regime.windows = drift.length
             self.regimes.append(regime)
             self._enter(regime, drift.start)
 
@@ -202,8 +212,7 @@ class Compressor:
         regime.factors.tune(window.cube, fit.prior, counts)
         regime.get_used_to(window.events, missed)
         # Under a well-informed prior, the first pass of the variational method is also its last.
-        settling = regime.windows < _YOUNG and regime.factors.events < 4 * decomposer.SAMPLE
-        if settling or self._settings.method == "gibbs":
+        if self._settings.method == "gibbs":
             counts = self._decompose(window, fit.prior)
         self._absorb(window, regime, counts, new)
 
@@ -217,6 +226,17 @@ class Compressor:
         regime.factors.absorb(window.cube, counts, weight, MEMORY, rows)
         self._drift.absorb(window, counts, weight, rows)
         regime.windows += 1
+
+
+def _price(fit: Fit, window: Window, missed: Misfit, toll: float) -> float:
+    """The bits that leaving a regime must save.
+
+    A restless mixture excuses a window's own mixture, but not values that no component has.
+    """
+    tolerance = fit.regime.tolerance.at(window.events)
+    values = max(tolerance.values, _LEAST_SUDDEN * window.events)
+    price = toll * values + min(toll * tolerance.mixture, max(missed.mixture, 0))
+    return min(price, max(_DECISIVE * fit.coding.bits, window.events))
 
 
 def _log_star(number: int) -> float:

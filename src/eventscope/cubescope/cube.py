@@ -48,7 +48,9 @@ def count_cells(
     else:
         order = np.lexsort(keys)
         keys = keys.take(order, axis=1)
-        counts = np.ones(len(order)) if weights is None else weights[first:last][order].astype(float)
+        counts = (
+            np.ones(len(order)) if weights is None else weights[first:last][order].astype(float)
+        )
     cells = np.empty((last - first, len(fields)), np.uint32)
     size = _unpack(keys, fields, Cube(cells, counts, starts, rows))
     return Cube(cells[:size], counts[:size], starts, rows)

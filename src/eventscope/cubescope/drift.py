@@ -8,11 +8,10 @@ import numpy as np
 from eventscope.cubescope.coding import saving
 from eventscope.cubescope.cube import Table
 from eventscope.cubescope.factors import Factors
-from eventscope.cubescope.regime import Fit, Regime, Window
+from eventscope.cubescope.regime import MEMORY, Fit, Regime, Window
 from eventscope.cubescope.vocabulary import Eviction
 
-_ALLOWANCE = 0.5  # of the regime's tolerance: the saving that is no evidence either way
-_PROOF = 4.0  # the fewest windows in which a slow change can prove itself
+_ALLOWANCE = 0.3  # of the regime's tolerance: the saving that is no evidence either way
 _KEPT = 8  # windows of a run, on which known regimes are tried
 
 
@@ -20,6 +19,7 @@ class _Step(NamedTuple):
     window: Window
     bits: float  # under the regime
     saved: float
+    luck: float
 
 
 class Drift:
@@ -36,30 +36,46 @@ class Drift:
         self._tolerance = regime.tolerance  # held still during a run, which would inflate it
         self._steps: deque[_Step] = deque(maxlen=_KEPT)
         self._evidence = 0.0
-        self.start = 0  # the run's first window
-        self.saved = 0.0  # bits, over the run
+        self._rates: deque[tuple[int, float]] = deque(maxlen=MEMORY)  # bits saved for each event
+        self._saved = 0.0  # bits, over the run
 
     @property
-    def proven(self) -> bool:
-        return self._evidence >= _PROOF
+    def length(self) -> int:
+        """The windows of the run that are still kept."""
+        return len(self._steps)
 
-    def race(self, window: Window, fit: Fit) -> None:
+    @property
+    def start(self) -> int:
+        """Where the change began. A run may open with windows that were merely lucky."""
+        numbers, rates = zip(*reversed(self._rates), strict=True)
+        level = _ALLOWANCE * np.mean(rates[:_KEPT])
+        return int(numbers[np.argmax(np.cumsum(np.array(rates) - level))])
+
+    def is_proven(self, toll: float) -> bool:
+        """Whether the run has lasted `toll` windows, and saved enough to pay for new matrices."""
+        return self._evidence > toll and self._saved > (toll - 1) * max(
+            step.luck for step in self._steps
+        )
+
+    def race(self, window: Window, fit: Fit, luck: float, toll: float) -> None:
         prior = self.recent.prior(window.cube, window.backoff)
         saved = saving(fit.coding.counts, fit.prior.means, prior.means)
         self.recent.tune(window.cube, prior, fit.coding.counts)
         if not self._evidence:
-            self.start, self._tolerance = window.number, self._regime.tolerance
-        gain = min(max(saved / (_ALLOWANCE * self._tolerance(window.events)) - 1, -1), 1)
+            self._tolerance = self._regime.tolerance
+        gain = min(max(saved / (_ALLOWANCE * self._tolerance.at(window.events).bits) - 1, -1), 1)
         if self._evidence + gain <= 0:
-            self.give_up()
+            self._end_run()
             return
-        self._evidence = min(self._evidence + gain, _PROOF)
-        self.saved += saved
-        self._steps.append(_Step(window, fit.coding.bits, saved))
+        self._evidence = min(self._evidence + gain, toll + 1)
+        self._saved += saved
+        self._rates.append((window.number, saved / window.events))
+        self._steps.append(_Step(window, fit.coding.bits, saved, luck))
 
-    def give_up(self) -> None:
-        self._evidence = self.saved = 0.0
+    def _end_run(self) -> None:
+        self._evidence = self._saved = 0.0
         self._steps.clear()
+        self._rates.clear()
 
     def share_offered(self, regime: Regime) -> float:
         """What `regime` would have saved on the run, as a share of what recent history did."""

@@ -12,12 +12,10 @@ from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.factors import Factors
 
 MEMORY = 256  # windows, over which a regime's counts fade
-_HABIT = 32  # windows, over which its usual size and shift are taken
-_LEAST_SHIFT = 0.01  # bits an event, even for a regime that has never varied
+_HABIT = 32  # windows, over which its usual size and misfit are taken
+_SURPRISE = 1.5  # times the usual misfit
+_LEAST_MISFIT = 0.01  # bits an event, even for a regime that has never varied
 _FLOOD = 3  # A window teaches at most as much as this many usual ones.
-# Bursts of a given size shift every window by as many bits, whereas a wavering mixture shifts each
-# event by as many. Real streams have both, so a window's shift grows as a power of its events.
-_GROWTH = 2 / 3
 
 
 class Window(NamedTuple):
@@ -41,12 +39,31 @@ class Fit(NamedTuple):
 
 
 class Tolerance(NamedTuple):
-    """The bits by which an ordinary window shifts from its regime, given its number of events."""
+    """The bits by which an ordinary window of some size strays, as `Misfit` divides them."""
 
-    scale: float
+    values: float
+    mixture: float
+    events: float
 
-    def __call__(self, events: float) -> float:
-        return max(self.scale * math.pow(events, _GROWTH), _LEAST_SHIFT * events)
+    def at(self, events: float) -> "Tolerance":
+        """For a window of another size."""
+        growth = _growth(self.events, events)
+        values = max(self.values * growth, _LEAST_MISFIT * events)
+        return Tolerance(values, max(self.mixture * growth, 0), events)
+
+    @property
+    def bits(self) -> float:
+        return self.values + self.mixture
+
+
+def _growth(usual: float, events: float) -> float:
+    """How a window's misfit grows with its events.
+
+    A wavering mixture costs each event the same, which rules large windows. A burst costs each
+    window the same, which makes small ones stray further for each event.
+    """
+    ratio = events / usual
+    return max(ratio, math.pow(ratio, 2 / 3))
 
 
 class Habit:
@@ -56,38 +73,53 @@ class Habit:
         self._figures = deque([guess], _HABIT)
         self.usual = guess
 
-    def add(self, figure: float) -> None:
+    def add(self, figure: float) -> float:
         self._figures.append(figure)
         self.usual = sorted(self._figures)[(3 * len(self._figures) - 2) // 4]
+        return self.usual
 
 
 class Regime:
-    def __init__(self, id: int, factors: Factors, events: float, shift: float) -> None:
-        """`events` and `shift` are guesses at a usual window's, until there are some."""
+    def __init__(self, id: int, factors: Factors, guess: Tolerance) -> None:
+        """`guess` stands in for the regime's tolerance until it has a history."""
         self.id = id
         self.factors = factors
         self.windows = 0  # that it has learned from
         self.parent: Regime | None = None  # the regime that it broke away from
-        self.size = Habit(events)
-        self._shift = Habit(shift / events**_GROWTH)
+        self._size = Habit(guess.events)
+        # In bits for each event of a window of the usual size:
+        self._values = Habit(guess.values / guess.events)
+        self._mixture = Habit(guess.mixture / guess.events)
         self._luck = Habit(0.0)
+        self.tolerance = guess
 
     def fit(self, window: Window) -> Fit:
         prior = self.factors.prior(window.cube, window.backoff)
         return Fit(self, prior, encode(window.cube, prior.means))
 
-    @property
-    def tolerance(self) -> Tolerance:
-        return Tolerance(self._shift.usual)
-
     def weight(self, events: float) -> float:
-        return min(1.0, _FLOOD * self.size.usual / events)
+        return min(1.0, _FLOOD * self.tolerance.events / events)
+
+    def surprise(self, events: float, missed: Misfit) -> Tolerance:
+        """The part of a window's misfit that chance cannot account for."""
+        # What passes for luck can hide a change among values that are each seen once.
+        hidden = max(missed.luck - _SURPRISE * self._luck.usual * events, 0)
+        noise = 3 * math.sqrt(missed.luck)  # about three standard deviations of a G statistic
+        return Tolerance(missed.values + hidden - noise, max(missed.mixture, 0), events)
 
     def is_surprised(self, events: float, missed: Misfit) -> bool:
-        # What passes for luck can hide a change among values that are each seen once.
-        return missed.shift > self.tolerance(events) or missed.luck > 2 * self._luck.usual * events
+        surprise, tolerance = self.surprise(events, missed), self.tolerance.at(events)
+        return (
+            surprise.values > _SURPRISE * tolerance.values
+            or surprise.bits > _SURPRISE * tolerance.bits
+        )
 
     def get_used_to(self, events: float, missed: Misfit) -> None:
-        self.size.add(events)
-        self._shift.add(missed.shift / events**_GROWTH)
+        size = self._size.add(events)
+        scale = size * _growth(size, events)
+        values, mixture = (
+            self._values.add(missed.values / scale),
+            self._mixture.add(missed.mixture / scale),
+        )
+        self.tolerance = Tolerance(values * size, mixture * size, size)
         self._luck.add(missed.luck / events)

@@ -134,25 +134,32 @@ def _divides(part: float, whole: float) -> bool:
 
 
 def _choose_window(stream: Stream, tick: float | None) -> float:
+    """The shortest round window that holds enough events, among those of a fitting length."""
+    shortest, longest = _window_range(stream)
+    ladders = [_round_durations(stream.clock)]
+    if tick is not None:
+        whole = [step for step in ladders[0] if _divides(tick, step)]
+        multiples = [tick * count for count in _ROUND_NUMBERS if 2 <= count <= MAX_TICKS]
+        ladders = [[step for step in whole if 2 <= step / tick <= MAX_TICKS], multiples]
+    for ladder in ladders:
+        if options := [step for step in ladder if shortest <= step <= longest]:
+            enough = (step for step in options if _typical_events(stream, step) >= _ENOUGH_EVENTS)
+            return next(enough, options[-1])
+    return next((step for step in ladders[-1] if step >= shortest), ladders[-1][-1])
+
+
+def _window_range(stream: Stream) -> tuple[float, float]:
     clock = stream.clock
     span = clock.units(int(stream.ticks[-1]) - int(stream.ticks[0]))
-    options = _round_durations(clock)
-    if tick is not None:
-        fitting = [step for step in options if step >= 2 * tick and _divides(tick, step)]
-        options = [step for step in fitting if step / tick <= MAX_TICKS]
-        options = options or [tick * count for count in (5, 10, 20, 50, 100, 200, 500, 1000)]
     if span == 0:
-        return next((step for step in options if step >= 1), options[-1])
+        return 1, 0  # No length fits, and one unit will do.
     shortest, longest = span / _MOST_WINDOWS, span / _FEWEST_WINDOWS
     if clock.seconds_per_unit:
         day = _DAY / clock.seconds_per_unit
         if _FEWEST_DAYS <= span / day <= _MOST_DAYS and (longest >= day or _has_cycle(stream, day)):
             # Whole days keep the daily cycle inside a window, so that night is not a regime.
-            shortest, longest = day, max(longest, day)
-    options = [step for step in options if step >= shortest] or options[-1:]
-    options = [step for step in options if step <= longest] or options[:1]
-    enough = (step for step in options if _typical_events(stream, step) >= _ENOUGH_EVENTS)
-    return next(enough, options[-1])
+            return day, max(longest, day)
+    return shortest, longest
 
 
 def _has_cycle(stream: Stream, day: float) -> bool:
