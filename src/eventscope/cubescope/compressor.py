@@ -114,15 +114,15 @@ class Compressor:
         others = [regime.fit(window) for regime in self.regimes if regime is not current.regime]
         best = min([current, *others], key=lambda fit: fit.coding.bits)
         stay, switch = current.coding.bits, self._switch_bits(window.number)
+        # A regime of one window may have been a fluke, so going back costs nothing extra.
+        toll = 0 if untried and best.regime is current.regime.parent else _SWITCH
         choice = current
-        if stay - best.coding.bits > switch + _price(
-            current, window, missed, 0 if untried else _SWITCH
-        ):
+        if stay - best.coding.bits > switch + _price(current, window, missed, toll):
             choice, missed = best, best.misfit(window)
 
         price = _price(choice, window, missed, self._toll)
         # One refitting step, which is what `missed` measures, finds much of what many would.
-        hope = 2 * choice.regime.surprise(window.events, missed).bits
+        hope = 2 * sum(choice.regime.surprise(window.events, missed))
         if len(self.regimes) == MAX_REGIMES or hope < price:
             return choice
         candidate = self._candidate(window)
@@ -144,9 +144,8 @@ class Compressor:
 
     def _is_stub(self, regime: Regime, window: Window) -> bool:
         """Whether all that is known is a first window, much smaller than this one."""
-        return (
-            regime.windows == len(self.regimes) == 1 and 4 * regime.tolerance.events < window.events
-        )
+        alone = regime.windows == len(self.regimes) == 1
+        return alone and 4 * regime.tolerance.events < window.events
 
     def _is_glimpse(self, regime: Regime, window: Window) -> bool:
         """Whether `regime` is one window that held the beginning of what `window` shows in full."""
@@ -211,7 +210,7 @@ class Compressor:
         self.total_bits += fit.coding.bits
         regime.factors.tune(window.cube, fit.prior, counts)
         regime.get_used_to(window.events, missed)
-        # Under a well-informed prior, the first pass of the variational method is also its last.
+        # The variational method stops here: under an informed prior, more sweeps gain nothing.
         if self._settings.method == "gibbs":
             counts = self._decompose(window, fit.prior)
         self._absorb(window, regime, counts, new)

@@ -53,9 +53,10 @@ class Drift:
 
     def is_proven(self, toll: float) -> bool:
         """Whether the run has lasted `toll` windows, and saved enough to pay for new matrices."""
-        return self._evidence > toll and self._saved > (toll - 1) * max(
-            step.luck for step in self._steps
-        )
+        if self._evidence <= toll:
+            return False
+        # Matrices cost a few times the bits that they would save by luck.
+        return self._saved > (toll - 1) * max(step.luck for step in self._steps)
 
     def race(self, window: Window, fit: Fit, luck: float, toll: float) -> None:
         prior = self.recent.prior(window.cube, window.backoff)

@@ -100,19 +100,16 @@ class Regime:
     def weight(self, events: float) -> float:
         return min(1.0, _FLOOD * self.tolerance.events / events)
 
-    def surprise(self, events: float, missed: Misfit) -> Tolerance:
-        """The part of a window's misfit that chance cannot account for."""
+    def surprise(self, events: float, missed: Misfit) -> tuple[float, float]:
+        """The misfit of a window's values, and of its mixture, that chance cannot account for."""
         # What passes for luck can hide a change among values that are each seen once.
         hidden = max(missed.luck - _SURPRISE * self._luck.usual * events, 0)
         noise = 3 * math.sqrt(missed.luck)  # about three standard deviations of a G statistic
-        return Tolerance(missed.values + hidden - noise, max(missed.mixture, 0), events)
+        return missed.values + hidden - noise, max(missed.mixture, 0)
 
     def is_surprised(self, events: float, missed: Misfit) -> bool:
-        surprise, tolerance = self.surprise(events, missed), self.tolerance.at(events)
-        return (
-            surprise.values > _SURPRISE * tolerance.values
-            or surprise.bits > _SURPRISE * tolerance.bits
-        )
+        (values, mixture), usual = self.surprise(events, missed), self.tolerance.at(events)
+        return values > _SURPRISE * usual.values or values + mixture > _SURPRISE * usual.bits
 
     def get_used_to(self, events: float, missed: Misfit) -> None:
         size = self._size.add(events)

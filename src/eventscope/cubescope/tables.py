@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.vocabulary import OTHER
@@ -87,7 +88,9 @@ def components(monitor: Monitor) -> pl.DataFrame:
     return pl.DataFrame(lines, _COMPONENTS, orient="row")
 
 
-def _likeliest(attribute: str, names: list[str], own: Any, usual: Any) -> list[dict[str, Any]]:
+def _likeliest(
+    attribute: str, names: list[str], own: NDArray[np.float64], usual: NDArray[np.float64]
+) -> list[dict[str, Any]]:
     visible = np.flatnonzero(own >= _VISIBLE)
     return [
         {
