@@ -1,5 +1,6 @@
 """Lasting changes: of regime, of volume, or of both at once."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
@@ -9,9 +10,13 @@ from numpy.typing import NDArray
 from eventscope.report.episodes import Episode
 from eventscope.report.regimes import Cycle, is_lasting
 from eventscope.report.timeline import Difference, Segment, Span, Timeline, runs
-from eventscope.report.volume import Lull, levels, typical
+from eventscope.report.volume import Lull, shifts, typical
+
+_NEARBY = 21  # windows on each side of a shift in volume, whose mixes are compared
 
 _MOST = 12  # changes of regime that are looked into
+_CHECKED = 12  # differences at each
+_SIGMAS = 4.0
 
 
 @dataclass
@@ -21,14 +26,15 @@ class Change:
     events_before: float  # in a typical window
     events_after: float
     differences: list[Difference]
+    moved: float  # as in `Contrast`
     of_volume: bool
     regimes: tuple[int, int] | None = None  # from and to, where the regime changed
-    undone: int | None = None  # the window in which the earlier regime came back
     repeats: list[int] = field(default_factory=list)  # later switches between the same two
 
     @property
     def at(self) -> int:
-        return self.after.first
+        """The window in which it began. A slide ends later, where `after` begins."""
+        return self.before.end if self.of_volume else self.after.first
 
     @property
     def ratio(self) -> float:
@@ -43,26 +49,30 @@ def changes(
     passing = [episode.span for episode in episodes if episode.stands_out]
     for span in (*passing, *(lull.span for lull in lulls)):
         ordinary[slice(*span)] = False
-    pieces = levels(timeline, ordinary)
-    found = [_compare(timeline, ordinary, *pair, of_volume=True) for pair in pairwise(pieces)]
-    shifts = list(found)
-
+    found = [
+        _compare(timeline, ordinary, *pair, of_volume=True) for pair in shifts(timeline, ordinary)
+    ]
     by_pair: dict[frozenset[int], Change] = {}
     for before, after in pairwise(_eras(timeline, cycles)):
-        at, pair = after.span.first, frozenset((before.regime, after.regime))
-        if first := by_pair.get(pair):
-            first.repeats.append(at)
-            first.undone = first.undone or (
-                at if first.regimes != (before.regime, after.regime) else None
-            )
+        pair = frozenset((before.regime, after.regime))
+        if pair in by_pair:
+            by_pair[pair].repeats.append(after.span.first)
         elif len(by_pair) < _MOST:
-            reach = max(2, min(before.span.windows, after.span.windows, len(timeline) // 15) // 2)
-            near = [one for one in shifts if abs(one.at - at) <= reach and one.regimes is None]
-            if not near:
-                found.append(_compare(timeline, ordinary, before.span, after.span, of_volume=False))
-            by_pair[pair] = near[0] if near else found[-1]
-            by_pair[pair].regimes = before.regime, after.regime
+            change = _compare(timeline, ordinary, before.span, after.span, of_volume=False)
+            same = next((shift for shift in found if _is_same(shift, change, timeline)), None)
+            if same is None:
+                found.append(same := change)
+            same.regimes = same.regimes or (before.regime, after.regime)
+            by_pair[pair] = same
     return sorted(found, key=lambda change: change.at)
+
+
+def _is_same(shift: Change, change: Change, timeline: Timeline) -> bool:
+    """Whether a shift in volume and a change of regime are one event, dated in two ways."""
+    gap = max(shift.before.end - change.at, change.at - shift.after.first)
+    # The more of the shift's step that the change shows too, the further apart they may be.
+    likeness = math.log(change.ratio) / (math.log(shift.ratio) or math.inf)
+    return shift.of_volume and gap <= max(2, min(likeness, 0.5) * len(timeline) / 5)
 
 
 def _eras(timeline: Timeline, cycles: list[Cycle]) -> list[Segment]:
@@ -88,5 +98,30 @@ def _compare(
         within = slice(*span)
         side[within] = ordinary[within] if ordinary[within].any() else True
     was, now = (typical(timeline.events[side]) for side in sides)
-    differences = timeline.contrast(runs(sides[1]), runs(sides[0])) if was else []
-    return Change(before, after, was, now, differences, of_volume)
+    if of_volume:
+        # A level may span several regimes, and only the nearest windows speak of this shift.
+        for side, outward in zip(sides, (-1, 1), strict=True):
+            side[np.flatnonzero(side)[::outward][_NEARBY:]] = False
+    if not (timeline.events * sides).sum(axis=1).all():
+        return Change(before, after, was, now, [], 0.0, of_volume)
+    differences, moved = timeline.contrast(runs(sides[1]), runs(sides[0]))
+    steady = [one for one in differences[:_CHECKED] if _is_steady(timeline, one, sides)]
+    if differences:
+        moved *= _gaps(steady) / _gaps(differences[:_CHECKED])
+    return Change(before, after, was, now, steady, moved, of_volume)
+
+
+def _gaps(differences: list[Difference]) -> float:
+    return sum(abs(one.share - one.baseline) for one in differences)
+
+
+def _is_steady(timeline: Timeline, difference: Difference, sides: NDArray[np.bool_]) -> bool:
+    """Whether the two sides' windows differ as a rule, and not by a few of them (Welch's t)."""
+    shares = timeline.events_with(difference.attribute, difference.value) / np.maximum(
+        timeline.events, 1
+    )
+    was, now = (shares[side & (timeline.events > 0)] for side in sides)
+    error = math.sqrt(was.var() / len(was) + now.var() / len(now))
+    low, high = sorted((difference.share, difference.baseline))
+    sigmas = _SIGMAS / 2 if high > 0.1 + 20 * low else _SIGMAS  # A newcomer may come in fits.
+    return bool((now.mean() - was.mean()) * (1 if difference.rose else -1) > sigmas * error)

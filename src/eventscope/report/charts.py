@@ -1,8 +1,9 @@
 """The Vega-Lite charts. Users' text is only ever data here: never a field name or an expression."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import altair as alt
@@ -27,7 +28,7 @@ _GUTTER = 44  # for the y axis, the same in every chart, so that their times lin
 _THEME = {
     "background": "transparent",
     "font": "system-ui, sans-serif",
-    "padding": {"left": 0, "right": 12, "top": 4, "bottom": 0},
+    "padding": {"left": 0, "right": 12, "top": 4, "bottom": 4},
     "view": {"stroke": None},
     "axis": {
         "labelColor": "var(--muted)",
@@ -84,15 +85,10 @@ class Charts:
             )
         ]
         outline = [*steps, {"start": self._places[-1], "events": self._events[-1]}]
-        marks = [
-            {"start": _place(finding.start), "number": number}
-            for number, finding in enumerate(findings, 1)
-            if finding.start is not None
-        ]
-        x, top = self._x(), alt.value(-14)
+        x, top = self._x(), alt.value(alt.ExprRef("datum.top"))
         bands, numbers = _chart("bands").encode(x), _chart("marks").encode(x)
         colour = alt.Color("colour:N", scale=None)
-        chart = alt.layer(
+        layers = (
             bands.mark_rect(opacity=0.17).encode(x2="end", color=colour),
             bands.mark_rect().encode(x2="end", y=alt.value(0), y2=alt.value(4), color=colour),
             _chart("outline")
@@ -108,8 +104,13 @@ class Charts:
             ),
             _chart("steps").mark_rect(opacity=0, aria=False).encode(x, x2="end", tooltip="tip:N"),
         )
-        data = {"steps": steps, "outline": outline, "bands": self._bands(regimes), "marks": marks}
-        return _spec(chart, 230, data)
+        data = {
+            "steps": steps,
+            "outline": outline,
+            "bands": self._bands(regimes),
+            "marks": self._marks(findings),
+        }
+        return _spec(layers, 230, data)
 
     def shares(self, values: list[tuple[str, str]]) -> Spec:
         """A strip for each attribute and value: its share of the events over time."""
@@ -126,7 +127,7 @@ class Charts:
                 {"start": place, "row": row, "floor": floor, "top": height}
                 for place, height in zip(self._places, [*heights, heights[-1]], strict=True)
             ]
-            name = f"{clipped(printable(attribute), 24)} = {clipped(printable(value), 32) or '(empty)'}"
+            name = printable(f"{clipped(attribute, 24)} = {clipped(value, 32) or '(empty)'}")
             names.append(
                 {
                     "floor": floor,
@@ -139,7 +140,7 @@ class Charts:
         # An axis with no labels keeps the gutter.
         y = alt.Y("top:Q", scale=scale, axis=alt.Axis(title=None, labels=False, grid=False))
         captions = _chart("names").encode(y)
-        chart = alt.layer(
+        layers = (
             _chart("bands")
             .mark_rect(opacity=0.1)
             .encode(self._x(), x2="end", color=alt.Color("colour:N", scale=None)),
@@ -155,7 +156,7 @@ class Charts:
             ),
         )
         data = {"points": points, "names": names, "bands": self._bands(self._regimes())}
-        return _spec(chart, _STRIP * len(values), data)
+        return _spec(layers, _STRIP * len(values), data)
 
     def _summed(self, by_window: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.add.reduceat(by_window, self._cuts[:-1])
@@ -182,24 +183,44 @@ class Charts:
         ]
 
     def _x(self) -> alt.X:
-        domain = [self._places[0], self._places[-1]]
-        count = alt.ExprRef("max(3, width / 100)")
-        axis = {"grid": False, "title": None, "tickCount": count, "labelSeparation": 8}
+        ticks = alt.ExprRef("max(3, width / 100)")
+        axis = alt.Axis(grid=False, title=None, tickCount=ticks, labelSeparation=8)
         if self._timeline.clock.kind == "number":
-            scale = alt.Scale(domain=domain, nice=False, zero=False)
-            return alt.X("start:Q", scale=scale, axis=alt.Axis(**axis))
-        scale = alt.Scale(type="utc", domain=domain)
-        return alt.X("start:T", scale=scale, axis=alt.Axis(format=_DATE_LABELS, **axis))
+            return alt.X("start:Q", scale=alt.Scale(nice=False, zero=False), axis=axis)
+        axis["format"] = _DATE_LABELS
+        return alt.X("start:T", scale=alt.Scale(type="utc"), axis=axis)
 
     def _y(self) -> alt.Y:
         peak = float(self._events.max())
-        axis: dict[str, Any] = {"title": None, "format": "~s", "labelPadding": 6}
-        if self.is_logarithmic:
-            scale = alt.Scale(type="symlog", domain=[0, 3 * peak], nice=False)
-            powers = [10**power for power in range(1, int(math.log10(3 * peak)) + 1)]
-            return alt.Y("events:Q", scale=scale, axis=alt.Axis(values=[0, *powers], **axis))
-        scale = alt.Scale(domain=[0, 1.15 * peak], nice=False)
-        return alt.Y("events:Q", scale=scale, axis=alt.Axis(tickCount=4, tickMinStep=1, **axis))
+        # Label by label: one format for the axis would write 500 as 0.5k.
+        axis = alt.Axis(
+            title=None,
+            labelExpr="format(datum.value, '~s')",
+            labelPadding=6,
+            tickCount=4,
+            tickMinStep=1,
+        )
+        if not self.is_logarithmic:
+            return alt.Y(
+                "events:Q", scale=alt.Scale(domain=[0, 1.15 * peak], nice=False), axis=axis
+            )
+        powers = [10**power for power in range(1, int(math.log10(3 * peak)) + 1)]
+        axis["values"], axis["tickCount"] = [0, *powers], len(powers) + 1
+        return alt.Y(
+            "events:Q", scale=alt.Scale(type="symlog", domain=[0, 3 * peak], nice=False), axis=axis
+        )
+
+    def _marks(self, findings: list[Finding]) -> list[dict[str, Any]]:
+        """The findings' numbers, each lifted clear of those that it would cover."""
+        close = (self._places[-1] - self._places[0]) / 16
+        marks: list[dict[str, Any]] = []
+        for number, finding in enumerate(findings, 1):
+            if finding.start is not None:
+                place = _place(finding.start)
+                taken = {mark["top"] for mark in marks if abs(mark["start"] - place) < close}
+                top = next(top for top in count(-14, -22) if top not in taken)
+                marks.append({"start": place, "number": number, "top": top})
+        return marks
 
 
 def _place(moment: Moment) -> float:
@@ -213,8 +234,10 @@ def _chart(dataset: str) -> alt.Chart:
     return alt.Chart(alt.NamedData(dataset))
 
 
-def _spec(chart: Any, height: int, datasets: dict[str, Any]) -> Spec:
+def _spec(layers: Sequence[alt.Chart], height: int, datasets: dict[str, Any]) -> Spec:
+    chart = alt.layer(*layers).properties(width="container", height=height)
     # The rows join afterwards: Altair would copy and check each one.
-    spec: Spec = chart.properties(width="container", height=height).to_dict(validate=False)
+    spec = chart.to_dict(validate=False)
     del spec["$schema"]
+    spec["layer"] = [layer for layer in spec["layer"] if datasets[layer["data"]["name"]]]
     return spec | {"config": _THEME, "datasets": datasets}

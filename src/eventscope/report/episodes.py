@@ -11,7 +11,7 @@ from eventscope.report.regimes import Cycle, is_lasting
 from eventscope.report.timeline import Difference, Span, Timeline, runs, telling
 
 _MOST = 8  # episodes kept
-_FEWEST = 3  # Where fewer stand out, the costliest ordinary windows make up the number.
+_ORDINARY = 3  # the costliest windows that are shown where none stands out
 _FEWEST_WINDOWS = 8
 _SIGMAS = 6.0
 _BURST = 2.0  # times the usual events
@@ -39,7 +39,7 @@ class Episode:
 
 
 def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
-    """Those that stand out come first, then the costlier."""
+    """The costliest first."""
     filled = np.flatnonzero(timeline.events)
     if len(filled) < _FEWEST_WINDOWS:
         return []
@@ -67,15 +67,14 @@ def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
             odd[within] |= extra[within] > np.maximum(_FEWEST_BITS, 0.25 * usual_bits[within])
 
     spans = sorted(runs(odd), key=lambda span: -extra[slice(*span)].sum())[:_MOST]
-    if timeline.bits is not None:
-        ordinary = np.argsort(-np.where(odd, 0, extra), kind="stable").tolist()
-        ordinary = ordinary[: max(_FEWEST - len(spans), 0)]
-        spans += [Span(at, at + 1) for at in ordinary if extra[at] > 0 and not odd[at]]
+    if timeline.bits is not None and not spans:
+        costliest = np.argsort(-extra, kind="stable")[:_ORDINARY].tolist()
+        spans = [Span(at, at + 1) for at in costliest if extra[at] > 0]
     calm = filled[~odd[filled]]
     found = []
     for span in spans:
         within = slice(*span)
-        differences = timeline.contrast([span], _nearby(span, calm))
+        differences = _against_neighbours(timeline, span, calm)
         found.append(
             Episode(
                 span=span,
@@ -108,9 +107,19 @@ def _strangeness(
     return usual, strange & (excess * events > _FEWEST_BITS)
 
 
-def _nearby(span: Span, calm: NDArray[np.intp]) -> list[Span]:
-    before, after = calm[calm < span.first][-NEIGHBOURS:], calm[calm >= span.end][:NEIGHBOURS]
-    return [Span(at, at + 1) for at in (*before, *after)]
+def _against_neighbours(timeline: Timeline, span: Span, calm: NDArray[np.intp]) -> list[Difference]:
+    """How a span differs both from the calm windows before it and from those after."""
+    sides = calm[calm < span.first][-NEIGHBOURS:], calm[calm >= span.end][:NEIGHBOURS]
+    before, after = ([Span(at, at + 1) for at in side] for side in sides)
+    differences = timeline.contrast([span], before + after).differences
+    for side in (before, after):
+        if len(side) >= 3:
+            own = timeline.contrast([span], side).differences
+            confirmed = {(one.attribute, one.value, one.rose) for one in own}
+            differences = [
+                one for one in differences if (one.attribute, one.value, one.rose) in confirmed
+            ]
+    return differences
 
 
 def _peak(

@@ -45,6 +45,12 @@ class Narrator:
             return spoken_rate(events / self.timeline.window, self.timeline.clock)
         return f"{figure(events, 2)} {self.per()}"
 
+    def rates(self, before: float, after: float) -> str:
+        """Such as 'from 410 to 520 per day'."""
+        was, now = self.rate(before), self.rate(after)
+        amount, _, period = was.partition(" ")
+        return f"from {amount if now.endswith(f' {period}') else was} to {now}"
+
     def peak(self, episode: Episode) -> str | None:
         """Such as 'from 14:05 to 15:50'."""
         if episode.peak is None:

@@ -1,4 +1,4 @@
-"""What is usual around each window. Judging by both sides keeps a lasting change from looking odd."""
+"""What is usual around each window. Judged by both sides, a lasting change does not look odd."""
 
 from typing import NamedTuple
 

@@ -20,6 +20,7 @@ from eventscope.report.sections import sections
 from eventscope.text import counted, figure, printable
 
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
+_UNIT = re.compile(r"(?<=\d) (?=(?:ms|s|min|h)\b)")
 _LONGEST_SENTENCE = 4_000
 _MOST_NOTES = 50
 
@@ -81,6 +82,7 @@ def _prose(sentence: str) -> Markup:
     """A sentence whose names, which come in backticks, are set apart. All of it stays text."""
     sentence = _NAMES.sub(lambda name: clipped(name[0][:-1], 90) + name[0][-1], sentence)
     parts = _NAMES.split(clipped(sentence, _LONGEST_SENTENCE))
+    parts[::3] = [_UNIT.sub("\N{NO-BREAK SPACE}", words) for words in parts[::3]]
     forms = Markup("{}"), Markup('<span class="column">{}</span> '), Markup("<code>{}</code>")
     return Markup().join(forms[at % 3].format(part) for at, part in enumerate(parts) if part)
 

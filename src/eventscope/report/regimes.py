@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from eventscope.events.clock import SECONDS
 from eventscope.report.phrases import joined
-from eventscope.report.timeline import Difference, Span, Timeline
+from eventscope.report.timeline import Contrast, Span, Timeline
 
 _COLOURS = 7
 _RETURNS = 4  # the segments that make a regime a cycle
@@ -21,7 +21,7 @@ class Cycle:
     regime: int
     spans: list[Span]
     habit: str | None  # such as "on Saturdays and Sundays"
-    differences: list[Difference]
+    contrast: Contrast
 
 
 def regime_name(regime: int) -> str:
@@ -46,7 +46,7 @@ def regime_spans(timeline: Timeline) -> dict[int, list[Span]]:
     return dict(sorted(spans.items(), key=lambda item: -sum(span.windows for span in item[1])))
 
 
-def distinctive(timeline: Timeline, regime: int) -> list[Difference]:
+def distinctive(timeline: Timeline, regime: int) -> Contrast:
     """How a regime differs from the longest one, and that from the others that last."""
     spans = regime_spans(timeline)
     longest, *rest = spans

@@ -14,6 +14,8 @@ from eventscope.text import quoted
 _FEWEST_CASES = 10
 _FEWEST_OCCASIONS = 4  # A rule that held on fewer only retells an episode.
 _LEAST_RATIO = 2.0
+_LOOSE = 0.25  # Labels that meet less often than this are only loosely tied.
+_BUNCHED = 8  # loosely tied pairs
 _WORTH = {"follows": 0.8, "accompanies": 0.5, "repeats": 0.35}
 
 
@@ -21,27 +23,46 @@ def rule_findings(analysis: Analysis) -> Iterator[Finding]:
     """One for each label at most, one for each pair, and a single one for self-repeats."""
     sound = [one for one in analysis.triggers if _is_sound(one)]
     top_gain = max((one.effect.gain for one in sound if one.pattern != "repeats"), default=0)
+    loose = [one for one in sound if one.pattern == "accompanies" and one.followed < _LOOSE]
+    if len(loose) >= _BUNCHED:
+        # Where all sorts come together, no one pair of them is news.
+        sound = [one for one in sound if one not in loose and one.pattern != "repeats"]
+        yield _bunches(loose, analysis)
     told: set[object] = set()
     for trigger in sound:
         effect = trigger.effect
         pair = frozenset((effect.cause, effect.label))
-        topics = {"repeats"} if trigger.pattern == "repeats" else {(effect.label,), pair}
-        if topics & told:
-            continue
-        told |= topics
-        support = min(1, effect.gain / top_gain) ** 0.25 if top_gain else 1
-        certainty = min(1, math.log(effect.ratio, 30))
-        weight = _WORTH[trigger.pattern] * support * certainty * (0.6 + 0.4 * trigger.followed)
-        facts = {
-            **{name: getattr(effect, name) for name in ("cause", "label", "ratio", "count")},
-            "near": effect.near,
-            "far": effect.far if effect.far < math.inf else None,
-            "followed": trigger.followed,
-            "wait": trigger.wait,
-        }
-        title, evidence = headline(trigger, analysis.events), rule_id(trigger, analysis)
-        text = f"{effect.sentence} {how_often(trigger, analysis.events)}"
-        yield Finding("rule", title, text, weight, evidence, facts=facts)
+        topics: set[object] = (
+            {"repeats"} if trigger.pattern == "repeats" else {(effect.label,), pair}
+        )
+        if not topics & told:
+            told |= topics
+            yield _finding(trigger, analysis, top_gain)
+
+
+def _finding(trigger: Trigger, analysis: Analysis, top_gain: float) -> Finding:
+    effect, events = trigger.effect, analysis.events
+    support = min(1, effect.gain / top_gain) ** 0.25 if top_gain else 1
+    size = min(1, 0.4 + math.log(effect.ratio, 300))
+    weight = _WORTH[trigger.pattern] * support * size * (0.6 + 0.4 * trigger.followed)
+    facts = {
+        **{name: getattr(effect, name) for name in ("cause", "label", "ratio", "count", "near")},
+        "far": effect.far if effect.far < math.inf else None,
+        "followed": trigger.followed,
+        "wait": trigger.wait,
+    }
+    title, text = headline(trigger, events), described(trigger, events)
+    return Finding("rule", title, text, weight, rule_id(trigger, analysis), facts=facts)
+
+
+def _bunches(pairs: list[Trigger], analysis: Analysis) -> Finding:
+    events, example = analysis.events, pairs[0].effect.sentence
+    title = f"Events come in bunches, whatever their {quoted(clipped(str(events.options.label)))}"
+    text = (
+        f"Many types come close together{_for_the_same(events)}, in either order. "
+        f"For example, {example[0].lower()}{example[1:]}"
+    )
+    return Finding("rule", title, text, _WORTH["repeats"], rule_id(pairs[0], analysis))
 
 
 def rule_id(trigger: Trigger, analysis: Analysis) -> str:
@@ -63,13 +84,33 @@ def headline(trigger: Trigger, events: Events) -> str:
     }[trigger.pattern]
 
 
-def how_often(trigger: Trigger, events: Events) -> str:
+def described(trigger: Trigger, events: Events) -> str:
+    """The model's own sentence, and how often and how soon the effect follows."""
+    sentence = trigger.effect.sentence
+    if events.options.label == NONE:
+        only = quoted(trigger.effect.label)
+        sentence = (
+            sentence.replace(f", {only}", ", another")
+            .replace(f"after {only}", "after an event")
+            .replace(only, "events")
+        )
     if trigger.wait is None or trigger.pattern not in _WORTH:
-        return ""
+        return sentence
+    # The share counts every cause, whatever further conditions the sentence sets.
+    plain = sentence[1:].startswith(f"{trigger.effect.trigger[1:]},") and " least " not in sentence
+    cause = quoted(trigger.effect.cause)
+    follows = (
+        "It follows" if plain or events.options.label == NONE else f"In all, it follows {cause}"
+    )
+    return (
+        f"{sentence} {follows} {percent(trigger.followed)} of the time{_for_the_same(events)}, "
+        f"typically after {duration(trigger.wait, events.clock)}."
+    )
+
+
+def _for_the_same(events: Events) -> str:
     by = events.options.by
-    where = "" if by in (None, NONE) else f" for the same {quoted(clipped(str(by)))}"
-    wait = duration(trigger.wait, events.clock)
-    return f"It follows {percent(trigger.followed)} of the time{where}, typically after {wait}."
+    return "" if by in (None, NONE) else f" for the same {quoted(clipped(str(by)))}"
 
 
 def _is_sound(trigger: Trigger) -> bool:

@@ -14,7 +14,7 @@ from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
 from eventscope.report.phrases import duration
 from eventscope.report.regimes import distinctive, regime_spans
-from eventscope.report.rule_findings import headline, how_often, rule_id
+from eventscope.report.rule_findings import described, headline, rule_id
 from eventscope.report.time_findings import change_id, episode_id
 from eventscope.report.timeline import Difference, Span, telling
 from eventscope.report.triggers import Trigger
@@ -27,8 +27,7 @@ _PERIODS = 3  # listed for a regime
 _OPEN_REGIMES = 6  # The others are folded away.
 _REGIMES_WITH_COMPONENTS = 6
 _COMPONENTS = 12
-_RULES = {"follows": 8, "accompanies": 3, "repeats": 3, "prevents": 2}
-_FEWEST_RULES = 2
+_RULES = {"follows": 8, "accompanies": 3, "repeats": 3, "prevents": 2, "drifts": 2}
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,9 @@ def _timeline(analysis: Analysis, findings: list[Finding]) -> Context | None:
         "changes": [
             {
                 "id": change_id(change),
-                "regimes": change.regimes,
+                "regimes": None if change.of_volume else change.regimes,
                 "when": narrator.at(change.at),
+                "nearby": change.of_volume,
                 "before": (narrator.period(change.before), narrator.rate(change.events_before)),
                 "after": (narrator.period(change.after), narrator.rate(change.events_after)),
                 "bars": _bars(change.differences),
@@ -84,7 +84,7 @@ def _values_to_follow(
     for change in analysis.changes:
         values += [one[:2] for one in telling(change.differences)]
     if len(set(values)) < 3:
-        commonest = timeline.contrast([Span(0, len(timeline))], [])
+        commonest = timeline.contrast([Span(0, len(timeline))], []).differences
         values += [one[:2] for one in commonest if one.share < 0.95][:4]
     return list(dict.fromkeys(values))[:_STRIPS]
 
@@ -103,7 +103,7 @@ def _regimes(analysis: Analysis, findings: list[Finding]) -> Context:
                 "rate": narrator.rate(events / windows),
                 "periods": [narrator.period(span) for span in spans[:_PERIODS]],
                 "more": len(spans[_PERIODS:]),
-                "bars": _bars(distinctive(timeline, regime)),
+                "bars": _bars(distinctive(timeline, regime).differences),
             }
         )
     return {"cards": cards, "open": _OPEN_REGIMES, "window": narrator.length(1)}
@@ -155,14 +155,15 @@ def _windows(analysis: Analysis, findings: list[Finding]) -> Context | None:
 def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
     if analysis.model is None:
         return {"skipped": analysis.skipped["rules"]}
-    cited, room = {finding.evidence for finding in findings}, dict(_RULES)
-    shown = []
-    for trigger in analysis.triggers:
-        room[trigger.pattern] = room.get(trigger.pattern, 0) - 1
-        if room[trigger.pattern] >= 0 or rule_id(trigger, analysis) in cited:
-            shown.append(trigger)
-    drifts = [trigger for trigger in analysis.triggers if trigger.pattern == "drifts"]
-    shown += drifts[: max(_FEWEST_RULES - len(shown), 0)]
+    cited = {finding.evidence for finding in findings}
+    shown: list[Trigger] = []
+    for pattern, most in _RULES.items():
+        alike = [one for one in analysis.triggers if one.pattern == pattern]
+        if pattern == "drifts" and shown:
+            break  # These say little, and only stand in where there is nothing else.
+        shown += [
+            one for rank, one in enumerate(alike) if rank < most or rule_id(one, analysis) in cited
+        ]
     options = analysis.events.options
     return {
         "label": None if options.label == NONE else options.label,
@@ -178,7 +179,7 @@ def _rule(trigger: Trigger, analysis: Analysis) -> Context:
     return {
         "id": rule_id(trigger, analysis),
         "title": headline(trigger, analysis.events),
-        "text": f"{effect.sentence} {how_often(trigger, analysis.events)}",
+        "text": described(trigger, analysis.events),
         "rates": [spoken_rate(rate, clock) for rate in (effect.rate, effect.rate_otherwise)],
         "profile": trigger.profile,
         "reach": duration(trigger.reach, clock),

@@ -9,11 +9,13 @@ from eventscope.report.changes import Change
 from eventscope.report.episodes import Episode
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import capitalised, joined, percent, valued
+from eventscope.report.phrases import joined, percent, valued
 from eventscope.report.regimes import Cycle, regime_name
-from eventscope.report.timeline import Difference, telling
+from eventscope.report.timeline import Difference, Span, telling
 from eventscope.report.volume import Lull
 from eventscope.text import counted, figure
+
+_MARKED = 0.15  # a difference in share that earns a value its place in a title
 
 
 def time_findings(analysis: Analysis) -> Iterator[Finding]:
@@ -25,7 +27,7 @@ def time_findings(analysis: Analysis) -> Iterator[Finding]:
     alike: dict[tuple[str, str] | None, list[Episode]] = {}
     for episode in analysis.episodes:
         if episode.stands_out:
-            leading = next(((one.attribute, one.value) for one in rises(episode)), None)
+            leading = next(((one.attribute, one.value) for one in _rises(episode)), None)
             alike.setdefault(leading, []).append(episode)
     for first, *others in alike.values():
         yield _episode(narrator, first, len(others))
@@ -39,7 +41,7 @@ def episode_id(episode: Episode) -> str:
     return f"window-{episode.span.first}"
 
 
-def rises(episode: Episode) -> list[Difference]:
+def _rises(episode: Episode) -> list[Difference]:
     """The values that an episode had far more of, and not merely a greater share."""
     return telling(
         [one for one in episode.differences if one.rose and one.events > 2 * episode.expected(one)]
@@ -49,47 +51,51 @@ def rises(episode: Episode) -> list[Difference]:
 def _change(narrator: Narrator, change: Change) -> Finding:
     timeline = narrator.timeline
     reasons = telling(change.differences)
-    when = narrator.at(change.at)
-    rates = f"from {narrator.rate(change.events_before)} to {narrator.rate(change.events_after)}"
-    weight = 0.35 + 0.6 * math.sqrt(_moved(change.differences)) if reasons else 0.0
+    rates = narrator.rates(change.events_before, change.events_after)
+    weight = 0.1 + 0.85 * math.sqrt(change.moved) if reasons else 0.0
     if change.of_volume:
-        around = "around " + when.split(" ", 1)[1]
-        title = f"Events {_volume_verb(change.ratio)} {around}"
-        text = (
-            f"They went {rates}, and stayed near that for {narrator.length(change.after.windows)}."
-        )
+        if change.at < change.after.first:
+            when = narrator.during(Span(change.at, change.after.first))
+        else:
+            when = "around " + narrator.at(change.at).split(" ", 1)[1]
+        title = f"Events {_volume_verb(change.ratio)} {when}"
+        lasted = "to the end" if change.after.end == len(timeline) else None
+        lasted = lasted or f"until {narrator.at(change.after.end).split(' ', 1)[1]}"
+        text = f"They went {rates}, and stayed near that {lasted}."
         reasons = [one for one in reasons if abs(one.share - one.baseline) >= 0.05]
-        text += f" At the same time, {_shares_moved(reasons)}." if reasons else ""
+        text += f" Meanwhile, {_shares_moved(reasons)}." if reasons else ""
         size = 1 - min(change.ratio, 1 / change.ratio)
         weight = max(0.2 + 0.85 * size, weight if change.regimes else 0)
     else:
-        title = f"The mix of events changed {when}"
-        text = f"{capitalised(_shares_moved(reasons))}." if reasons else ""
+        title = f"{_mix_headline(reasons)} {narrator.at(change.at)}"
+        text = f"{_shares_moved(reasons)}." if reasons else ""
         if abs(math.log(change.ratio)) > math.log(1.15):
             text += f" Events went {rates}."
-    if change.undone:
-        text += f" The earlier mix came back {narrator.at(change.undone)}."
+    if len(change.repeats) == 1:
+        text += f" The earlier mix came back {narrator.at(change.repeats[0])}."
+    elif change.repeats:
+        text += f" The two mixes swapped {len(change.repeats):,} more times."
     # A change between two long stretches matters more than one at the timeline's very edge.
     shorter = min(change.before.windows, change.after.windows) / len(timeline)
     weight *= min(1, 0.7 + 6 * shorter)
     facts = {
-        "rate_before": change.events_before / narrator.timeline.window,
-        "rate_after": change.events_after / narrator.timeline.window,
+        "rate_before": change.events_before / timeline.window,
+        "rate_after": change.events_after / timeline.window,
         "values": _facts(reasons),
     }
-    start, end = timeline.ends(change.after)
+    start, end = timeline.ends(Span(change.at, change.after.end))
     return Finding("change", title, text, min(weight, 1), change_id(change), start, end, facts)
 
 
 def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
-    reasons = telling(cycle.differences)
+    reasons = telling(cycle.contrast.differences)
     share = sum(span.windows for span in cycle.spans) / len(narrator.timeline)
-    title = "A different mix of events " + (
-        f"comes {cycle.habit}" if cycle.habit else "keeps coming back"
-    )
+    leading = next((one for one in reasons if one.share - one.baseline >= _MARKED), None)
+    what = f"A wave of {valued(*leading[:2])}" if leading else "A different mix of events"
+    title = f"{what} comes {cycle.habit}" if cycle.habit else f"{what} keeps coming back"
     text = f"It came {counted(len(cycle.spans), 'time')}, for {percent(share)} of the period."
-    text += f" Each time, {_shares_moved(reasons)}." if reasons else ""
-    weight = 0.25 + 0.5 * math.sqrt(_moved(cycle.differences)) if reasons else 0.0
+    text += f" At those times, {_shares_moved(reasons)}." if reasons else ""
+    weight = 0.15 + 0.55 * math.sqrt(cycle.contrast.moved) if reasons else 0.0
     facts = {"regime": cycle.regime, "times": len(cycle.spans), "values": _facts(reasons)}
     evidence = f"regime-{regime_name(cycle.regime)}"
     return Finding("cycle", title, text, weight, evidence, facts=facts)
@@ -97,55 +103,57 @@ def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
 
 def _episode(narrator: Narrator, episode: Episode, others: int) -> Finding:
     """`others` counts the smaller episodes that are like it."""
-    start, end = narrator.timeline.ends(episode.span)
-    reasons = rises(episode)
-    what = "A burst of" if episode.is_burst else "Unusually many"
-    if reasons:
-        what += " " + valued(reasons[0].attribute, reasons[0].value)
+    reasons = _rises(episode)
+    # A flood that is spread over many values is not named after the first of them.
+    named = reasons and (not episode.is_burst or reasons[0].share >= 0.25)
+    what = valued(reasons[0].attribute, reasons[0].value) if named else "events"
+    title = f"{'A burst of' if episode.is_burst else 'Unusually many'} {what}"
+    counts = [
+        f"{one.events:,} had {valued(one.attribute, one.value)} "
+        f"(usually {_expected(episode.expected(one))})"
+        for one in reasons
+    ]
+    if episode.events > 1.2 * episode.usual or not reasons:
+        text = f"There were {episode.events:,} events, against {_usual(episode.usual)}."
+        text += f" Of them, {joined(counts)}." if reasons else ""
     else:
-        what = "A burst of events" if episode.is_burst else "An unusual mix of events"
-    text = f"There were {episode.events:,} events, against {_usual(episode.usual)}."
-    if reasons:
-        counts = [
-            f"{one.events:,} {'had ' * (one is reasons[0])}{valued(one.attribute, one.value)} "
-            f"(usually {_expected(episode.expected(one))})"
-            for one in reasons
-        ]
-        text += f" Of them, {joined(counts)}."
-    if peak := narrator.peak(episode):
+        text = f"Of {counted(episode.events, 'event')}, {joined(counts)}."
+    if named and (peak := narrator.peak(episode)):
         text += f" Most came {peak}."
     if others:
         text += f" The same happened on {counted(others, 'smaller occasion')}."
-    weight = 0.3 + 0.6 * (1 - episode.multiple**-0.5)
-    weight += 0.1 * min(
-        1, 10 * max(episode.events - episode.usual, 0) / narrator.timeline.events.sum()
-    )
+    extra = max(episode.events - episode.usual, 0) / narrator.timeline.events.sum()
+    weight = 0.25 + 0.65 * (1 - episode.multiple**-0.5) + 0.1 * min(1, 10 * float(extra))
     if not (reasons or episode.is_burst):
         weight = 0.0  # There is nothing to tell the reader to look for.
     facts = {"events": episode.events, "usual": episode.usual, "values": _facts(reasons)}
-    title = f"{what} {narrator.during(episode.span)}"
+    title += " " + narrator.during(episode.span)
+    start, end = narrator.timeline.ends(episode.span)
     return Finding("episode", title, text, weight, episode_id(episode), start, end, facts)
 
 
 def _lull(narrator: Narrator, lull: Lull) -> Finding:
-    start, end = narrator.timeline.ends(lull.span)
-    title = f"Events {'all but ' * bool(lull.events)}stopped {narrator.during(lull.span)}"
-    came = f"only {lull.events:,}" if lull.events else "none"
-    text = (
-        f"In {narrator.length(lull.span.windows)} there were {came}, against {_usual(lull.usual)}."
+    verb, came = (
+        ("all but stopped", f"only {lull.events:,}") if lull.events else ("stopped", "none")
     )
-    weight = 0.45 + 0.4 * min(1, 10 * lull.usual / narrator.timeline.events.sum())
+    title = f"Events {verb} {narrator.during(lull.span)}"
+    text = f"In that time there were {came}, against {_usual(lull.usual)}."
+    weight = 0.45 + 0.4 * min(1, 10 * lull.usual / float(narrator.timeline.events.sum()))
     facts = {"events": lull.events, "usual": lull.usual}
+    start, end = narrator.timeline.ends(lull.span)
     return Finding("lull", title, text, weight, "timeline", start, end, facts)
 
 
-def _moved(differences: list[Difference]) -> float:
-    """The share of events that moved to or from the listed values, in the attribute most hit."""
-    moved: dict[tuple[str, bool], float] = {}
-    for one in differences:
-        key = one.attribute, one.rose
-        moved[key] = moved.get(key, 0) + abs(one.share - one.baseline)
-    return max(moved.values(), default=0.0)
+def _mix_headline(reasons: list[Difference]) -> str:
+    """Names the leading value, where it is much of the story."""
+    if not reasons or abs(reasons[0].share - reasons[0].baseline) < _MARKED:
+        return "The mix of events changed"
+    leading = reasons[0]
+    if leading.rose:
+        verb = "took over" if leading.baseline < 0.5 < leading.share else "became commoner"
+    else:
+        verb = "fell away" if leading.share < 0.2 * leading.baseline else "became rarer"
+    return f"{valued(leading.attribute, leading.value)} {verb}"
 
 
 def _shares_moved(reasons: list[Difference]) -> str:

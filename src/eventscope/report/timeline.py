@@ -53,6 +53,11 @@ class Difference(NamedTuple):
         return self.share > self.baseline
 
 
+class Contrast(NamedTuple):
+    differences: list[Difference]  # the clear ones, strongest first
+    moved: float  # the share of events that changed value, in the attribute where most did
+
+
 @dataclass(frozen=True)
 class Timeline:
     stream: Stream
@@ -101,41 +106,38 @@ class Timeline:
     @cached_property
     def events(self) -> NDArray[np.float64]:
         """In each window."""
-        return self._by_window(self._weights)
+        return self._by_window(np.arange(len(self.stream.ticks)))
 
     def ends(self, span: Span) -> tuple[Moment, Moment]:
         return self.edges[span.first], self.edges[span.end]
 
     def events_with(self, attribute: str, value: str) -> NDArray[np.float64]:
-        return self._by_window(self._weights * self._has(attribute, value, slice(None)))
+        return self._by_window(np.flatnonzero(self._has(attribute, value, slice(None))))
 
     def ticks_with(self, attribute: str, value: str, span: Span) -> NDArray[np.int64]:
         rows = slice(self._bounds[span.first], self._bounds[span.end])
         return self.stream.ticks[rows][self._has(attribute, value, rows)]
 
-    def contrast(self, spans: Iterable[Span], baseline: Iterable[Span]) -> list[Difference]:
-        """The values that differ clearly, strongest first; with no baseline, the commonest."""
-        contents = Contents(
-            replace(self.stream, attributes=[*self._named.values()]), [*self._named]
-        )
+    def contrast(self, spans: Iterable[Span], baseline: Iterable[Span]) -> Contrast:
+        """With no baseline, the differences are the commonest values."""
         own, other = (
-            contents.count((self._bounds[first], self._bounds[end]) for first, end in side)
+            self._contents.count((self._bounds[first], self._bounds[end]) for first, end in side)
             for side in (spans, baseline)
         )
         if not own or not own[0].any():
-            return []
+            return Contrast([], 0.0)
+        found = map(Difference._make, self._contents.contrast(own, other, _CANDIDATES).iter_rows())
         sizes = own[0].sum(), other[0].sum() or math.inf
-        found = map(Difference._make, contents.contrast(own, other, _CANDIDATES).iter_rows())
-        return [difference for difference in found if _is_clear(difference, *sizes)]
+        clear = [difference for difference in found if _is_clear(difference, *sizes)]
+        return Contrast(clear, max(map(_moved, own, other)))
 
     @cached_property
     def _named(self) -> dict[str, Category]:
         return {attribute.name: as_category(attribute) for attribute in self.stream.attributes}
 
     @cached_property
-    def _weights(self) -> NDArray[np.float64]:
-        weights = self.stream.weights
-        return np.ones(len(self.stream.ticks)) if weights is None else weights.astype(np.float64)
+    def _contents(self) -> Contents:
+        return Contents(replace(self.stream, attributes=[*self._named.values()]), [*self._named])
 
     @cached_property
     def _bounds(self) -> NDArray[np.intp]:
@@ -145,10 +147,14 @@ class Timeline:
 
     def _has(self, attribute: str, value: str, rows: slice) -> NDArray[np.bool_]:
         category = self._named[attribute]
-        return (category.values == value).to_numpy()[category.codes[rows]]
+        return np.equal(category.codes[rows], category.values.index_of(value) or 0)
 
-    def _by_window(self, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.diff(np.concatenate([[0], np.cumsum(weights)])[self._bounds])
+    def _by_window(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The events that some rows, in order, put in each window."""
+        before = rows.searchsorted(self._bounds)
+        if self.stream.weights is not None:
+            before = np.append(0, self.stream.weights[rows].cumsum())[before]
+        return np.diff(before).astype(np.float64)
 
 
 def runs(marked: NDArray[np.bool_]) -> list[Span]:
@@ -172,6 +178,14 @@ def _is_clear(difference: Difference, size: float, other_size: float) -> bool:
     pooled = (low + high) / 2
     error = math.sqrt(pooled * (1 - pooled) * (1 / size + 1 / other_size))
     return high - low > max(4 * error, 0.002, min(0.25 * high, 0.1))
+
+
+def _moved(counts: NDArray[np.float64], others: NDArray[np.float64]) -> float:
+    """The total variation distance, less what chance gives: most of it, among many rare values."""
+    size, other_size = counts.sum(), max(others.sum(), 1)
+    errors = np.sqrt((counts + others) / (size * other_size))
+    gaps = np.abs(counts / size - others / other_size)
+    return float(gaps[gaps > 3 * errors].sum()) / 2
 
 
 def _first_tick(moment: Moment, clock: Clock) -> int:

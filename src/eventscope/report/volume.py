@@ -29,11 +29,7 @@ class Lull:
 
 def lulls(timeline: Timeline) -> list[Lull]:
     """Quiet stretches, less those like nights and weekends, which come too often to be news."""
-    events = timeline.events
-    filled = np.flatnonzero(events)
-    if len(filled) < 2 * _SHORTEST:
-        return []
-    usual = np.interp(np.arange(len(events)), filled, usual_around(events[filled]).low)
+    events, usual = timeline.events, _usual(timeline)
     quiet = runs((events < _LULL * usual) & ~timeline.partial)
     quiet.sort(key=lambda span: -span.windows)
     routine = quiet[2].windows if len(quiet) > 2 else 0
@@ -45,12 +41,39 @@ def lulls(timeline: Timeline) -> list[Lull]:
     return [lull for lull in found if lull.usual - lull.events >= _FEWEST_MISSING]
 
 
-def levels(timeline: Timeline, ordinary: NDArray[np.bool_]) -> list[Span]:
+def shifts(timeline: Timeline, ordinary: NDArray[np.bool_]) -> list[tuple[Span, Span]]:
+    """Pairs of levels, before and after. A short level between like steps is part of a slide."""
+    levels = _levels(timeline, ordinary)
+    if len(levels) == 1:
+        return []
+    heights = [typical(timeline.events[slice(*span)][ordinary[slice(*span)]]) for span in levels]
+    short = 2 * _shortest_level(timeline)
+    plateaus = [
+        span
+        for at, span in enumerate(levels)
+        if at in (0, len(levels) - 1)
+        or span.windows >= short
+        or (heights[at - 1] < heights[at]) != (heights[at] < heights[at + 1])
+    ]
+    return list(pairwise(plateaus))
+
+
+def _usual(timeline: Timeline) -> NDArray[np.float64]:
+    """The events that each window's neighbours suggest; zero where there are too few to tell."""
+    filled = np.flatnonzero(timeline.events)
+    if len(filled) < 2 * _SHORTEST:
+        return np.zeros(len(timeline))
+    return np.interp(np.arange(len(timeline)), filled, usual_around(timeline.events[filled]).low)
+
+
+def _levels(timeline: Timeline, ordinary: NDArray[np.bool_]) -> list[Span]:
     """The timeline cut where the volume of its `ordinary` windows shifts for good.
 
     Binary segmentation on the logs proposes cuts, and the weakest go until all are clear.
     """
-    kept = np.flatnonzero(ordinary)
+    # Days off would pass for noise, and hide a shift among the working days.
+    resting = timeline.events < _LULL * _usual(timeline)
+    kept = np.flatnonzero(ordinary & ~resting if resting.mean() < 1 / 3 else ordinary)
     shortest = _shortest_level(timeline)
     if len(kept) < 2 * shortest:
         return [Span(0, len(timeline))]

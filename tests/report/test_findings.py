@@ -1,0 +1,115 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import eventscope as es
+from eventscope.report.findings import Finding, foremost
+from tests.report.streams import DAY, at_seconds, daily, day, with_follower
+
+
+def findings(frame, **options):
+    return es.report(es.read(frame, **options)).findings
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_steady_stream_has_no_findings(seed):
+    assert findings(daily([300] * 60, seed), by="host") == []
+
+
+def test_quiet_weekends_and_busy_afternoons_are_not_findings():
+    frame = daily([900, 900, 900, 900, 900, 250, 0] * 10)
+    busy = pl.col("time").dt.hour().is_between(12, 18) | (pl.int_range(pl.len()) % 6 == 0)
+    assert findings(frame.filter(busy), by="none") == []
+
+
+def test_a_fall_in_volume_has_its_date_and_its_rates():
+    [fall] = findings(daily([1000] * 30 + [200] * 30))
+    assert fall.title == "Events fell by 80% around 31 Jan 2024"
+    assert fall.start == day(30)
+    assert fall.facts["rate_before"] * DAY == pytest.approx(1000, rel=0.03)
+    assert fall.facts["rate_after"] * DAY == pytest.approx(200, rel=0.05)
+
+
+def test_a_slide_is_one_finding():
+    [fall] = findings(daily([2000] * 25 + [800] * 8 + [200] * 30))
+    assert fall.title == "Events fell by 90% from 26 Jan to 2 Feb 2024"
+
+
+def test_a_change_that_is_undone_is_told_once():
+    frame = daily([400] * 69, hosts=lambda at: [0.7, 0.1, 0.1, 0.1] if 23 <= at < 46 else None)
+    [change] = findings(frame, by="none")
+    assert change.title == "`host` = `ash` took over on 24 Jan 2024"
+    assert "came back on 16 Feb 2024" in change.text
+
+
+def test_a_weekend_mix_is_one_cycle():
+    frame = daily([400] * 70, hosts=lambda at: [0.04, 0.04, 0.04, 0.88] if at % 7 > 4 else None)
+    [cycle] = findings(frame, by="none")
+    assert cycle.title == "A wave of `host` = `oak` comes on Saturdays and Sundays"
+
+
+def test_a_burst_names_who_did_it_and_when():
+    seconds = 20 * DAY + 9 * 3600 + np.linspace(0, 59, 800)
+    flood = at_seconds(seconds, label=list("abcd") * 200, host=["fir"] * 800)
+    [burst] = findings(pl.concat([daily([400] * 50), flood]), by="none")
+    assert burst.title == "A burst of `host` = `fir` on 21 Jan 2024"
+    assert "(usually 100)" in burst.text or "(usually 9" in burst.text
+    assert burst.text.endswith("Most came at 09:00.")
+
+
+def test_a_silence_is_found():
+    [lull] = findings(daily([300] * 20 + [0] * 3 + [300] * 20))
+    assert lull.title == "Events stopped from 21 to 23 Jan 2024"
+    assert lull.facts["usual"] == pytest.approx(900, rel=0.1)
+
+
+def test_counts_weigh_the_volume():
+    frame = daily([200] * 60).with_columns(
+        n=pl.when(pl.col("time").dt.month() == 1).then(1).otherwise(3)
+    )
+    [rise] = findings(frame, count="n", by="none")
+    assert rise.start == day(31)
+    assert rise.facts["rate_after"] * DAY == pytest.approx(600, rel=0.05)
+
+
+def test_a_trigger_has_its_share_and_its_lag():
+    [rule] = findings(with_follower(daily([100] * 40), "a", "z", lag=20), by="host")
+    assert rule.title == "`a` is followed by `z`"
+    assert rule.text.endswith(
+        "It follows 100% of the time for the same `host`, typically after 20 s."
+    )
+
+
+def test_sessions_are_one_finding_and_not_one_for_each_pair():
+    random = np.random.default_rng(0)
+    sessions = np.repeat(np.arange(3000), 3)
+    frame = at_seconds(
+        random.uniform(0, 60 * DAY, 3000)[sessions] + random.uniform(0, 300, len(sessions)),
+        label=random.choice(list("abcdefghij"), len(sessions)),
+        user=random.integers(200, size=3000)[sessions].astype(str),
+    )
+    [bunches] = findings(frame, by="user", attrs="label")
+    assert bunches.title == "Events come in bunches, whatever their `label`"
+
+
+def test_dates_are_those_of_the_zone():
+    frame = daily([1000] * 30 + [200] * 30)
+    [fall] = es.report(es.read(frame, tz="Asia/Tokyo")).to_json()["findings"]
+    assert fall["start"] == "2024-01-31T00:00:00+09:00"
+
+
+def test_a_numeric_clock_speaks_in_its_column():
+    frame = daily([1000] * 30 + [200] * 30)
+    days = (pl.col("time") - pl.col("time").min().dt.date()).dt.total_seconds() / DAY
+    report = es.report(es.read(frame.with_columns(step=days).drop("time"), time="step"))
+    assert [finding.title for finding in report.findings] == ["Events fell by 80% around `step` 30"]
+    assert json.loads(json.dumps(report.to_json(), allow_nan=False))["findings"][0]["start"] == 30
+
+
+def test_ranking_makes_room_for_other_kinds_and_drops_the_slight():
+    rules = [Finding("rule", f"rule {n}", "", 0.9 - n / 100, "") for n in range(6)]
+    others = [Finding("change", "change", "", 0.7, ""), Finding("lull", "slight", "", 0.1, "")]
+    titles = [finding.title for finding in foremost([*rules, *others])]
+    assert titles == ["rule 0", "change", "rule 1", "rule 2", "rule 3"]
