@@ -96,7 +96,7 @@ def analyse(
         if attributes != tuple(events.options.attrs or ()):
             found.events = events = events.replace(attrs=attributes)
         found.timeline = Timeline.of_scan(found.scan, events.stream())
-    elif not _has_own_clocks(events.sequences()) and events.start < events.end:
+    elif _has_volume(events):
         found.timeline = Timeline.of_volume(events.stream())
     if found.timeline is not None:
         found.cycles = cycles(found.timeline)
@@ -124,8 +124,7 @@ def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
             "The sequences all start at the same time, so each seems to keep its own clock, "
             "and there is no shared timeline. Give --window to scan it all the same."
         )
-    weights = events.stream().weights
-    _check_enough(len(events) if weights is None else int(weights.sum()))
+    _check_enough(_count(events))
     scan = cubescope.scan(events, progress)
     if (filled := int((scan.windows["events"] > 0).sum())) < _FEWEST_WINDOWS:
         raise _UnsuitedError(
@@ -143,6 +142,17 @@ def _fit(pcim: PCIM, events: Events, progress: Progress) -> PCIM:
         )
     _check_enough(len(sequences.ticks))
     return pcim.fit(events, progress)
+
+
+def _has_volume(events: Events) -> bool:
+    """Whether a timeline of counts alone would mean anything."""
+    enough = _count(events) >= _FEWEST_EVENTS and events.start < events.end
+    return enough and not _has_own_clocks(events.sequences())
+
+
+def _count(events: Events) -> int:
+    weights = events.stream().weights
+    return len(events) if weights is None else int(weights.sum())
 
 
 def _check_enough(count: int) -> None:

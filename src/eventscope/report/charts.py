@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import Moment, clipped, percent
+from eventscope.report.phrases import Moment, clipped
 from eventscope.report.regimes import regime_colour, regime_name
 from eventscope.report.timeline import Span, runs
-from eventscope.text import counted, printable
+from eventscope.text import counted, figure, printable
 
 Spec = dict[str, Any]
 
@@ -86,13 +86,17 @@ class Charts:
         ]
         outline = [*steps, {"start": self._places[-1], "events": self._events[-1]}]
         x, top = self._x(), alt.value(alt.ExprRef("datum.top"))
+        # A row number as the clock gives a solid block, which must not hide the bands.
+        flat = np.median(self._events) == self._events.max()
         bands, numbers = _chart("bands").encode(x), _chart("marks").encode(x)
         colour = alt.Color("colour:N", scale=None)
         layers = (
             bands.mark_rect(opacity=0.17).encode(x2="end", color=colour),
             bands.mark_rect().encode(x2="end", y=alt.value(0), y2=alt.value(4), color=colour),
             _chart("outline")
-            .mark_area(interpolate="step-after", color="var(--volume)", opacity=0.75)
+            .mark_area(
+                interpolate="step-after", color="var(--volume)", opacity=0.2 if flat else 0.75
+            )
             .encode(x, self._y()),
             bands.mark_text(
                 align="left", dx=5, color="var(--ink)", fontWeight=600, fontSize=12
@@ -133,7 +137,7 @@ class Charts:
                     "floor": floor,
                     "top": floor + 0.74,
                     "name": name,
-                    "peak": f"up to {percent(peak)}",
+                    "peak": f"up to {figure(100 * peak, 2)}%",
                 }
             )
         scale = alt.Scale(domain=[0, len(values)], nice=False)

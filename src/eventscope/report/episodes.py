@@ -13,6 +13,7 @@ from eventscope.report.timeline import Difference, Span, Timeline, runs, telling
 _MOST = 8  # episodes kept
 _ORDINARY = 3  # the costliest windows that are shown where none stands out
 _FEWEST_WINDOWS = 8
+_LEARNING = 3  # The first windows are dear only because little was known before them.
 _SIGMAS = 6.0
 _BURST = 2.0  # times the usual events
 _STRANGE = 1.1  # times the usual bits per event
@@ -54,9 +55,8 @@ def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
     usual_bits[filled] = usual[filled] * prices
     extra[filled] = np.maximum(events - usual[filled], 0) * prices
     extra[filled] += np.maximum(costs - usual_costs, 0) * events
-    # The first window is dear only because nothing was known before it.
-    strange[0] = False
-    extra[filled[0]] *= busy[0]
+    strange[:_LEARNING] = False
+    extra[filled[:_LEARNING]] *= busy[:_LEARNING]
     odd[filled] = busy | strange
     recurring = {cycle.regime for cycle in cycles}
     for span, regime in timeline.segments[1:]:
@@ -84,7 +84,7 @@ def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
                 multiple=1 + float(extra[within].sum() / usual_bits[within].sum()),
                 stands_out=bool(odd[span.first]),
                 differences=differences,
-                peak=_peak(timeline, span, differences),
+                peak=_peak(timeline, span, differences) if odd[span.first] else None,
             )
         )
     return found

@@ -37,7 +37,9 @@ class Narrator:
     def per(self, windows: int = 1) -> str:
         """Such as 'per day' or 'per 30 min'."""
         clock, units = self.timeline.clock, windows * self.timeline.window
-        return "per " + _UNITS.get(units * (clock.seconds_per_unit or 0), clock.spoken(units))
+        if clock.seconds_per_unit is None:
+            return "per unit" if units == 1 else f"per {figure(units)} units"
+        return "per " + _UNITS.get(units * clock.seconds_per_unit, clock.spoken(units))
 
     def rate(self, events: float) -> str:
         """From the events in a window, such as '1,200 per day'."""
@@ -50,6 +52,14 @@ class Narrator:
         was, now = self.rate(before), self.rate(after)
         amount, _, period = was.partition(" ")
         return f"from {amount if now.endswith(f' {period}') else was} to {now}"
+
+    def day_of(self, episode: Episode) -> str | None:
+        """The days of an episode's peak, where the windows are longer than that."""
+        if episode.peak is None or self.timeline.clock.kind != "date":
+            return None
+        if self.timeline.window <= SECONDS["d"]:
+            return None
+        return Times(self._column, SECONDS["d"]).during(*episode.peak)
 
     def peak(self, episode: Episode) -> str | None:
         """Such as 'from 14:05 to 15:50'."""

@@ -77,7 +77,7 @@ def headline(trigger: Trigger, events: Events) -> str:
         "follows": f"{cause} is followed by {label}",
         "accompanies": f"{cause} and {label} come together",
         "repeats": f"{cause} is soon followed by another",
-        "prevents": f"{cause} makes {'another' if cause == label else label} less likely",
+        "prevents": f"After {cause}, {'another' if cause == label else label} is rarer",
         "drifts": f"{cause} has busy spells"
         if cause == label
         else f"{cause} and {label} share busy spells",

@@ -159,6 +159,13 @@ def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
     shown: list[Trigger] = []
     for pattern, most in _RULES.items():
         alike = [one for one in analysis.triggers if one.pattern == pattern]
+        if pattern == "accompanies":  # Either way round, a pair is the same news.
+            pairs = [{one.effect.cause, one.effect.label} for one in alike]
+            alike = [
+                one
+                for at, one in enumerate(alike)
+                if pairs[at] not in pairs[:at] or rule_id(one, analysis) in cited
+            ]
         if pattern == "drifts" and shown:
             break  # These say little, and only stand in where there is nothing else.
         shown += [

@@ -9,7 +9,7 @@ from eventscope.report.changes import Change
 from eventscope.report.episodes import Episode
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import joined, percent, valued
+from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.regimes import Cycle, regime_name
 from eventscope.report.timeline import Difference, Span, telling
 from eventscope.report.volume import Lull
@@ -24,13 +24,15 @@ def time_findings(analysis: Analysis) -> Iterator[Finding]:
     yield from (_change(narrator, change) for change in analysis.changes)
     yield from (_cycle(narrator, cycle) for cycle in analysis.cycles)
     yield from (_lull(narrator, lull) for lull in analysis.lulls)
-    alike: dict[tuple[str, str] | None, list[Episode]] = {}
+    groups: list[list[Episode]] = []
     for episode in analysis.episodes:
-        if episode.stands_out:
-            leading = next(((one.attribute, one.value) for one in _rises(episode)), None)
-            alike.setdefault(leading, []).append(episode)
-    for first, *others in alike.values():
-        yield _episode(narrator, first, len(others))
+        if not episode.stands_out:
+            continue
+        if group := next((group for group in groups if _are_alike(group[0], episode)), None):
+            group.append(episode)
+        else:
+            groups.append([episode])
+    yield from (_episode(narrator, first, len(others)) for first, *others in groups)
 
 
 def change_id(change: Change) -> str:
@@ -46,6 +48,12 @@ def _rises(episode: Episode) -> list[Difference]:
     return telling(
         [one for one in episode.differences if one.rose and one.events > 2 * episode.expected(one)]
     )
+
+
+def _are_alike(one: Episode, other: Episode) -> bool:
+    """Whether they have the same leading value, or none, or two values in common."""
+    first, second = ([rise[:2] for rise in _rises(episode)] for episode in (one, other))
+    return first[:1] == second[:1] or len({*first} & {*second}) > 1
 
 
 def _change(narrator: Narrator, change: Change) -> Finding:
@@ -66,6 +74,8 @@ def _change(narrator: Narrator, change: Change) -> Finding:
         text += f" Meanwhile, {_shares_moved(reasons)}." if reasons else ""
         size = 1 - min(change.ratio, 1 / change.ratio)
         weight = max(0.2 + 0.85 * size, weight if change.regimes else 0)
+        if change.before.first and not change.events_before:
+            weight = 0.0  # The finding on the stop has said until when it lasted.
     else:
         title = f"{_mix_headline(reasons)} {narrator.at(change.at)}"
         text = f"{_shares_moved(reasons)}." if reasons else ""
@@ -127,7 +137,10 @@ def _episode(narrator: Narrator, episode: Episode, others: int) -> Finding:
     if not (reasons or episode.is_burst):
         weight = 0.0  # There is nothing to tell the reader to look for.
     facts = {"events": episode.events, "usual": episode.usual, "values": _facts(reasons)}
-    title += " " + narrator.during(episode.span)
+    when = narrator.during(episode.span)
+    if named and (day := narrator.day_of(episode)):
+        when, text = day, f"{capitalised(when)}, {text[0].lower()}{text[1:]}"
+    title += f" {when}"
     start, end = narrator.timeline.ends(episode.span)
     return Finding("episode", title, text, weight, episode_id(episode), start, end, facts)
 

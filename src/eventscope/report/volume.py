@@ -55,7 +55,24 @@ def shifts(timeline: Timeline, ordinary: NDArray[np.bool_]) -> list[tuple[Span, 
         or span.windows >= short
         or (heights[at - 1] < heights[at]) != (heights[at] < heights[at + 1])
     ]
+    for at in range(len(plateaus) - 1):
+        plateaus[at : at + 2] = _widened(timeline, ordinary, plateaus[at], plateaus[at + 1])
     return list(pairwise(plateaus))
+
+
+def _widened(
+    timeline: Timeline, ordinary: NDArray[np.bool_], before: Span, after: Span
+) -> tuple[Span, Span]:
+    """Logs date a slide by its low end and plain counts by its high end, so it spans both."""
+    reach = 3 * _shortest_level(timeline)
+    near = np.arange(max(before.first, before.end - reach), min(after.end, after.first + reach))
+    near = near[ordinary[near]]
+    gain, cut = _best_cut(timeline.events[near], 0, len(near), _SHORTEST)
+    if gain and (at := int(near[cut])) < before.end - 2:
+        return Span(before.first, at), after
+    if gain and at > after.first + 2:
+        return before, Span(at, after.end)
+    return before, after
 
 
 def _usual(timeline: Timeline) -> NDArray[np.float64]:
@@ -107,13 +124,15 @@ def _shortest_level(timeline: Timeline) -> int:
     return max([_SHORTEST, *(math.ceil(cycle / seconds) for cycle in cycles)])
 
 
-def _best_cut(logs: NDArray[np.float64], first: int, end: int, shortest: int) -> tuple[float, int]:
+def _best_cut(
+    series: NDArray[np.float64], first: int, end: int, shortest: int
+) -> tuple[float, int]:
     """The squared error that one cut of a piece saves, and where."""
     count = end - first
     if count < 2 * shortest:
         return 0.0, first
     lengths = np.arange(shortest, count - shortest + 1)
-    sums = np.cumsum(logs[first:end] - logs[first:end].mean())[lengths - 1]
+    sums = np.cumsum(series[first:end] - series[first:end].mean())[lengths - 1]
     gains = sums**2 * count / (lengths * (count - lengths))
     return float(gains.max()), first + int(lengths[gains.argmax()])
 
