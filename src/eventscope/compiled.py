@@ -27,8 +27,11 @@ def kernel(function: Function) -> Function:
 
 
 def step(function: Function) -> Function:
-    """A kernel that is always inlined into the kernels that call it."""
-    return _compile(function, forceinline=True)
+    """A part of other kernels, inlined into them. Python cannot call it.
+
+    Leaving out the wrapper for Python halves the time that compiling takes.
+    """
+    return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
 def vector_kernel(function: Function) -> Function:

@@ -1,21 +1,20 @@
-"""A model compiled to arrays, and the walk that keeps each label at its current leaf."""
+"""A model compiled to arrays: the one form that scoring and sampling run."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import step
-from eventscope.events.clock import Clock
-from eventscope.pcim.bits import Words, has
 from eventscope.pcim.grouping import group_by
-from eventscope.pcim.model import CountTest, Model, Split
-from eventscope.pcim.tracker import Basis, compile_basis
+from eventscope.pcim.model import FEATURE_COUNTS, CountTest, Model, Split
 
-OFF_PATH = -1
+NO_NODE = -1
+# Log factors are whole multiples of this, so that taking one off undoes adding it exactly.
+LOG_STEP = 2.0**-40
 
 
-class Forest(NamedTuple):
+class Trees(NamedTuple):
     """Every tree's nodes in one numbering. Labels are numbered in the model's order."""
 
     tests: NDArray[np.int32]  # negative at a leaf
@@ -26,65 +25,53 @@ class Forest(NamedTuple):
     askers: NDArray[np.uint32]
 
 
-class Walk(NamedTuple):
-    next_nodes: NDArray[np.int32]  # the child taken at each node on a current path, or OFF_PATH
-    leaves: NDArray[np.int32]  # by label
+class Factors(NamedTuple):
+    """What multiplies a label's rate while a test holds."""
+
+    offsets: NDArray[np.uint32]  # by test
+    lines: NDArray[np.int64]  # (label, log factor in LOG_STEP)
 
 
-def compile_model(model: Model, clock: Clock) -> tuple[Basis, Forest, Walk]:
-    """The model's tests and trees, and its walk when there is no history."""
+class Forest(NamedTuple):
+    tests: list[CountTest]
+    roots: list[int]  # by label
+    trees: Trees
+    factors: Factors
+
+
+def compile_forest(model: Model) -> Forest:
     numbers: dict[CountTest, int] = {}
-    lines: list[tuple[int, int, int, int]] = []
+    nodes: list[tuple[int, int, int, int]] = []
+    steps: list[tuple[int, int, int]] = []
     rates: list[float] = []
     roots = []
-    for owner, tree in enumerate(model.trees.values()):
-        roots.append(root := len(lines))
+    for owner, (label, tree) in enumerate(model.trees.items()):
+        roots.append(root := len(nodes))
         for node in tree:
             if isinstance(node, Split):
                 test = numbers.setdefault(node.test, len(numbers))
-                lines.append((test, root + node.no, root + node.yes, owner))
+                nodes.append((test, root + node.no, root + node.yes, owner))
             else:
-                lines.append((-1, OFF_PATH, OFF_PATH, owner))
+                nodes.append((-1, NO_NODE, NO_NODE, owner))
             rates.append(0.0 if isinstance(node, Split) else node.rate)
-    table = np.array(lines, np.int32)
+        for feature in model.features.get(label, []):
+            for fewer, count in pairwise((0, *FEATURE_COUNTS)):
+                reached = CountTest(feature.label, feature.near, feature.far, count)
+                rise = feature.weight * (feature.value(count) - feature.value(fewer))
+                test = numbers.setdefault(reached, len(numbers))
+                steps.append((test, owner, round(rise / LOG_STEP)))
+
+    table = np.array(nodes, np.int32)
     splits = np.flatnonzero(table[:, 0] >= 0)
     order, offsets = group_by(table[splits, 0], len(numbers))
-    forest = Forest(
+    trees = Trees(
         tests=table[:, 0].copy(),
         children=table[:, 1:3].copy(),
         owners=table[:, 3].copy(),
-        rates=np.array(rates),
+        rates=np.array(rates, np.float64),
         asker_offsets=offsets,
         askers=splits[order].astype(np.uint32),
     )
-    walk = Walk(np.full(len(lines), OFF_PATH, np.int32), np.array(roots, np.int32))
-    for label, leaf in enumerate(roots):
-        while forest.tests[leaf] >= 0:
-            walk.next_nodes[leaf] = forest.children[leaf, 0]
-            leaf = walk.next_nodes[leaf]
-        walk.leaves[label] = leaf
-    return compile_basis(list(numbers), list(model.trees), clock), forest, walk
-
-
-@step
-def copy_walk(source: Walk, target: Walk) -> None:
-    for node in range(len(source.next_nodes)):
-        target.next_nodes[node] = source.next_nodes[node]
-    for label in range(len(source.leaves)):
-        target.leaves[label] = source.leaves[label]
-
-
-@step
-def reroute(forest: Forest, walk: Walk, flags: Words, node: int) -> None:
-    """Walk down afresh from `node`, which is on its label's path."""
-    stale = np.int64(walk.next_nodes[node])
-    while stale != OFF_PATH:
-        following = walk.next_nodes[stale]
-        walk.next_nodes[stale] = OFF_PATH
-        stale = following
-    place = np.uint32(node)
-    while forest.tests[place] >= 0:
-        child = forest.children[place, np.uint8(has(flags, forest.tests[place]))]
-        walk.next_nodes[place] = child
-        place = np.uint32(child)
-    walk.leaves[forest.owners[place]] = place
+    lines = np.array(steps, np.int64).reshape(-1, 3)
+    order, offsets = group_by(lines[:, 0], len(numbers))
+    return Forest(list(numbers), roots, trees, Factors(offsets, lines[order, 1:].copy()))

@@ -13,7 +13,6 @@ from eventscope.pcim.candidates import Candidates, candidate_sets
 from eventscope.pcim.growth import LEAF, grow_tree
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
-from eventscope.pcim.likelihood import log_likelihoods
 from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Tree
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.shards import scored_rows, total_exposure
@@ -140,7 +139,9 @@ def _tally(sizes: NDArray[np.int64]) -> dict[int, int]:
 
 def _log_likelihood(trees: dict[str, Tree]) -> float:
     leaves = [node for tree in trees.values() for node in tree if isinstance(node, Leaf)]
-    return math.fsum(log_likelihoods(*np.array([(x.rate, x.count, x.exposure) for x in leaves]).T))
+    return math.fsum(
+        (leaf.count or 0) * math.log(leaf.rate) - leaf.rate * (leaf.exposure or 0) for leaf in leaves
+    )
 
 
 def _notes(model: Model, candidates: Candidates) -> list[str]:

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.events.views import Sequences
-from eventscope.pcim.forest import OFF_PATH, Forest, Walk, compile_model, copy_walk, reroute
+from eventscope.pcim.bits import Words
+from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import Model
+from eventscope.pcim.process import Process, change, copy_words, new_process
 from eventscope.pcim.shards import Shard, cut_shard, shard_bounds
-from eventscope.pcim.tracker import Tracker, advance, new_tracker, next_change, restart, take_event
+from eventscope.pcim.tracker import TAKEN, compile_basis, next_change, take_event
 from eventscope.progress import Progress
 from eventscope.workers import Executor
 
@@ -67,88 +69,73 @@ def _finite(value: float) -> float | None:
 
 
 class _Totals(NamedTuple):
-    counts: NDArray[np.int64]  # by node
-    exposures: NDArray[np.float64]  # by node, in ticks
-    since: NDArray[np.int64]  # by label: when it came to its leaf
+    """By label."""
+
+    events: NDArray[np.int64]
+    impossible: NDArray[np.int64]
+    log_rates: NDArray[np.float64]  # summed over its events
+    integrals: NDArray[np.float64]  # of its rate, over ticks
 
 
 def score(model: Model, sequences: Sequences, executor: Executor, progress: Progress) -> Score:
-    sequences, unknown = relabel(sequences, list(model.trees), model.pools)
-    basis, forest, blank = compile_model(model, sequences.clock)
-    nodes, labels = len(forest.rates), len(model.trees)
+    labels = list(model.trees)
+    sequences, unknown = relabel(sequences, labels, model.pools)
+    forest = compile_forest(model)
+    basis = compile_basis(forest.tests, labels, sequences.clock)
+
+    def zeros() -> _Totals:
+        return _Totals(*np.zeros((2, len(labels)), np.int64), *np.zeros((2, len(labels))))
 
     def total(bounds: slice) -> _Totals:
-        shard = cut_shard(sequences, bounds)
-        totals = _Totals(np.zeros(nodes, np.int64), np.zeros(nodes), np.zeros(labels, np.int64))
-        tracker = new_tracker(basis, shard.ticks, shard.labels)
-        walk = Walk(blank.next_nodes.copy(), blank.leaves.copy())
-        _total_by_leaf(shard, tracker, forest, blank, walk, totals)
+        shard, totals = cut_shard(sequences, bounds), zeros()
+        process = new_process(forest, basis, shard.ticks, shard.labels)
+        _total_by_label(shard, process, process.memory.copy(), totals)
         return totals
 
-    shards = shard_bounds(sequences)
-    counts, exposures = np.zeros(nodes, np.int64), np.zeros(nodes)
+    shards, whole = shard_bounds(sequences), zeros()
     for done, part in enumerate(executor.map(total, shards), 1):
-        counts += part.counts
-        exposures += part.exposures
+        whole = _Totals(*map(np.add, whole, part))
         progress("Scoring", done, len(shards))
 
-    exposures *= sequences.clock.units(1)
-    by_label = [
-        np.bincount(forest.owners, weights, labels).tolist()
-        for weights in (
-            counts,
-            forest.rates * exposures,
-            log_likelihoods(forest.rates, counts, exposures),
-        )
-    ]
+    expected = whole.integrals * sequences.clock.units(1)
+    columns = (whole.events, expected, whole.log_rates - expected)
     return Score(
-        labels=[
-            LabelScore(label, int(count), expected, fit)
-            for label, count, expected, fit in zip(model.trees, *by_label, strict=True)
-        ],
+        labels=list(map(LabelScore, labels, *(column.tolist() for column in columns))),
         sequences=len(sequences.starts),
         unknown_labels=unknown,
-        impossible_events=int(counts[forest.rates == 0].sum()),
+        impossible_events=int(whole.impossible.sum()),
     )
 
 
-def log_likelihoods(
-    rates: NDArray[np.float64], counts: NDArray[np.int64], exposures: NDArray[np.float64]
-) -> NDArray[np.float64]:
-    """Each leaf's `count log(rate) - rate exposure`."""
-    with np.errstate(divide="ignore"):
-        return counts * np.log(np.where(counts > 0, rates, 1.0)) - rates * exposures
-
-
 @kernel
-def _total_by_leaf(
-    shard: Shard, tracker: Tracker, forest: Forest, blank: Walk, walk: Walk, totals: _Totals
-) -> None:
+def _total_by_label(shard: Shard, process: Process, blank: Words, totals: _Totals) -> None:
+    tracker, rates = process.tracker, process.walk.rates
     for sequence in range(len(shard.starts)):
-        start, end = shard.starts[sequence], shard.ends[sequence]
-        last_row = shard.offsets[sequence + 1]
-        restart(tracker, shard.offsets[sequence])
-        copy_walk(blank, walk)
-        for label in range(len(walk.leaves)):
-            totals.since[label] = start
+        now, last_row = shard.starts[sequence], shard.offsets[sequence + 1]
+        copy_words(blank, process.memory)
+        tracker.registers[TAKEN] = shard.offsets[sequence]
         for row in range(shard.offsets[sequence], last_row + 1):
-            until = shard.ticks[row] if row < last_row else end
+            until = shard.ticks[row] if row < last_row else shard.ends[sequence]
             while next_change(tracker) < until:
-                now = max(next_change(tracker), start)
-                for test in tracker.flipped[: advance(tracker)]:
-                    for asker in range(forest.asker_offsets[test], forest.asker_offsets[test + 1]):
-                        node = forest.askers[asker]
-                        if walk.next_nodes[node] != OFF_PATH:
-                            _leave_leaf(totals, walk, forest.owners[node], now)
-                            reroute(forest, walk, tracker.flags, node)
-            if row < last_row:
-                totals.counts[walk.leaves[shard.labels[row]]] += row >= shard.first_scored[sequence]
-                take_event(tracker)
-        for label in range(len(walk.leaves)):
-            _leave_leaf(totals, walk, label, end)
+                now = _integrate(rates, now, next_change(tracker), totals.integrals)
+                change(process)
+            now = _integrate(rates, now, until, totals.integrals)
+            if row == last_row:
+                break
+            if row >= shard.first_scored[sequence]:
+                label = shard.labels[row]
+                totals.events[label] += 1
+                totals.impossible[label] += rates[label] == 0
+                totals.log_rates[label] += np.log(rates[label])
+            take_event(tracker)
 
 
 @step
-def _leave_leaf(totals: _Totals, walk: Walk, label: int, now: int) -> None:
-    totals.exposures[walk.leaves[label]] += now - totals.since[label]
-    totals.since[label] = now
+def _integrate(
+    rates: NDArray[np.float64], now: int, until: int, integrals: NDArray[np.float64]
+) -> int:
+    """Add the time up to `until`, which is none while history runs ahead of the period."""
+    if until > now:
+        for label in range(len(rates)):
+            integrals[label] += rates[label] * (until - now)
+    return max(now, until)

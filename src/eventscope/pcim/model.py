@@ -1,5 +1,6 @@
 """A model in memory. Durations and rates are in the units of its scale."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -51,6 +52,24 @@ Tree = list[Split | Leaf]
 Condition = tuple[CountTest, bool]
 
 
+# The counts that a feature tells apart. Any other is rounded down to one of these.
+FEATURE_COUNTS = (*range(1, 16), *(round(16 * 1.25**step) for step in range(25)))
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A term of a Poisson network. It multiplies a rate by `exp(weight * value(count))`."""
+
+    label: str
+    near: float
+    far: float
+    weight: float
+
+    def value(self, count: int) -> float:
+        """The paper's feature. For an unbounded window that is always 0, so we use the count."""
+        return math.log1p(count if self.far == math.inf else count / (self.far - self.near))
+
+
 class Prior(NamedTuple):
     """A Gamma prior on a leaf's rate: as if `rate` had been seen for `time`."""
 
@@ -66,6 +85,7 @@ class Prior(NamedTuple):
 class Model:
     scale: Scale
     trees: dict[str, Tree]
+    features: dict[str, list[Feature]] = field(default_factory=dict)  # they scale a tree's rate
     priors: dict[str, Prior] = field(default_factory=dict)
     # For labels that came in batches: how many arrivals there were of each size.
     batches: dict[str, dict[int, int]] = field(default_factory=dict)
@@ -77,6 +97,11 @@ class Model:
     @property
     def leaves(self) -> int:
         return sum((len(tree) + 1) // 2 for tree in self.trees.values())
+
+    def causes(self, label: str) -> set[str]:
+        """The labels whose events can change this label's rate."""
+        asked = {node.test.label for node in self.trees[label] if isinstance(node, Split)}
+        return asked | {feature.label for feature in self.features.get(label, [])}
 
 
 def paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:

@@ -40,6 +40,7 @@ class Tracker(NamedTuple):
     shortfall: NDArray[np.int32]  # by test: events lacking for it to hold
     flags: Words  # the tests that hold
     flipped: NDArray[np.uint32]  # the tests that the last `advance` changed; some maybe twice
+    turned_on: NDArray[np.bool_]  # and which way
     registers: NDArray[np.int64]
 
 
@@ -73,11 +74,12 @@ def new_tracker(basis: Basis, ticks: NDArray[np.int64], labels: NDArray[np.int32
         ticks=ticks,
         labels=labels,
         cursors=np.zeros(len(basis.lags), np.int64),
-        due=np.zeros(len(basis.lags), np.int64),
-        shortfall=np.zeros(tests, np.int32),
+        due=np.full(len(basis.lags), NEVER),
+        shortfall=basis.at_least.copy(),
         flags=np.zeros(words_for(tests), np.uint64),
         flipped=np.zeros(2 * tests, np.uint32),
-        registers=np.zeros(2, np.int64),
+        turned_on=np.zeros(2 * tests, np.bool_),
+        registers=np.array([0, NEVER]),
     )
 
 
@@ -127,6 +129,7 @@ def advance(tracker: Tracker) -> int:
                 if (tracker.shortfall[test] <= 0) != has(tracker.flags, test):
                     toggle(tracker.flags, test)
                     tracker.flipped[flips] = test
+                    tracker.turned_on[flips] = basis.move_steps[move] > 0
                     flips += 1
             _aim(tracker, lag, row + 1)
         soonest = min(soonest, tracker.due[lag])

@@ -1,0 +1,1 @@
+"""What is likely next: queries, the sampler, and the estimators built on it."""

@@ -1,0 +1,96 @@
+"""One sequence's simulated future: its history, the events added so far, and the query's state."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import step
+from eventscope.forecast.goal import Goal, match
+from eventscope.forecast.randomness import choose
+from eventscope.pcim.bits import Words
+from eventscope.pcim.process import Process, change, copy_words
+from eventscope.pcim.tracker import TAKEN, next_change, take_event
+
+# The places in Future.registers. Ticks count from the present.
+NOW, FIRST_NEW_ROW = range(2)
+# The saved states.
+BLANK, PRESENT = range(2)
+
+
+class Histories(NamedTuple):
+    """Sequence `i` owns rows `offsets[i]:offsets[i + 1]`."""
+
+    ticks: NDArray[np.int64]
+    labels: NDArray[np.int32]
+    offsets: NDArray[np.int64]
+    keys: Words  # they start its random streams
+
+
+class Batches(NamedTuple):
+    """How many events come in one arrival. A label with no lines comes singly."""
+
+    offsets: NDArray[np.int64]  # by label
+    sizes: NDArray[np.int64]
+    shares: NDArray[np.float64]
+
+
+class Future(NamedTuple):
+    process: Process
+    goal: Goal
+    batches: Batches
+    sizes: NDArray[np.int64]  # of the arrivals in the tracker's rows
+    stream: Words
+    registers: NDArray[np.int64]
+    memory: Words  # holds `registers` and the goal's chains
+    saved: Words  # by state: that memory, and then the process's
+    unit: float  # of one tick, in the units that rates are in
+
+
+@step
+def save(future: Future, state: int) -> None:
+    copy_words(future.memory, future.saved[state])
+    copy_words(future.process.memory, future.saved[state, len(future.memory) :])
+
+
+@step
+def restore(future: Future, state: int) -> None:
+    copy_words(future.saved[state, : len(future.memory)], future.memory)
+    copy_words(future.saved[state, len(future.memory) :], future.process.memory)
+
+
+@step
+def replay_history(future: Future, histories: Histories, sequence: int) -> None:
+    """Bring `future` to just after the present, and save that as PRESENT."""
+    restore(future, BLANK)
+    tracker = future.process.tracker
+    first, last = histories.offsets[sequence], histories.offsets[sequence + 1]
+    for row in range(first, last + 1):
+        until = histories.ticks[row] if row < last else 1
+        while next_change(tracker) < until:
+            change(future.process)
+        if row < last:
+            tracker.ticks[row - first] = until
+            tracker.labels[row - first] = histories.labels[row]
+            take_event(tracker)
+    future.registers[FIRST_NEW_ROW] = last - first
+    save(future, PRESENT)
+
+
+@step
+def has_room(future: Future, most: int) -> bool:
+    return bool(future.process.tracker.registers[TAKEN] - future.registers[FIRST_NEW_ROW] < most)
+
+
+@step
+def happen(future: Future, label: int) -> bool:
+    """Add an arrival now. Says whether the query was waiting for it."""
+    tracker, batches, now = future.process.tracker, future.batches, future.registers[NOW]
+    first, last = batches.offsets[label], batches.offsets[label + 1]
+    size = 1
+    if first < last:
+        size = batches.sizes[first + choose(future.stream, batches.shares[first:last], 1.0)]
+    row = tracker.registers[TAKEN]
+    tracker.ticks[row], tracker.labels[row], future.sizes[row] = now, label, size
+    take_event(tracker)
+    return match(future.goal, label, size, now)

@@ -1,0 +1,129 @@
+"""A query as a state machine that follows a simulated future and says when it is decided.
+
+Intervals are fixed in time, so a chain loses nothing by matching the first event that fits.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import step
+from eventscope.events.clock import Clock
+from eventscope.forecast.query import Chain, Query
+
+# In this order, `and` is the minimum, `or` the maximum, and `not` the mirror image.
+FALSE, OPEN, TRUE = range(3)
+NO_LABEL = -1
+_NOT, _AND, _OR = -1, -2, -3
+
+EPISODE = np.dtype(
+    [
+        ("label", np.int64),
+        ("after", np.int64),
+        ("deadline", np.int64),  # its end, or a later episode's if that comes sooner
+        ("to_go", np.int64),  # the events that it and the later episodes need
+        ("later", np.int64),  # those of them that have a later deadline
+    ]
+)
+CHAIN = np.dtype(
+    [
+        ("wanted", np.int64),  # 0 under `no`
+        ("at", np.int64),  # the episode that it waits for; a blank one follows its last
+        ("to_go", np.int64),
+        ("since", np.int64),  # the tick of its last match
+        ("awaits", np.int64),  # the label that would match now, or NO_LABEL
+        ("would_be", np.int64),  # the verdict, were that label to come
+    ]
+)
+
+
+class Goal(NamedTuple):
+    episodes: NDArray[np.void]
+    chains: NDArray[np.void]  # all that changes with time
+    program: NDArray[np.int64]  # chains and operators, in postfix order
+    edges: NDArray[np.int64]  # where intervals begin and end; the last is the horizon
+    stack: NDArray[np.int64]
+
+
+def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
+    """Ticks count from the present. An episode whose label is not in `labels` never happens."""
+    episodes: list[tuple[int, ...]] = []
+    chains: list[tuple[int, ...]] = []
+    program: list[int] = []
+
+    def add(part: Query) -> None:
+        if not isinstance(part, Chain):
+            for inner in part.parts:
+                add(inner)
+            program.extend([_AND if part.every else _OR] * (len(part.parts) - 1))
+            return
+        first = len(episodes)
+        for index, episode in enumerate(part.episodes):
+            rest = part.episodes[index:]
+            label = labels.index(episode.label) if episode.label in labels else NO_LABEL
+            deadline = min(later.until for later in rest)
+            last_due = max(at for at, later in enumerate(rest) if later.until == deadline)
+            due = sum(later.count for later in rest[: last_due + 1])
+            to_go = sum(later.count for later in rest)
+            episodes.append((label, clock.ticks(episode.after), clock.ticks(deadline), to_go, to_go - due))
+        episodes.append((NO_LABEL, 0, 0, 0, 0))
+        program.extend([len(chains), _NOT] if part.absent else [len(chains)])
+        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN))
+
+    add(query)
+    table = np.array(episodes, EPISODE)
+    edges = np.unique([table["after"], table["deadline"]])
+    edges = edges[edges <= table["deadline"].max()]
+    stack = np.zeros(len(chains), np.int64)
+    return Goal(table, np.array(chains, CHAIN), np.array(program), edges, stack)
+
+
+@step
+def match(goal: Goal, label: int, size: int, tick: int) -> bool:
+    """Take an arrival of `size` events. Says whether any chain was waiting for it."""
+    matched = False
+    for chain in goal.chains:
+        if chain["awaits"] == label:
+            # One arrival may fill an episode, but the next episode needs a later one.
+            next_to_go = goal.episodes[chain["at"] + 1]["to_go"]
+            chain["to_go"] = max(chain["to_go"] - size, next_to_go)
+            chain["at"] += chain["to_go"] == next_to_go
+            chain["since"] = tick
+            matched = True
+    return matched
+
+
+@step
+def review(goal: Goal, now: int) -> int:
+    """The verdict just after `now`. Call it after every match, and at every edge."""
+    for chain in goal.chains:
+        episode = goal.episodes[chain["at"]]
+        is_open = episode["after"] <= now < episode["deadline"]
+        chain["awaits"] = episode["label"] if is_open else NO_LABEL
+    for chain in goal.chains:
+        if chain["awaits"] != NO_LABEL:
+            chain["would_be"] = _verdict(goal, now, chain["awaits"])
+    return _verdict(goal, now, NO_LABEL - 1)
+
+
+@step
+def _verdict(goal: Goal, now: int, supposed: int) -> int:
+    """With one more event of the label `supposed`."""
+    stack, size = goal.stack, 0
+    for code in goal.program:
+        if code >= 0:
+            chain = goal.chains[code]
+            if chain["to_go"] <= (chain["awaits"] == supposed):
+                stack[size] = TRUE
+            else:
+                stack[size] = OPEN if now < goal.episodes[chain["at"]]["deadline"] else FALSE
+            size += 1
+        elif code == _NOT:
+            stack[size - 1] = TRUE - stack[size - 1]
+        else:
+            size -= 1
+            left, right = stack[size - 1], stack[size]
+            stack[size - 1] = min(left, right) if code == _AND else max(left, right)
+    return int(stack[0])

@@ -1,0 +1,145 @@
+"""A model and the histories that it continues, set up on a clock that starts at the present."""
+
+import hashlib
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.events.clock import Clock
+from eventscope.events.views import Sequences
+from eventscope.forecast.future import BLANK, Batches, Future, Histories
+from eventscope.forecast.goal import CHAIN, compile_goal
+from eventscope.forecast.query import Chain, Episode, Query, episodes
+from eventscope.pcim.forest import compile_forest
+from eventscope.pcim.labels import relabel
+from eventscope.pcim.model import Model
+from eventscope.pcim.process import new_process
+from eventscope.pcim.tracker import compile_basis
+
+_REACH = 2**60  # ticks, before the present and after it
+
+
+@dataclass(frozen=True)
+class Present:
+    """The moment to forecast from, and all that is known then."""
+
+    sequences: Sequences  # no event is later than `tick`
+    tick: int
+
+    @classmethod
+    def blank(cls, clock: Clock, tick: int, count: int = 1) -> "Present":
+        """Sequences with no history, named 0, 1 and so on."""
+        nothing, offsets = np.zeros(0, np.int64), np.zeros(count + 1, np.int64)
+        names = pl.Series(np.arange(count)).cast(pl.String)
+        periods = np.full(count, tick)
+        rows = (nothing, nothing.astype(np.int32), nothing, offsets, offsets[1:])
+        return cls(Sequences(clock, [], names, *rows, periods, periods), tick)
+
+
+def until(horizon: float) -> Query:
+    """A query that no event can settle, so that a run goes on to the horizon."""
+    return Chain((Episode(None, 0.0, horizon),))
+
+
+class Outlook:
+    """Only `wanted` labels, and those that can reach them, are simulated."""
+
+    def __init__(
+        self, model: Model, present: Present, query: Query, wanted: Collection[str], seed: int
+    ) -> None:
+        self.model = _reaching(model, wanted)
+        self.labels = list(self.model.trees)
+        self.forest = compile_forest(self.model)
+        self.names = present.sequences.sequence_names
+        sequences, _ = relabel(present.sequences, self.labels, self.model.pools)
+        lags = [lag for test in self.forest.tests for lag in (test.near, test.far) if lag < math.inf]
+        horizon = max(episode.until for episode in episodes(query))
+        self.clock, ticks = _from_present(sequences, present.tick, max(lags, default=0), horizon)
+        self.goal = compile_goal(query, self.labels, self.clock)
+        self._basis = compile_basis(self.forest.tests, self.labels, self.clock)
+        self._batches = _batches(self.model)
+        self._histories = Histories(
+            ticks, sequences.labels.copy(), sequences.offsets.copy(), _keys(self.names, seed)
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def pieces(self, size: int) -> Iterator[slice]:
+        return (slice(first, min(first + size, len(self))) for first in range(0, len(self), size))
+
+    def start(self, piece: slice, most_events: int) -> tuple[Future, Histories]:
+        """Some of the sequences, and a future with room for any one of them."""
+        whole = self._histories
+        offsets = whole.offsets[piece.start : piece.stop + 1]
+        rows = int(np.diff(offsets).max()) + most_events  # Only the rows in use take memory.
+        process = new_process(
+            self.forest, self._basis, np.empty(rows, np.int64), np.empty(rows, np.int32)
+        )
+        registers, chains = np.zeros(2, np.int64), self.goal.chains.view(np.int64)
+        memory = np.concatenate([registers, chains]).view(np.uint64)
+        saved = np.empty((2, len(memory) + len(process.memory)), np.uint64)
+        saved[BLANK] = np.concatenate([memory, process.memory])
+        future = Future(
+            process=process,
+            goal=self.goal._replace(chains=memory[2:].view(CHAIN), stack=self.goal.stack.copy()),
+            batches=self._batches,
+            sizes=np.empty(rows, np.int64),
+            stream=np.zeros(1, np.uint64),
+            registers=memory[:2].view(np.int64),
+            memory=memory,
+            saved=saved,
+            unit=self.clock.units(1),
+        )
+        return future, whole._replace(offsets=offsets, keys=whole.keys[piece])
+
+
+def _reaching(model: Model, wanted: Collection[str]) -> Model:
+    needed, pending = set(wanted), list(wanted)
+    while pending:
+        new = model.causes(pending.pop()) - needed
+        needed |= new
+        pending += new
+    return replace(
+        model,
+        trees={label: tree for label, tree in model.trees.items() if label in needed},
+        pools={pool: members for pool, members in model.pools.items() if pool in needed},
+    )
+
+
+def _from_present(
+    sequences: Sequences, present: int, longest_lag: float, horizon: float
+) -> tuple[Clock, NDArray[np.int64]]:
+    """The finest clock that spans the horizon and the history that counts, and that history."""
+    clock, ages = sequences.clock, present - sequences.ticks
+    # An event older than every lag is only counted, so its age need not be kept.
+    ages = np.minimum(ages, clock.ticks(longest_lag) + 1)
+    reach = max(Fraction(horizon) * clock.ticks_per_unit, Fraction(int(ages.max(initial=0))))
+    power = math.floor(math.log10(_REACH * reach.denominator) - math.log10(reach.numerator))
+    if power < 0:
+        ages = ages // 10 ** min(-power, 18) if power >= -18 else 0 * ages
+    elif ages.any():
+        ages = ages * 10**power
+    return replace(clock, ticks_per_unit=clock.ticks_per_unit * Fraction(10) ** power), -ages
+
+
+def _batches(model: Model) -> Batches:
+    tallies = [model.batches.get(label, {}) for label in model.trees]
+    return Batches(
+        offsets=np.cumsum([0, *map(len, tallies)]),
+        sizes=np.array([size for tally in tallies for size in tally], np.int64),
+        shares=np.concatenate(
+            [np.array([*tally.values()], np.float64) / sum(tally.values()) for tally in tallies]
+        ),
+    )
+
+
+def _keys(names: pl.Series, seed: int) -> NDArray[np.uint64]:
+    """By name, so that a sequence's draws do not depend on which others are present."""
+    digests = (hashlib.blake2b(f"{seed}:{name}".encode(), digest_size=8).digest() for name in names)
+    return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)

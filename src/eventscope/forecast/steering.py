@@ -1,0 +1,181 @@
+"""How each method bends the rates that the sampler draws from.
+
+`forward` leaves them alone. `importance` adds to the rate of each awaited label. `auto` paces the
+awaited labels, boosts their causes, and holds back any event that would decide the query, taking
+its probability in place of a draw. One weight, the exact ratio of densities, accounts for it all.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import step, vector_kernel
+from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, Goal
+from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
+from eventscope.forecast.influence import add_causes
+
+FORWARD, IMPORTANCE, AUTO = range(3)
+FEWEST_TO_REHEARSE = 500  # samples
+# Once this much is won, the rest of a run is cheaper to draw than to follow to the horizon.
+_ENOUGH_WON = 0.5
+
+ACCOUNT = np.dtype(
+    [
+        ("method", np.int64),
+        ("most_events", np.int64),  # in one run
+        ("steps", np.int64),  # the work done so far
+        ("chance", np.bool_),  # whether anything was ever left to chance
+        ("log_weight", np.float64),
+        ("won", np.float64),  # the weight of the ways in which the goal came true
+        ("lacking", np.float64),  # the model's total rate, less the rate drawn from
+        ("winning", np.float64),  # the rate of held events that would make the goal true
+        ("explore", np.float64),  # the events to add over a run, shared among all labels
+        ("damping", np.float64),  # a factor on the rates of labels that are not awaited
+        ("lesson", np.float64),  # when a run is repeated for the guide: what it will have won
+        ("quiet", np.bool_),  # whether the run has had no event yet
+        ("slot", np.int64),
+        ("period", np.int64),
+        ("period_length", np.float64),
+    ]
+)
+
+
+class Steering(NamedTuple):
+    account: NDArray[np.void]  # one record
+    drawn: NDArray[np.float64]  # by label: the rates to draw from
+    unguided: NDArray[np.float64]  # what the guide's multipliers apply to
+    # A period is a range of delays since the last event while that is short, and then a range of
+    # times. Each array holds where its ranges end, after a first 0.
+    delays: NDArray[np.int64]
+    times: NDArray[np.int64]
+    guide: Guide
+    reaches: NDArray[np.float64]  # see `influences`
+
+
+def new_steering(
+    method: int, most_events: int, reaches: NDArray[np.float64], edges: NDArray[np.int64], samples: int
+) -> Steering:
+    """Periods are finest just after an event and just before an edge, where timing matters most."""
+    labels = reaches.shape[1]
+    shares = np.array([0.25, 0.5, 0.75, 1 - 2.0**-3, 1 - 2.0**-4, 1 - 2.0**-6, 1 - 2.0**-9])
+    cuts = edges[:-1, None] + (np.diff(edges)[:, None] * shares).astype(np.int64)
+    delays = edges[-1] >> np.array([63, 10, 7, 4] if samples >= FEWEST_TO_REHEARSE else [63])
+    times = np.union1d(cuts, edges)
+    account = np.zeros(1, ACCOUNT)
+    account["method"], account["most_events"] = method, most_events
+    guide = new_guide(len(delays) + len(times) - 2, labels)
+    return Steering(account, np.zeros(labels), np.zeros(labels), delays, times, guide, reaches)
+
+
+@step
+def enter_period(steering: Steering, now: int, last_event: int, unit: float) -> int:
+    """Note the period that follows `now`, and return the tick at which it ends."""
+    ends, origin, first = steering.delays, last_event, 0
+    if now - last_event >= ends[-1]:
+        ends, origin, first = steering.times, 0, len(steering.delays) - 1
+    index = first_after(ends, now - origin)
+    account = steering.account[0]
+    account["period"] = first + index - 1
+    account["period_length"] = (ends[index] - ends[index - 1]) * unit
+    return int(origin + ends[index])
+
+
+@step
+def first_after(ticks: NDArray[np.int64], now: int) -> int:
+    index = 0
+    while ticks[index] <= now:
+        index += 1
+    return index
+
+
+@step
+def allot(steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float) -> float:
+    """Set the rates to draw from until something changes, and return their sum."""
+    account, drawn = steering.account[0], steering.drawn
+    account["winning"] = 0.0
+    if account["method"] == AUTO:
+        _allot_auto(steering, rates, goal, now, unit)
+    else:
+        for label in range(len(rates)):
+            drawn[label] = rates[label]
+    if account["method"] == IMPORTANCE:
+        for chain in goal.chains:
+            if chain["awaits"] != NO_LABEL and chain["wanted"]:
+                episode = goal.episodes[chain["at"]]
+                left = episode["deadline"] - max(episode["after"], chain["since"])
+                drawn[chain["awaits"]] += 1 / (left * unit)
+    total, account["lacking"] = _sums(drawn, rates)
+    account["chance"] |= total > 0
+    return total
+
+
+@step
+def _allot_auto(
+    steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float
+) -> None:
+    account, guide = steering.account[0], steering.guide
+    drawn, unguided = steering.drawn, steering.unguided
+    account["slot"] = slot_for(guide, goal, rates, account["quiet"], account["lesson"] > 0)
+    multipliers = guide.multipliers[account["slot"], account["period"]]
+    cells = guide.multipliers.shape[1] * len(rates)
+    least, damping = account["explore"] / (cells * account["period_length"]), account["damping"]
+    add_causes(steering.reaches, rates, goal, now, unit, unguided)
+    for label in range(len(rates)):
+        rate = rates[label]
+        floor = max(rate * damping, least) if rate > 0 else 0.0
+        unguided[label] -= rate * (1 - damping)
+        drawn[label] = max(unguided[label] * multipliers[label], floor)
+    for chain in goal.chains:
+        label, episode = chain["awaits"], goal.episodes[chain["at"]]
+        if label == NO_LABEL or unguided[label] == 0:  # Another chain may have held it already.
+            continue
+        if chain["would_be"] == TRUE and account["chance"] and account["won"] > _ENOUGH_WON:
+            drawn[label] = rates[label]
+        elif chain["would_be"] in (TRUE, FALSE):
+            drawn[label] = unguided[label] = 0.0
+            account["winning"] += rates[label] * (chain["would_be"] == TRUE)
+        elif chain["wanted"]:
+            # Given that n rare events come by a deadline, the next has the rate n / time left.
+            pace = (chain["to_go"] - episode["later"]) / ((episode["deadline"] - now) * unit)
+            unguided[label] = max(unguided[label], pace)
+            drawn[label] = max(unguided[label] * multipliers[label], drawn[label])
+
+
+@vector_kernel
+def _sums(drawn: NDArray[np.float64], rates: NDArray[np.float64]) -> tuple[float, float]:
+    total = lacking = 0.0
+    for label in range(len(rates)):
+        total += drawn[label]
+        lacking += rates[label] - drawn[label]
+    return total, lacking
+
+
+@step
+def weigh_time(steering: Steering, time: float) -> None:
+    """Account for `time` without an event."""
+    account = steering.account[0]
+    before, decay = account["won"], account["lacking"] * time
+    if account["winning"] > 0:
+        # The mean of the weight over this time, from the end at which it is greater.
+        mean = math.exp(account["log_weight"] - min(decay, 0.0))
+        mean *= -math.expm1(-abs(decay)) / abs(decay) if decay else 1.0
+        account["won"] += account["winning"] * time * mean
+    account["log_weight"] -= decay
+    if account["lesson"] > 0 and account["slot"]:
+        to_win = max(account["lesson"] - (before + account["won"]) / 2, 0.0)
+        expected = steering.guide.evidence[account["slot"], EXPECTED, account["period"]]
+        for label in range(len(expected)):
+            expected[label] += steering.unguided[label] * (time * to_win)
+
+
+@step
+def weigh_event(steering: Steering, rate: float, label: int) -> None:
+    account = steering.account[0]
+    if rate != steering.drawn[label]:
+        account["log_weight"] += np.log(rate / steering.drawn[label])
+    if account["lesson"] > 0 and account["slot"]:
+        to_win = max(account["lesson"] - account["won"], 0.0)
+        note_event(steering.guide, account["slot"], account["period"], label, to_win)
+    account["quiet"] = False

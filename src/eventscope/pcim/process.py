@@ -1,0 +1,108 @@
+"""A model running along one sequence: every label's rate, kept current as the tests change."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import step
+from eventscope.pcim.bits import Words, has
+from eventscope.pcim.forest import LOG_STEP, NO_NODE, Factors, Forest, Trees
+from eventscope.pcim.tracker import Basis, Tracker, advance, new_tracker
+
+_LARGEST_LOG_FACTOR = 200.0  # keeps every rate finite
+
+
+class Walk(NamedTuple):
+    next_nodes: NDArray[np.int32]  # the child taken at each node on a current path, or NO_NODE
+    leaves: NDArray[np.int32]  # by label
+    log_factors: NDArray[np.int64]
+    rates: NDArray[np.float64]
+
+
+class Process(NamedTuple):
+    tracker: Tracker
+    trees: Trees
+    factors: Factors
+    walk: Walk
+    memory: Words  # holds all that changes with time, so that one copy saves or restores it
+
+
+def new_process(
+    forest: Forest, basis: Basis, ticks: NDArray[np.int64], labels: NDArray[np.int32]
+) -> Process:
+    """A process with no history, which is to take its events from `ticks` and `labels`."""
+    trees = forest.trees
+    next_nodes = np.full(len(trees.tests), NO_NODE, np.int32)
+    leaves = np.array(forest.roots, np.int32)
+    while len(walking := np.flatnonzero(trees.tests[leaves] >= 0)):
+        next_nodes[leaves[walking]] = trees.children[leaves[walking], 0]
+        leaves[walking] = next_nodes[leaves[walking]]
+    walk = Walk(next_nodes, leaves, np.zeros(len(leaves), np.int64), trees.rates[leaves])
+    tracker = new_tracker(basis, ticks, labels)
+    changing = ("cursors", "due", "shortfall", "flags", "registers")
+    memory, views = _in_one_block([*(getattr(tracker, name) for name in changing), *walk])
+    tracker = tracker._replace(**dict(zip(changing, views, strict=False)))
+    return Process(tracker, trees, forest.factors, Walk(*views[len(changing) :]), memory)
+
+
+def _in_one_block(arrays: list[NDArray[Any]]) -> tuple[Words, list[Any]]:
+    starts = np.cumsum([0, *((array.nbytes + 7) // 8 for array in arrays)])
+    block = np.zeros(starts[-1], np.uint64)
+    views = []
+    for array, start in zip(arrays, starts, strict=False):
+        views.append(block[start:].view(array.dtype)[: len(array)])
+        views[-1][:] = array
+    return block, views
+
+
+@step
+def copy_words(source: Words, target: Words) -> None:
+    for word in range(len(source)):
+        target[word] = source[word]
+
+
+@step
+def change(process: Process) -> bool:
+    """Make the changes due at the tracker's `next_change`. False if no rate can have moved."""
+    tracker, trees, factors, walk = process.tracker, process.trees, process.factors, process.walk
+    moved = False
+    for flip in range(advance(tracker)):
+        test = tracker.flipped[flip]
+        for asker in range(trees.asker_offsets[test], trees.asker_offsets[test + 1]):
+            node = trees.askers[np.uint64(asker)]
+            if walk.next_nodes[node] != NO_NODE:
+                _reroute(trees, walk, tracker.flags, node)
+                moved = True
+        for line in range(factors.offsets[test], factors.offsets[test + 1]):
+            label, rise = factors.lines[line, 0], factors.lines[line, 1]
+            walk.log_factors[label] += rise if tracker.turned_on[flip] else -rise
+            _update_rate(trees, walk, label)
+            moved = True
+    return moved
+
+
+@step
+def _reroute(trees: Trees, walk: Walk, flags: Words, node: int) -> None:
+    """Walk down afresh from `node`, which is on its label's path."""
+    stale = walk.next_nodes[node]
+    while stale != NO_NODE:
+        following = walk.next_nodes[np.uint32(stale)]
+        walk.next_nodes[np.uint32(stale)] = NO_NODE
+        stale = following
+    place = np.uint32(node)
+    while trees.tests[place] >= 0:
+        child = trees.children[place, np.uint8(has(flags, trees.tests[place]))]
+        walk.next_nodes[place] = child
+        place = np.uint32(child)
+    walk.leaves[trees.owners[place]] = place
+    _update_rate(trees, walk, trees.owners[place])
+
+
+@step
+def _update_rate(trees: Trees, walk: Walk, label: int) -> None:
+    rate = trees.rates[walk.leaves[label]]
+    if walk.log_factors[label]:
+        rate *= math.exp(min(walk.log_factors[label] * LOG_STEP, _LARGEST_LOG_FACTOR))
+    walk.rates[label] = rate
