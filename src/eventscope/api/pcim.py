@@ -3,13 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from eventscope.api.reading import read_for_model
 from eventscope.errors import SettingsError
 from eventscope.events import Events, read
-from eventscope.events.clock import Duration, Scale
+from eventscope.events.clock import Duration, Moment
 from eventscope.files import write_whole
 from eventscope.pcim import likelihood, rules
 from eventscope.pcim.learning import learn
@@ -18,6 +19,9 @@ from eventscope.pcim.saving import model_text
 from eventscope.pcim.settings import Settings
 from eventscope.progress import Progress, silent
 from eventscope.workers import Threads
+
+if TYPE_CHECKING:
+    from eventscope.forecast.tables import Forecaster
 
 
 class PCIM:
@@ -83,55 +87,88 @@ class PCIM:
         """A row for each cause in each label's tree, strongest first, with a sentence."""
         return _frame(rules.effects(self.model), rules.Effect)
 
-    def read(self, events: Any, **options: Any) -> Events:
-        """Events with the roles that the model was learned with, except where others are given."""
-        scale = self.model.scale
-        remembered: dict[str, Any] = {"ties": "count"}
-        if scale.kind == "number":
-            remembered |= {"epoch": "none", "time_unit": scale.time_unit}
-        remembered |= self.model.roles
-        if isinstance(events, Events):
-            options = events.given.as_dict() | _given(options)
-        options = _given(remembered) | _given(options)
-        if isinstance(events, Events):
-            events = events.replace(**options)
-        else:
-            events = read(events, needs=("sequences",), **options)
-        if _unit(events.clock) != _unit(scale) and (
-            scale.time_unit or scale.kind != events.clock.kind
-        ):
-            raise SettingsError(
-                f"The model's times are {_unit(scale)}, but those of {events.source} are "
-                f"{_unit(events.clock)}. Check --time, --epoch and --time-unit."
-            )
-        return events  # type: ignore[no-any-return]
+    def read(self, events: Any, *, at: Moment | None = None, **options: Any) -> Events:
+        """Events with the roles that the model was learned with, except where others are given.
+
+        With `at`, later rows are left out.
+        """
+        return read_for_model(self.model, events, at, options)
 
     def score(self, events: Any, progress: Progress = silent) -> likelihood.Score:
         """The exact log-likelihood of the events, in all and for each label."""
         sequences = self.read(events).sequences()
         return likelihood.score(self.model, sequences, Threads(self.threads), progress)
 
+    def forecast(
+        self,
+        events: Any,
+        query: str,
+        *,
+        at: Moment | None = None,
+        method: str = "auto",
+        samples: int | None = None,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """The probability of a query such as `B in 0..1h` for each sequence, likeliest first.
+
+        `events` are the histories, or None for one sequence without any.
+        """
+        return self._forecaster(events, at, progress).probabilities(query, method, samples)
+
+    def expected_counts(
+        self,
+        events: Any,
+        horizon: Duration,
+        *,
+        at: Moment | None = None,
+        samples: int | None = None,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """The events to expect of each label in each sequence, and a range for their number."""
+        return self._forecaster(events, at, progress).counts(horizon, samples)
+
+    def next_event(self, events: Any, *, at: Moment | None = None) -> pl.DataFrame:
+        """Each sequence's likeliest next label, and the wait for its next event, soonest first."""
+        return self._forecaster(events, at, silent).next_events()
+
+    def simulate(
+        self,
+        duration: Duration,
+        events: Any = None,
+        *,
+        at: Moment | None = None,
+        sequences: int = 1,
+        progress: Progress = silent,
+    ) -> pl.DataFrame:
+        """New events: of so many fresh sequences, or so many futures for each one in `events`."""
+        if not (isinstance(sequences, int) and sequences >= 1):
+            raise SettingsError(f"--sequences must be a whole number, at least 1, not {sequences}.")
+        fresh, copies = (sequences, 1) if events is None else (1, sequences)
+        return self._forecaster(events, at, progress, fresh).events(duration, copies)
+
+    def _forecaster(
+        self, events: Any, at: Moment | None, progress: Progress, fresh: int = 1
+    ) -> "Forecaster":
+        from eventscope.forecast.present import Present  # Learning need not load these kernels.
+        from eventscope.forecast.tables import Forecaster
+
+        if events is None:
+            present = Present.blank(self.model.scale, at, fresh)
+        else:
+            present = Present.after(self.read(events, at=at))
+        return Forecaster(self.model, present, self.seed, Threads(self.threads), progress)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         write_whole(path, model_text(self.model))
 
 
-def load(path: str | os.PathLike[str], *, threads: int | None = None) -> PCIM:
+def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None) -> PCIM:
     """A model from a file that `save` or a person wrote."""
     from eventscope.pcim.loading import load_model  # Learning need not wait for pydantic.
 
-    loaded = PCIM(threads=threads)
+    loaded = PCIM(seed=seed, threads=threads)
     loaded._model = load_model(path)
     return loaded
-
-
-def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def _unit(scale: Scale) -> str:
-    if scale.kind == "date":
-        return "dates"
-    return f"numbers in the unit {scale.time_unit}" if scale.time_unit else "plain numbers"
 
 
 def _frame(rows: Sequence[object], kind: type) -> pl.DataFrame:

@@ -7,12 +7,14 @@ from typing import Annotated
 import typer
 
 from eventscope.cli.demo import demo
+from eventscope.cli.forecast import forecast
 from eventscope.cli.learn import learn
 from eventscope.cli.options import with_groups
 from eventscope.cli.report import report
 from eventscope.cli.rules import rules
 from eventscope.cli.scan import scan
 from eventscope.cli.score import score
+from eventscope.cli.simulate import simulate
 from eventscope.cli.terminal import remark, say
 from eventscope.errors import EventscopeError
 
@@ -22,7 +24,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (report, demo, scan, learn, rules, score):
+for command in (report, demo, scan, learn, rules, score, forecast, simulate):
     app.command()(with_groups(command))
 
 

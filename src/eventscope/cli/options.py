@@ -16,11 +16,17 @@ EventFiles = Annotated[
         help="Files, folders or globs (CSV, TSV, JSON Lines, Parquet, xlsx); - for standard input.",
     ),
 ]
+HistoryFiles = Annotated[
+    list[str] | None, typer.Argument(metavar="EVENTS", help="The histories to continue, if any.")
+]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 
 
 def option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, **settings)
+
+
+At = Annotated[str | None, option("T", "The present. [default: the end of the events, or 0]")]
 
 
 @dataclass

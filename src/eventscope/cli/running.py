@@ -12,6 +12,7 @@ from eventscope.errors import SettingsError
 from eventscope.progress import Progress
 
 if TYPE_CHECKING:
+    from eventscope.api.pcim import PCIM
     from eventscope.events import Events
 
 
@@ -32,6 +33,12 @@ def read_events(files: list[str], options: Input, *needs: str) -> "Events":
     from eventscope.events import read
 
     return announced(read(files, needs=needs, **vars(options)))
+
+
+def read_history(
+    model: "PCIM", files: list[str] | None, at: str | None, options: Input
+) -> "Events | None":
+    return announced(model.read(files, at=at, **vars(options))) if files else None
 
 
 def announced(events: "Events") -> "Events":

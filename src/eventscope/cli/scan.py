@@ -1,9 +1,8 @@
-from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from eventscope.cli.options import Common, EventFiles, Input, Scanning
 from eventscope.cli.running import read_events, running
-from eventscope.cli.terminal import remark, say, say_json, say_table
+from eventscope.cli.terminal import moment, remark, say, say_json, say_table
 from eventscope.text import counted, figure, quoted
 
 if TYPE_CHECKING:
@@ -38,8 +37,8 @@ def _describe(result: "Scan") -> None:
     )
     rows = (
         [
-            _moment(row["start"]),
-            _moment(row["end"]),
+            moment(row["start"]),
+            moment(row["end"]),
             str(row["regime"]),
             f"{row['events']:,}",
             _shifts(result.changes(index, top=1)) if index else "",
@@ -53,7 +52,7 @@ def _describe(result: "Scan") -> None:
         say("", "The windows that the normal regime describes worst:", "")
         rows = (
             [
-                _moment(row["start"]),
+                moment(row["start"]),
                 f"{row['events']:,}",
                 figure(row["bits_per_event"]),
                 _shifts(result.contents(row["window"], top=1)),
@@ -68,9 +67,3 @@ def _shifts(contrast: "pl.DataFrame") -> str:
         f"{row['attribute']} {quoted(row['value'])} {row['baseline']:.1%} to {row['share']:.1%}"
         for row in contrast.iter_rows(named=True)
     )
-
-
-def _moment(at: Any) -> str:
-    if not isinstance(at, datetime):
-        return f"{at:.15g}"
-    return at.replace(tzinfo=None).isoformat(" ").removesuffix(":00")

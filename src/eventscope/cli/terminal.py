@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 from eventscope.progress import Progress, silent
@@ -19,7 +20,7 @@ def remark(*lines: str) -> None:
 
 
 def say_json(document: Any) -> None:
-    sys.stdout.write(json.dumps(document, allow_nan=False) + "\n")
+    sys.stdout.write(json.dumps(document, allow_nan=False, default=datetime.isoformat) + "\n")
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: str) -> None:
@@ -29,6 +30,13 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: str
     for line in lines:
         cells = zip(line, aligned, widths, strict=True)
         say("  " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())
+
+
+def moment(at: datetime | float) -> str:
+    """A time in the clock's own zone, to the minute if that is exact."""
+    if not isinstance(at, datetime):
+        return f"{at:.15g}"
+    return at.replace(tzinfo=None).isoformat(" ").removesuffix(":00")
 
 
 @contextmanager

@@ -60,7 +60,8 @@ class Scale:
     def spoken(self, units: float) -> str:
         """A duration for people: '90 s', '5 min', '2 days', or a bare number."""
         if self.seconds_per_unit is None or not 0 < units < math.inf:
-            return figure(units)
+            # A duration that someone chose, such as 604800, is shown in full.
+            return figure(units, 6 if float(f"{units:.6g}") == units else 3)
         seconds = units * self.seconds_per_unit
         for suffix, word in _SPOKEN:
             amount = round(seconds / SECONDS[suffix], 9)

@@ -1,5 +1,6 @@
 """Rows to the labelled arrivals of independent sequences."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,6 +105,14 @@ def _labels(table: Table, timeline: Timeline, label: str) -> tuple[NDArray[np.in
         for column in columns
     ]
     return encode_sorted(pl.select(pl.concat_str(texts, separator=LABEL_JOINT)).to_series())
+
+
+def split_label(label: str, columns: int) -> list[str]:
+    """The cells that a label of several columns was joined from."""
+    if columns == 1:
+        return [label]
+    cells = (label.split(LABEL_JOINT) + [""] * columns)[:columns]
+    return [re.sub(r"(^| )/(/+)( |$)", r"\1\2\3", cell) for cell in cells]
 
 
 def _sorted(arrivals: Arrivals) -> Arrivals:

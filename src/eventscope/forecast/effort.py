@@ -1,7 +1,7 @@
 """How many samples to draw, and the limits that refuse a job too large to finish."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,30 +14,25 @@ from eventscope.text import quoted
 MAX_RUN_EVENTS = 1_000_000  # in one sample of one sequence
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 10_000  # by default
 _PILOT_SEQUENCES, _PILOT_SAMPLES = 16, 5
-_PIECE_STEPS = 2_000_000
+# A step is an event, or a change of a test. One thread takes some millions a second.
+MAX_STEPS, _STEPS, _PIECE_STEPS = 1e12, 2e7, 2e6
 
 
-@dataclass(frozen=True)
-class Effort:
-    """A step is an event or a change of a test. One thread takes some ten million a second."""
-
-    samples: int | None = None  # None for as many as fit in `steps`
-    steps: float = 3e7
-    most_steps: float = 1e12
-
-    def __post_init__(self) -> None:
-        if not (self.samples is None or (isinstance(self.samples, int) and self.samples >= 2)):
-            raise SettingsError(f"--samples must be a whole number, at least 2, not {self.samples}.")
+class Effort(NamedTuple):
+    samples: int | None = None  # None for as many as fit in _STEPS
+    most_steps: float = MAX_STEPS
 
 
 def plan_effort(
-    outlook: Outlook, effort: Effort, steps_of: Callable[[slice, range], int]
+    outlook: Outlook, effort: Effort, steps_of: Callable[[slice, int], int]
 ) -> tuple[int, int]:
     """The samples for each sequence, and the sequences for each job, from a small trial."""
+    if not (effort.samples is None or (isinstance(effort.samples, int) and effort.samples >= 2)):
+        raise SettingsError(f"--samples must be a whole number, at least 2, not {effort.samples}.")
     tried = np.unique(np.linspace(0, len(outlook) - 1, _PILOT_SEQUENCES).astype(int)).tolist()
-    trial = sum(steps_of(slice(index, index + 1), range(_PILOT_SAMPLES)) for index in tried)
+    trial = sum(steps_of(slice(index, index + 1), _PILOT_SAMPLES) for index in tried)
     each = 1 + trial / (len(tried) * _PILOT_SAMPLES)
-    affordable = int(float(f"{effort.steps / (each * len(outlook)):.1g}"))
+    affordable = int(float(f"{_STEPS / (each * len(outlook)):.1g}"))
     samples = effort.samples or min(max(affordable, FEWEST_SAMPLES), MOST_SAMPLES)
     if samples * len(outlook) > effort.most_steps / each:
         raise LimitError(

@@ -78,8 +78,9 @@ def replay_history(future: Future, histories: Histories, sequence: int) -> None:
 
 
 @step
-def has_room(future: Future, most: int) -> bool:
-    return bool(future.process.tracker.registers[TAKEN] - future.registers[FIRST_NEW_ROW] < most)
+def new_rows(future: Future) -> tuple[int, int]:
+    """Where the simulated arrivals begin and end among the tracker's rows."""
+    return future.registers[FIRST_NEW_ROW], future.process.tracker.registers[TAKEN]
 
 
 @step

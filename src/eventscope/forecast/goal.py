@@ -67,7 +67,9 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
             last_due = max(at for at, later in enumerate(rest) if later.until == deadline)
             due = sum(later.count for later in rest[: last_due + 1])
             to_go = sum(later.count for later in rest)
-            episodes.append((label, clock.ticks(episode.after), clock.ticks(deadline), to_go, to_go - due))
+            episodes.append(
+                (label, clock.ticks(episode.after), clock.ticks(deadline), to_go, to_go - due)
+            )
         episodes.append((NO_LABEL, 0, 0, 0, 0))
         program.extend([len(chains), _NOT] if part.absent else [len(chains)])
         chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN))

@@ -4,7 +4,6 @@ The best multiplier is the count of a label in successful futures over its expec
 (the cross-entropy method). Weights undo it, so a poor guide costs variance and never adds bias.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,10 +17,8 @@ _MOST_SLOTS, _MOST_CELLS = 128, 1 << 20
 # The kinds of evidence: a label's events, their squares, and its expected events. Each is weighted
 # by what the sample went on to win.
 HITS, SQUARES, EXPECTED = range(3)
-import os
-_DOUBT = float(os.environ.get('DOUBT',3))  # the squared z-score below which an apparent effect is taken for chance
-_KEPT = float(os.environ.get('KEPT',.1))
-BIT=int(os.environ.get('BIT',1))
+_DOUBT = 3.0  # the squared z-score at which half of an apparent effect is believed
+_LEAST = 0.1  # multiplier: a rate that is too low makes rare, huge weights
 
 
 class Guide(NamedTuple):
@@ -41,7 +38,9 @@ def new_guide(periods: int, labels: int) -> Guide:
     multipliers = np.empty((slots, periods, labels))  # Only the slots in use take memory.
     multipliers[0] = 1.0
     evidence = np.empty((slots, 3, periods, labels))
-    return Guide(np.zeros(2 * _STAGES * _LEVELS + 1, np.int64), multipliers, evidence, np.zeros((slots, labels)))
+    return Guide(
+        np.zeros(_STAGES * _LEVELS + 1, np.int64), multipliers, evidence, np.zeros((slots, labels))
+    )
 
 
 @step
@@ -52,7 +51,7 @@ def forget(guide: Guide) -> None:
 
 
 @step
-def slot_for(guide: Guide, goal: Goal, rates: NDArray[np.float64], quiet: bool, claim: bool) -> int:
+def slot_for(guide: Guide, goal: Goal, rates: NDArray[np.float64], claim: bool) -> int:
     if not (claim or guide.slots[-1]):
         return 0
     stage, level = 0, 0
@@ -61,9 +60,9 @@ def slot_for(guide: Guide, goal: Goal, rates: NDArray[np.float64], quiet: bool, 
         at = chain["at"]
         while goal.episodes[at]["label"] != NO_LABEL:
             # A float's exponent is its logarithm, near enough, and that of 0 stands apart.
-            level += np.float64(rates[goal.episodes[at]["label"]]).view(np.int64) >> 52
+            level += int(np.float64(rates[goal.episodes[at]["label"]]).view(np.int64) >> 52)
             at += 1
-    context = 2 * (stage * _LEVELS + level // 2 % _LEVELS) + quiet * BIT
+    context = stage * _LEVELS + level // 2 % _LEVELS
     if claim and not guide.slots[context] and guide.slots[-1] + 1 < len(guide.multipliers):
         guide.slots[context] = guide.slots[-1] = slot = guide.slots[-1] + 1
         for period in range(guide.multipliers.shape[1]):
@@ -87,7 +86,7 @@ def rescale(guide: Guide, factor: float) -> None:
 
 
 @step
-def update(guide: Guide, won: float, typical: float) -> None:
+def update(guide: Guide, typical: float) -> None:
     """Set the multipliers from the evidence, in which one telling sample is worth `typical`."""
     _, periods, labels = guide.multipliers.shape
     for slot in range(1, guide.slots[-1] + 1):
@@ -98,7 +97,7 @@ def update(guide: Guide, won: float, typical: float) -> None:
                 hits += cells[HITS, period, label]
                 squares += cells[SQUARES, period, label]
                 expected += cells[EXPECTED, period, label]
-            overall = max(_believed(1.0, hits, squares, expected, typical), _KEPT)
+            overall = max(_believed(1.0, hits, squares, expected, typical), _LEAST)
             for period in range(periods):
                 hits, squares = cells[HITS, period, label], cells[SQUARES, period, label]
                 expected = cells[EXPECTED, period, label]
@@ -126,6 +125,8 @@ def start_lesson(guide: Guide) -> None:
 @step
 def note_event(guide: Guide, slot: int, period: int, label: int, worth: float) -> None:
     # Events of one run stand or fall together, so it is their sum that is squared.
-    guide.evidence[slot, SQUARES, period, label] += worth * (2 * guide.run_hits[slot, label] + worth)
+    guide.evidence[slot, SQUARES, period, label] += worth * (
+        2 * guide.run_hits[slot, label] + worth
+    )
     guide.evidence[slot, HITS, period, label] += worth
     guide.run_hits[slot, label] += worth

@@ -1,5 +1,7 @@
 """A first guess, from the model alone, at which events would help a query come true."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,37 +12,52 @@ from eventscope.pcim.process import change
 from eventscope.pcim.tracker import next_change
 
 _GENERATIONS = 4
-import os
-_MOST_ADDED = float(os.environ.get('ADD',1))  # events, over the time that is left
+_MOST_ADDED = 1.0  # events, over the time that is left
 
 
-def influences(future: Future) -> NDArray[np.float64]:
-    """By episode and label: the chance that a lone event of the label leads to the episode's."""
-    labels = len(future.process.walk.rates)
-    children = np.zeros((labels, labels))
-    _count_children(future, np.empty(labels), children)
+class Influences(NamedTuple):
+    reaches: NDArray[np.float64]  # by episode and label: the chance that the label leads to it
+    hinders: NDArray[np.float64]  # by label: 1 if it lowers the rate of an episode's label, or 0
+    lags: NDArray[np.int64]  # the ages at which an event changes the rate of an episode's label
+
+
+def influences(future: Future) -> Influences:
+    """What one event of each label does, when it follows no history."""
+    labels, lags = len(future.process.walk.rates), future.process.tracker.basis.lags
     targets = future.goal.episodes["label"][:, None] == np.arange(labels)
-    reaches = np.zeros(targets.shape)
+    added = np.zeros((len(lags), labels, labels))
+    _follow_lone_events(future, np.empty(labels), added)
+    children, reaches = added.clip(0).sum(axis=0), np.zeros(targets.shape)
     for _ in range(_GENERATIONS):
         reaches = -np.expm1(-np.maximum(reaches, targets) @ children.T)
-    return reaches
+    direct = added[:, :, targets.any(axis=0)]
+    matters = (direct != 0).any(axis=(1, 2))
+    return Influences(
+        reaches,
+        np.where((direct < 0).any(axis=(0, 2)), 1.0, 0.0),
+        lags[matters | np.roll(matters, 1)],
+    )
 
 
 @kernel
-def _count_children(future: Future, usual: NDArray[np.float64], children: NDArray[np.float64]) -> None:
-    """The events of each label that one event of each label adds before the horizon."""
+def _follow_lone_events(
+    future: Future, usual: NDArray[np.float64], added: NDArray[np.float64]
+) -> None:
+    """Fill `added`, by lag, cause and label, with the events gained from that lag to the next."""
     process, horizon = future.process, future.goal.edges[-1]
-    for cause in range(len(children)):
+    lags = process.tracker.basis.lags
+    for cause in range(len(usual)):
         restore(future, BLANK)
         for label in range(len(usual)):
             usual[label] = process.walk.rates[label]
         happen(future, cause)
-        while next_change(process.tracker) < horizon:
-            since = next_change(process.tracker)
-            change(process)
-            time = (min(next_change(process.tracker), horizon) - since) * future.unit
+        for lag in range(len(lags)):
+            if next_change(process.tracker) == lags[lag]:
+                change(process)
+            end = min(lags[lag + 1], horizon) if lag + 1 < len(lags) else horizon
+            time = max(end - lags[lag], 0) * future.unit
             for label in range(len(usual)):
-                children[cause, label] += max(process.walk.rates[label] - usual[label], 0.0) * time
+                added[lag, cause, label] = (process.walk.rates[label] - usual[label]) * time
 
 
 @step

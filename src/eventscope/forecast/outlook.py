@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,6 +14,7 @@ from eventscope.events.clock import Clock
 from eventscope.events.views import Sequences
 from eventscope.forecast.future import BLANK, Batches, Future, Histories
 from eventscope.forecast.goal import CHAIN, compile_goal
+from eventscope.forecast.present import Present
 from eventscope.forecast.query import Chain, Episode, Query, episodes
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.labels import relabel
@@ -22,23 +23,6 @@ from eventscope.pcim.process import new_process
 from eventscope.pcim.tracker import compile_basis
 
 _REACH = 2**60  # ticks, before the present and after it
-
-
-@dataclass(frozen=True)
-class Present:
-    """The moment to forecast from, and all that is known then."""
-
-    sequences: Sequences  # no event is later than `tick`
-    tick: int
-
-    @classmethod
-    def blank(cls, clock: Clock, tick: int, count: int = 1) -> "Present":
-        """Sequences with no history, named 0, 1 and so on."""
-        nothing, offsets = np.zeros(0, np.int64), np.zeros(count + 1, np.int64)
-        names = pl.Series(np.arange(count)).cast(pl.String)
-        periods = np.full(count, tick)
-        rows = (nothing, nothing.astype(np.int32), nothing, offsets, offsets[1:])
-        return cls(Sequences(clock, [], names, *rows, periods, periods), tick)
 
 
 def until(horizon: float) -> Query:
@@ -57,9 +41,8 @@ class Outlook:
         self.forest = compile_forest(self.model)
         self.names = present.sequences.sequence_names
         sequences, _ = relabel(present.sequences, self.labels, self.model.pools)
-        lags = [lag for test in self.forest.tests for lag in (test.near, test.far) if lag < math.inf]
         horizon = max(episode.until for episode in episodes(query))
-        self.clock, ticks = _from_present(sequences, present.tick, max(lags, default=0), horizon)
+        self.clock, ticks = _from_present(sequences, present.tick, self.model.longest_lag, horizon)
         self.goal = compile_goal(query, self.labels, self.clock)
         self._basis = compile_basis(self.forest.tests, self.labels, self.clock)
         self._batches = _batches(self.model)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.errors import SettingsError
 from eventscope.forecast.effort import MAX_RUN_EVENTS, Effort, plan_effort, runaway
-from eventscope.forecast.estimators import MOMENTS, estimate
+from eventscope.forecast.estimators import estimate
 from eventscope.forecast.influence import influences
 from eventscope.forecast.outlook import Outlook
 from eventscope.forecast.steering import AUTO, FORWARD, IMPORTANCE, new_steering
@@ -20,6 +20,15 @@ METHODS = {"auto": AUTO, "importance": IMPORTANCE, "forward": FORWARD}
 Z95 = 1.959964
 # Samples that share one guide. More than this are split, so that threads can share one sequence.
 _BLOCK = 1 << 15
+
+_Job = tuple[slice, range]  # sequences, and samples
+
+
+class _Sampled(NamedTuple):
+    job: _Job
+    moments: NDArray[np.float64]
+    exact: NDArray[np.bool_]
+    steps: int
 
 
 class Estimates(NamedTuple):
@@ -38,41 +47,50 @@ def probabilities(
     if method not in METHODS:
         raise SettingsError(f"--method: {quoted(method)} is not one of: {', '.join(METHODS)}.")
 
-    reaches = influences(outlook.start(slice(0, 1), 1)[0])
+    guess = influences(outlook.start(slice(0, 1), 1)[0])
 
-    def sample(job: tuple[slice, range]) -> tuple[slice, range, NDArray[np.void], int]:
+    def sample(job: _Job) -> _Sampled:
         piece, block = job
         future, histories = outlook.start(piece, MAX_RUN_EVENTS)
-        steering = new_steering(METHODS[method], MAX_RUN_EVENTS, reaches, outlook.goal.edges, len(block))
-        moments = np.zeros(len(histories.keys), MOMENTS)
         bounds = (block.start, block.stop)
-        if not estimate(future, steering, histories, bounds, moments):
+        steering = new_steering(future, METHODS[method], MAX_RUN_EVENTS, guess, len(block))
+        moments, exact = np.zeros((len(histories.keys), 2)), np.zeros(len(histories.keys), np.bool_)
+        if not estimate(future, steering, histories, bounds, moments, exact):
             raise runaway(outlook, future, MAX_RUN_EVENTS)
-        return piece, block, moments, int(steering.account["steps"][0])
+        return _Sampled(job, moments, exact, int(steering.account["steps"][0]))
 
-    samples, piece_size = plan_effort(outlook, effort, lambda *job: sample(job)[-1])
+    samples, piece_size = plan_effort(outlook, effort, lambda at, n: sample((at, range(n))).steps)
 
-    def jobs() -> Iterator[tuple[slice, range]]:
+    def jobs() -> Iterator[_Job]:
         blocks = -(-samples // _BLOCK)
         for piece in outlook.pieces(piece_size):
             for block in range(blocks):
                 yield piece, range(samples * block // blocks, samples * (block + 1) // blocks)
 
-    whole = np.zeros(len(outlook), MOMENTS)
-    for piece, block, part, _ in executor.map(sample, jobs()):
+    means, spreads, exact = (
+        np.zeros(len(outlook)),
+        np.zeros(len(outlook)),
+        np.zeros(len(outlook), bool),
+    )
+    for (piece, block), moments, is_exact, _ in executor.map(sample, jobs()):
+        exact[piece] = is_exact
         # Chan's update. Blocks come in order, so `block.start` samples are already in.
-        merged, shift = whole[piece], part["mean"] - whole["mean"][piece]
-        merged["spread"] += part["spread"] + shift**2 * (block.start * len(block) / block.stop)
-        merged["mean"] += shift * (len(block) / block.stop)
-        merged["exact"] = part["exact"]
-        done = piece.start * samples + len(part) * block.stop
+        shift, share = moments[:, 0] - means[piece], len(block) / block.stop
+        spreads[piece] += moments[:, 1] + shift**2 * block.start * share
+        means[piece] += shift * share
+        done = piece.start * samples + len(moments) * block.stop
         progress("Forecasting", done, len(outlook) * samples)
-    return _with_intervals(whole, samples, counts_hits=method == "forward")
+    errors = np.sqrt(spreads / (samples * (samples - 1)))
+    return _with_intervals(np.clip(means, 0, 1), errors, ~exact, samples, method == "forward")
 
 
-def _with_intervals(moments: NDArray[np.void], samples: int, counts_hits: bool) -> Estimates:
-    mean, sampled = np.clip(moments["mean"], 0, 1), ~moments["exact"]
-    error = np.sqrt(moments["spread"] / (samples * (samples - 1)))
+def _with_intervals(
+    mean: NDArray[np.float64],
+    error: NDArray[np.float64],
+    sampled: NDArray[np.bool_],
+    samples: int,
+    counts_hits: bool,
+) -> Estimates:
     centre, reach = mean, Z95 * error
     if counts_hits:  # Wilson's interval, which holds for a handful of hits too.
         pull = sampled * Z95**2 / samples
@@ -83,4 +101,6 @@ def _with_intervals(moments: NDArray[np.void], samples: int, counts_hits: bool) 
     bound = 1 - 0.05 ** (1 / samples)
     centre, reach = np.where(unseen, mean, centre), np.where(unseen, bound, reach)
     error = np.where(unseen, bound / Z95, error)
-    return Estimates(mean, error, np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1), samples)
+    return Estimates(
+        mean, error, np.clip(centre - reach, 0, 1), np.clip(centre + reach, 0, 1), samples
+    )

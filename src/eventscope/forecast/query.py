@@ -73,7 +73,9 @@ class _Parser:
     def __init__(self, text: str, model: Model) -> None:
         self.text, self.model = text, model
         self.tokens = [
-            _Token(found["quoted"] if found["quote"] else found[0], bool(found["quote"]), *found.span())
+            _Token(
+                found["quoted"] if found["quote"] else found[0], bool(found["quote"]), *found.span()
+            )
             for found in _TOKEN.finditer(text)
         ]
         self.tokens.append(_Token("", False, len(text), len(text) + 1))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from eventscope.compiled import kernel
-from eventscope.forecast.future import NOW, PRESENT, Future, happen, has_room, restore
+from eventscope.forecast.future import NOW, PRESENT, Future, happen, new_rows, restore
 from eventscope.forecast.goal import OPEN, TRUE, review
 from eventscope.forecast.randomness import choose, exponential, start_stream
 from eventscope.forecast.steering import (
@@ -37,15 +37,19 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
     account["won"] = account["log_weight"] = total = 0.0
     patience = exponential(future.stream)  # the integrated rate that brings the next event
     now = edge = period_end = 0
-    last_event, stale, account["quiet"] = _LONG_AGO, True, True
+    last_event, stale = _LONG_AGO, True
     while True:
         if now == edge:
             verdict = review(goal, now)
             if verdict != OPEN:
-                return float(account["won"] + (math.exp(account["log_weight"]) if verdict == TRUE else 0))
+                return float(
+                    account["won"] + (math.exp(account["log_weight"]) if verdict == TRUE else 0)
+                )
             edge, period_end = goal.edges[first_after(goal.edges, now)], now
         if now == period_end:
-            period_end = min(edge, enter_period(steering, now, last_event, unit)) if guided else edge
+            period_end = (
+                min(edge, enter_period(steering, now, last_event, unit)) if guided else edge
+            )
             stale = True
         if next_change(process.tracker) == now:
             stale |= change(process)
@@ -62,10 +66,16 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
         account["steps"] += 1
 
         if arrives:
-            if not has_room(future, account["most_events"]):
+            first, last = new_rows(future)
+            if last - first == account["most_events"]:
                 return RUNAWAY
             label = choose(future.stream, steering.drawn, total)
             weigh_event(steering, rates[label], label)
+            if account["log_weight"] < account["hopeless"]:
+                # Russian roulette. It also ends any chain of events that only the guide feeds.
+                if exponential(future.stream) < account["hopeless"] - account["log_weight"]:
+                    return float(account["won"])
+                account["log_weight"] = account["hopeless"]
             if happen(future, label):
                 edge = now
             if guided:

@@ -12,14 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import step, vector_kernel
+from eventscope.forecast.future import Future
 from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, Goal
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
-from eventscope.forecast.influence import add_causes
+from eventscope.forecast.influence import Influences, add_causes
 
 FORWARD, IMPORTANCE, AUTO = range(3)
 FEWEST_TO_REHEARSE = 500  # samples
 # Once this much is won, the rest of a run is cheaper to draw than to follow to the horizon.
 _ENOUGH_WON = 0.5
+_MOST_LEADS = 24
 
 ACCOUNT = np.dtype(
     [
@@ -32,9 +34,9 @@ ACCOUNT = np.dtype(
         ("lacking", np.float64),  # the model's total rate, less the rate drawn from
         ("winning", np.float64),  # the rate of held events that would make the goal true
         ("explore", np.float64),  # the events to add over a run, shared among all labels
-        ("damping", np.float64),  # a factor on the rates of labels that are not awaited
+        ("damping", np.float64),  # the share cut from the rates of labels that hinder the goal
         ("lesson", np.float64),  # when a run is repeated for the guide: what it will have won
-        ("quiet", np.bool_),  # whether the run has had no event yet
+        ("hopeless", np.float64),  # the log weight below which a run may be given up
         ("slot", np.int64),
         ("period", np.int64),
         ("period_length", np.float64),
@@ -51,22 +53,37 @@ class Steering(NamedTuple):
     delays: NDArray[np.int64]
     times: NDArray[np.int64]
     guide: Guide
-    reaches: NDArray[np.float64]  # see `influences`
+    influences: Influences
+    integrals: NDArray[np.float64]  # by label, of the rates drawn from; empty if not wanted
 
 
 def new_steering(
-    method: int, most_events: int, reaches: NDArray[np.float64], edges: NDArray[np.int64], samples: int
+    future: Future, method: int, most_events: int, influences: Influences, samples: int
 ) -> Steering:
-    """Periods are finest just after an event and just before an edge, where timing matters most."""
-    labels = reaches.shape[1]
+    """Periods are fine where timing matters: just after an event, and at a lag before an edge."""
+    edges, labels = future.goal.edges, len(future.process.walk.rates)
     shares = np.array([0.25, 0.5, 0.75, 1 - 2.0**-3, 1 - 2.0**-4, 1 - 2.0**-6, 1 - 2.0**-9])
-    cuts = edges[:-1, None] + (np.diff(edges)[:, None] * shares).astype(np.int64)
-    delays = edges[-1] >> np.array([63, 10, 7, 4] if samples >= FEWEST_TO_REHEARSE else [63])
-    times = np.union1d(cuts, edges)
+    times = np.union1d(
+        edges[:-1, None] + (np.diff(edges)[:, None] * shares).astype(np.int64), edges
+    )
+    delays = np.zeros(1, np.int64)
+    if samples >= FEWEST_TO_REHEARSE:
+        delays = np.append(delays, edges[-1] >> np.array([10, 7, 4]))
+        leads = np.setdiff1d((edges[:, None] - influences.lags).clip(0), times)
+        times = np.union1d(times, leads[:: 1 + len(leads) // _MOST_LEADS])
     account = np.zeros(1, ACCOUNT)
     account["method"], account["most_events"] = method, most_events
+    account["hopeless"] = -np.inf
     guide = new_guide(len(delays) + len(times) - 2, labels)
-    return Steering(account, np.zeros(labels), np.zeros(labels), delays, times, guide, reaches)
+    return Steering(
+        account, np.zeros(labels), np.zeros(labels), delays, times, guide, influences, np.zeros(0)
+    )
+
+
+def plain_steering(future: Future, most_events: int) -> Steering:
+    """For futures as the model gives them."""
+    unused = Influences(np.zeros((0, 0)), np.zeros(0), np.zeros(0, np.int64))
+    return new_steering(future, FORWARD, most_events, unused, 0)
 
 
 @step
@@ -91,7 +108,9 @@ def first_after(ticks: NDArray[np.int64], now: int) -> int:
 
 
 @step
-def allot(steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float) -> float:
+def allot(
+    steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float
+) -> float:
     """Set the rates to draw from until something changes, and return their sum."""
     account, drawn = steering.account[0], steering.drawn
     account["winning"] = 0.0
@@ -117,15 +136,15 @@ def _allot_auto(
 ) -> None:
     account, guide = steering.account[0], steering.guide
     drawn, unguided = steering.drawn, steering.unguided
-    account["slot"] = slot_for(guide, goal, rates, account["quiet"], account["lesson"] > 0)
+    account["slot"] = slot_for(guide, goal, rates, account["lesson"] > 0)
     multipliers = guide.multipliers[account["slot"], account["period"]]
     cells = guide.multipliers.shape[1] * len(rates)
     least, damping = account["explore"] / (cells * account["period_length"]), account["damping"]
-    add_causes(steering.reaches, rates, goal, now, unit, unguided)
+    add_causes(steering.influences.reaches, rates, goal, now, unit, unguided)
     for label in range(len(rates)):
-        rate = rates[label]
-        floor = max(rate * damping, least) if rate > 0 else 0.0
-        unguided[label] -= rate * (1 - damping)
+        cut = rates[label] * steering.influences.hinders[label] * damping
+        floor = max(rates[label] - cut, least) if rates[label] > 0 else 0.0
+        unguided[label] -= cut
         drawn[label] = max(unguided[label] * multipliers[label], floor)
     for chain in goal.chains:
         label, episode = chain["awaits"], goal.episodes[chain["at"]]
@@ -163,6 +182,8 @@ def weigh_time(steering: Steering, time: float) -> None:
         mean *= -math.expm1(-abs(decay)) / abs(decay) if decay else 1.0
         account["won"] += account["winning"] * time * mean
     account["log_weight"] -= decay
+    for label in range(len(steering.integrals)):
+        steering.integrals[label] += steering.drawn[label] * time
     if account["lesson"] > 0 and account["slot"]:
         to_win = max(account["lesson"] - (before + account["won"]) / 2, 0.0)
         expected = steering.guide.evidence[account["slot"], EXPECTED, account["period"]]
@@ -178,4 +199,3 @@ def weigh_event(steering: Steering, rate: float, label: int) -> None:
     if account["lesson"] > 0 and account["slot"]:
         to_win = max(account["lesson"] - account["won"], 0.0)
         note_event(steering.guide, account["slot"], account["period"], label, to_win)
-    account["quiet"] = False

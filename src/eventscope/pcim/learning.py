@@ -140,7 +140,8 @@ def _tally(sizes: NDArray[np.int64]) -> dict[int, int]:
 def _log_likelihood(trees: dict[str, Tree]) -> float:
     leaves = [node for tree in trees.values() for node in tree if isinstance(node, Leaf)]
     return math.fsum(
-        (leaf.count or 0) * math.log(leaf.rate) - leaf.rate * (leaf.exposure or 0) for leaf in leaves
+        (leaf.count or 0) * math.log(leaf.rate) - leaf.rate * (leaf.exposure or 0)
+        for leaf in leaves
     )
 
 

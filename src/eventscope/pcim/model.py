@@ -98,6 +98,18 @@ class Model:
     def leaves(self) -> int:
         return sum((len(tree) + 1) // 2 for tree in self.trees.values())
 
+    @property
+    def longest_lag(self) -> float:
+        """The age past which an event changes no test any more."""
+        splits = (node for tree in self.trees.values() for node in tree if isinstance(node, Split))
+        windows = {(split.test.near, split.test.far) for split in splits}
+        windows |= {(each.near, each.far) for own in self.features.values() for each in own}
+        return max((near if far == math.inf else far for near, far in windows), default=0.0)
+
+    def mean_batch(self, label: str) -> float:
+        sizes = self.batches.get(label, {1: 1})
+        return sum(size * count for size, count in sizes.items()) / sum(sizes.values())
+
     def causes(self, label: str) -> set[str]:
         """The labels whose events can change this label's rate."""
         asked = {node.test.label for node in self.trees[label] if isinstance(node, Split)}

@@ -74,8 +74,7 @@ def _label_rules(model: Model, label: str) -> list[Rule]:
     # Only this function needs scipy, which takes as long to import as learning takes to run.
     from scipy.special import gammaincinv
 
-    tree, sizes = model.trees[label], model.batches.get(label, {1: 1})
-    batch = sum(size * count for size, count in sizes.items()) / sum(sizes.values())
+    tree, batch = model.trees[label], model.mean_batch(label)
     prior = model.priors.get(label, Prior(0, 0))
     total_count, total_exposure = _totals(tree)[0]
     mean = total_count / total_exposure if total_exposure > 0 else math.nan

@@ -1,0 +1,50 @@
+"""Events as a model needs them: with its roles, on its kind of clock, and up to the present."""
+
+from typing import Any
+
+from eventscope.errors import EventscopeError, SettingsError
+from eventscope.events import Events, read
+from eventscope.events.clock import Moment, Scale
+from eventscope.pcim.model import Model
+
+
+def read_for_model(model: Model, source: Any, at: Moment | None, given: dict[str, Any]) -> Events:
+    scale = model.scale
+    remembered: dict[str, Any] = {"ties": "count"}
+    if scale.kind == "number":
+        remembered |= {"epoch": "none", "time_unit": scale.time_unit}
+    own = source.given.as_dict() if isinstance(source, Events) else {}
+    events = read_until(source, at, _set(remembered) | model.roles | own | _set(given))
+    clock = events.clock
+    if scale.kind != clock.kind or scale.time_unit not in (None, clock.time_unit):
+        raise SettingsError(
+            f"The model's times are {_unit(scale)}, but those of {events.source} are "
+            f"{_unit(clock)}. Check --time, --epoch and --time-unit."
+        )
+    return events
+
+
+def read_until(source: Any, at: Moment | None, options: dict[str, Any]) -> Events:
+    """Rows after `at` are gone before anything is fitted to the rest, so they can leak nowhere."""
+    options = options if at is None else options | {"end": at}
+    try:
+        if not isinstance(source, Events):
+            return read(source, needs=("sequences",), **options)
+        given = source.given.as_dict()
+        if all(given.get(name) == value for name, value in options.items()):
+            return source
+        return source.replace(needs=("sequences",), **options)
+    except EventscopeError as error:
+        if at is None:
+            raise
+        raise type(error)(str(error).replace("--end", "--at")) from None
+
+
+def _set(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _unit(scale: Scale) -> str:
+    if scale.kind == "date":
+        return "dates"
+    return f"numbers in the unit {scale.time_unit}" if scale.time_unit else "plain numbers"

@@ -1,0 +1,51 @@
+"""Frames to files, in the format that the file's name asks for."""
+
+import gzip
+import io
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from eventscope.errors import SettingsError
+from eventscope.files import write_whole
+
+_ISO = "%Y-%m-%dT%H:%M:%S%.6f%:z"
+# A spreadsheet runs a cell that begins so, unless it is a number.
+_FORMULA, _NUMBER = r"^[=+\-@\t\r]", r"^[+\-]\d*\.?\d*$"
+
+
+def table_writer(path: Path) -> Callable[[pl.DataFrame], None]:
+    """Checks the name now, so that a slip in it costs no work."""
+    name = path.name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix or ".csv"
+    if suffix not in _WRITERS:
+        raise SettingsError(f"-o {path}: end the name in one of {', '.join(_WRITERS)}.")
+
+    def write(frame: pl.DataFrame) -> None:
+        _WRITERS[suffix](frame, buffer := io.BytesIO())
+        data = buffer.getvalue()
+        write_whole(path, gzip.compress(data, 3, mtime=0) if name.endswith(".gz") else data)
+
+    return write
+
+
+def _write_delimited(frame: pl.DataFrame, buffer: io.BytesIO, separator: str) -> None:
+    names = _inert(pl.Series(frame.columns))
+    inert = (_inert(column) if column.dtype == pl.String else column for column in frame)
+    table = pl.DataFrame(dict(zip(names, inert, strict=True)))
+    table.write_csv(buffer, separator=separator, datetime_format=_ISO)
+
+
+def _inert(text: pl.Series) -> pl.Series:
+    distinct = text.unique()
+    risky = distinct.filter(distinct.str.contains(_FORMULA) & ~distinct.str.contains(_NUMBER))
+    return text.replace(risky, "'" + risky) if len(risky) else text
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, io.BytesIO], None]] = {
+    ".csv": lambda frame, buffer: _write_delimited(frame, buffer, ","),
+    ".tsv": lambda frame, buffer: _write_delimited(frame, buffer, "\t"),
+    ".jsonl": lambda frame, buffer: frame.write_ndjson(buffer),
+    ".parquet": lambda frame, buffer: frame.write_parquet(buffer),
+}
