@@ -7,6 +7,7 @@ from eventscope.errors import EventscopeError, InputError, LimitError, SettingsE
 from eventscope.report import report  # Bound now, or the package of that name would hide it.
 
 if TYPE_CHECKING:
+    from eventscope.api.backtest import backtest
     from eventscope.api.cubescope import CubeScope
     from eventscope.api.pcim import PCIM, load
     from eventscope.events import Events, read
@@ -19,6 +20,7 @@ __all__ = [
     "InputError",
     "LimitError",
     "SettingsError",
+    "backtest",
     "load",
     "read",
     "report",
@@ -29,6 +31,7 @@ _HOMES = {
     "CubeScope": "api.cubescope",
     "Events": "events",
     "PCIM": "api.pcim",
+    "backtest": "api.backtest",
     "load": "api.pcim",
     "read": "events",
 }

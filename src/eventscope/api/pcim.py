@@ -63,9 +63,13 @@ class PCIM:
             raise SettingsError("This PCIM has not learned anything yet. Call fit first.")
         return self._model
 
+    @property
+    def settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+
     def fit(self, events: Any, progress: Progress = silent) -> Self:
         """Learn from `Events`, or from anything that `read` takes."""
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        settings = self.settings
         if not isinstance(events, Events):
             events = read(events, needs=("sequences",))
         model, self.notes = learn(events.sequences(), settings, Threads(self.threads), progress)

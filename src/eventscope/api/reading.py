@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from eventscope.errors import EventscopeError, SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Moment, Scale
+from eventscope.events.observed import Arrivals, guess_observed
 from eventscope.pcim.model import Model
 
 
@@ -38,6 +41,22 @@ def read_until(source: Any, at: Moment | None, options: dict[str, Any]) -> Event
         if at is None:
             raise
         raise type(error)(str(error).replace("--end", "--at")) from None
+
+
+def read_past(events: Events, at: Moment) -> Events:
+    """The rows up to `at`, with the same columns in the same roles, as if the file ended there."""
+    if events.options.label is None or events.options.by is None:
+        events = events.replace(needs=("sequences",))
+    given, options = events.given, events.options
+    # An end would bring back early strays, were the start not named too.
+    kept = {"label": options.label, "by": options.by, "start": events.clock.moment(events.start)}
+    past = read_until(events, at, kept)
+    if any(one is not None for one in (given.observed, given.start, given.end, given.spans)):
+        return past
+    view = past.sequences()
+    owners = np.repeat(np.arange(len(view.starts), dtype=np.int32), np.diff(view.offsets))
+    observed = guess_observed(Arrivals(owners, view.ticks, view.labels, view.sizes))
+    return past if observed == past.options.observed else past.replace(observed=observed)
 
 
 def _set(options: dict[str, Any]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from eventscope.cli.backtest import backtest
 from eventscope.cli.demo import demo
 from eventscope.cli.forecast import forecast
 from eventscope.cli.learn import learn
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (report, demo, scan, learn, rules, score, forecast, simulate):
+for command in (report, demo, scan, learn, rules, score, forecast, simulate, backtest):
     app.command()(with_groups(command))
 
 

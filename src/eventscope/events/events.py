@@ -100,6 +100,12 @@ class Events:
         return self._timeline.end
 
     @property
+    def listed(self) -> pl.Series:
+        """The names of the sequences that `--spans` lists."""
+        spans = self._timeline.spans
+        return pl.Series(dtype=pl.String) if spans is None else spans.names
+
+    @property
     def given(self) -> ReadOptions:
         """The options as the user gave them."""
         return self._given
