@@ -31,6 +31,19 @@ def test_ties_are_one_batch_unless_counted(cli):
     assert (counted["rate"], counted["batch"]) == pytest.approx((0.3, 1))
 
 
+def test_a_net_is_learned_read_and_scored(cli):
+    pairs = [f"{100 * n + lag},{label}" for n in range(50) for lag, label in [(0, "A"), (1, "B")]]
+    write("e.csv", "time,label", *pairs)
+    learned = cli("learn e.csv -o m.json --kind poisson-net --windows 0..2 --thresholds 4 --json")
+    assert "--thresholds has no effect" in learned.err
+    summary = learned.json
+    assert summary["leaves"] == 2 + summary["features"]
+    assert summary["leaves"] == len(cli("rules m.json --json").json["rules"])
+    assert "one `A` in the last 2" in cli("rules m.json --target B").out
+    scored = cli("score m.json e.csv --json").json
+    assert scored["log_likelihood"] == pytest.approx(summary["log_likelihood"])
+
+
 def test_the_quiet_ending_is_scored(cli):
     write("e.csv", "time,label", "1,A", "2,A")
     write_model({"A": {"rate": 0.2}})

@@ -7,7 +7,7 @@ import pytest
 from eventscope.errors import InputError
 from eventscope.events.clock import Scale
 from eventscope.pcim.loading import load_model
-from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split
+from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Prior, Split
 from eventscope.pcim.rules import rules
 from eventscope.pcim.saving import model_text
 from tests.pcim.worlds import LABELS, random_tree
@@ -33,6 +33,16 @@ def document(tree=LEAF, **fields):
 
 def split(**changes):
     return {"test": TEST | changes, "yes": LEAF, "no": LEAF}
+
+
+def feature(**changes):
+    return {"A": [{"label": "A", "far": 2, "weight": 1} | changes]}
+
+
+def test_a_net_survives_the_round_trip(load):
+    features = [Feature("A", 0, 2, -1.5), Feature("B", 1, math.inf, 0.25, 3, 7.5, 12.0)]
+    model = Model(Scale("number"), {"A": [Leaf(1)], "B": [Leaf(2, 5, 9.0)]}, {"B": features})
+    assert load(model_text(model)) == model
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -83,6 +93,15 @@ def test_a_tree_of_any_depth_is_stored(load):
         (document(split(near=2)), "far must be greater"),
         (document(split(at_least=0)), "at_least"),
         (document(split(at_least=2**40)), "at_least"),
+        (document(features=feature(label="Z")), "`Z`"),
+        (document(features={"Z": feature()["A"]}), "`Z`"),
+        (document(features=feature(near=2)), "far must be greater"),
+        (document(features=feature(weight="1")), "features.A.0.weight"),
+        (document(features=feature(weight=math.inf)), "features.A.0.weight"),
+        (document(features=feature(weight=1e7)), "smaller weights"),
+        (document(features=feature(far=1e-320, weight=0)), "smaller weights"),
+        (document(features=feature(at_least=2)), "at_least"),
+        (document(split(), features=feature()), "single rate"),
         (document({"subtree": "1"}, subtrees={"1": split() | {"no": {"subtree": "1"}}}), "twice"),
     ],
     ids=lambda text: text[-30:],

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from eventscope.events.clock import Scale
-from eventscope.pcim.model import CountTest, Leaf, Model, Split
+from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Split
 from eventscope.pcim.rules import effects, rules
 from eventscope.pcim.wording import spoken_rate, spoken_trigger
 
@@ -46,6 +46,21 @@ def test_effects_compare_the_two_sides_of_the_strongest_split():
         "Within 5 min after `down`, `flap` is 3,300 times as frequent (90 cases).",
         "Within 5 min after `flap`, `flap` was never seen.",
     ]
+
+
+def test_a_net_tells_what_one_event_does_where_windows_overlap():
+    features = [
+        Feature("down", 0, far, math.log(factor) / math.log1p(1 / far), 7, 50.0, gain)
+        for far, factor, gain in [(60, 400, 90.0), (300, 0.5, 4.0)]
+    ]
+    net = Model(DATES, {"down": [Leaf(1)], "flap": [Leaf(0.01, 20, 1000)]}, {"flap": features})
+    assert [(rule.when, rule.rate, rule.lift) for rule in rules(net, "flap")] == [
+        ("one `down` in the last 1 min", pytest.approx(2), pytest.approx(100)),
+        ("at rest", 0.01, 0.5),
+        ("one `down` 1 min to 5 min ago", pytest.approx(0.005), pytest.approx(0.25)),
+    ]
+    (effect,) = effects(net)
+    assert effect.sentence == "Within 1 min after `down`, `flap` is 200 times as frequent."
 
 
 @pytest.mark.parametrize(

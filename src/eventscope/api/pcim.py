@@ -81,14 +81,16 @@ class PCIM:
 
     def summary(self) -> dict[str, Any]:
         """The model's size, and what it was learned from and with."""
-        return {"labels": len(self.model.trees), "leaves": self.model.leaves} | self.model.training
+        model = self.model
+        size = {"labels": len(model.trees), "leaves": model.leaves, "features": model.feature_count}
+        return size | model.training
 
     def rules(self, target: str | None = None) -> pl.DataFrame:
-        """A row for each leaf: when it applies, and the label's rate then."""
+        """A row for each leaf or feature: when it applies, and the label's rate then."""
         return _frame(rules.rules(self.model, target), rules.Rule)
 
     def effects(self) -> pl.DataFrame:
-        """A row for each cause in each label's tree, strongest first, with a sentence."""
+        """A row for each cause of each label, strongest first, with a sentence."""
         return _frame(rules.effects(self.model), rules.Effect)
 
     def read(self, events: Any, *, at: Moment | None = None, **options: Any) -> Events:

@@ -74,20 +74,20 @@ class Input:
 
 @dataclass
 class Learning:
-    kind: Annotated[str, option("tree", "The kind of model.")] = "tree"
+    kind: Annotated[str, option("tree|poisson-net", "The kind of model.")] = "tree"
     tests: Annotated[str | None, option("count", "The kinds of test that trees may ask.")] = None
     windows: Annotated[str | None, option("A..B,C..D", "Spans of the past: 0..1h,1h..1d.")] = None
     boundaries: Annotated[
         str | None, option("D,D", "A window for every pair of these: 0,1h,1d,inf.")
     ] = None
-    thresholds: Annotated[str | None, option("N,N", "The counts that tests ask for: 1,4.")] = None
+    thresholds: Annotated[str | None, option("N,N", "The counts that trees ask for: 1,4.")] = None
     prior_rate: Annotated[
         float | None, option("R", "The prior's mean rate. [default: each label's own]")
     ] = None
     prior_time: Annotated[str | None, option("D", "The exposure that the prior is worth.")] = None
-    kappa: Annotated[
-        float | None, option("K", "A leaf's prior odds; less gives smaller trees.")
-    ] = None
+    kappa: Annotated[float | None, option("K", "A rule's prior odds; less gives fewer rules.")] = (
+        None
+    )
 
 
 @dataclass

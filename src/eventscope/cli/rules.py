@@ -20,6 +20,7 @@ def rules(
     """Show a model's rules: when each label is frequent or rare."""
     from eventscope.pcim import rules as reading
     from eventscope.pcim.loading import load_model
+    from eventscope.pcim.wording import AT_REST
 
     model = load_model(model_file)
     found = reading.rules(model, target)
@@ -28,23 +29,28 @@ def rules(
         return
     for label, group in groupby(found, lambda rule: rule.label):
         own = list(group)
-        strongest = sorted(own, key=lambda rule: -(rule.gain or 0))[: None if target else SHOWN]
+        strongest = sorted(own, key=lambda rule: (rule.when != AT_REST, -(rule.gain or 0)))
+        strongest = strongest[: None if target else SHOWN]
         batches = f", in batches of {figure(own[0].batch)} on average" if own[0].batch > 1 else ""
         say(f"{quoted(label)}: {counted(len(own), 'rule')}{batches}")
         rows = (_row(rule, model.scale) for rule in sorted(strongest, key=lambda rule: -rule.rate))
-        say_table(["rate", "times the mean", "cases", "when"], rows, ">>><")
+        compared = "times the mean" if own[0].factor is None else "times the rate at rest"
+        say_table(["rate", compared, "cases", "when"], rows, ">>><")
         if len(own) > len(strongest):
             say(f"  and {len(own) - len(strongest):,} weaker, which --target shows")
         say("")
+    if model.features:
+        say("At rest, no event is in any of a label's windows. Different causes' factors multiply.")
     say("Rules predict. They do not prove that one event causes another.")
 
 
 def _row(rule: "Rule", scale: "Scale") -> list[str]:
     from eventscope.pcim.wording import spoken_rate
 
+    ratio = rule.lift if rule.factor is None else rule.factor
     return [
         spoken_rate(rule.rate, scale),
-        "" if rule.lift is None else figure(rule.lift, 2),
+        "" if ratio is None else figure(ratio, 2),
         "" if rule.count is None else f"{rule.count:,}",
         rule.when,
     ]

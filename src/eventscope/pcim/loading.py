@@ -11,7 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 
 from eventscope.errors import InputError
 from eventscope.events.clock import Scale
-from eventscope.pcim.model import ROLES, CountTest, Leaf, Model, Prior, Split, Tree
+from eventscope.pcim.model import (
+    FEATURE_COUNTS,
+    ROLES,
+    CountTest,
+    Feature,
+    Leaf,
+    Model,
+    Prior,
+    Split,
+    Tree,
+)
 from eventscope.pcim.saving import FORMAT
 from eventscope.pcim.settings import MAX_THRESHOLD
 from eventscope.text import printable, quoted
@@ -19,24 +29,40 @@ from eventscope.text import printable, quoted
 Amount = Annotated[float, Field(ge=0, le=1e200, strict=True)]
 PositiveAmount = Annotated[Amount, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+# A running model sums a label's log factors in fixed point, which has room for this much.
+_MAX_LOG_FACTORS = 8e6
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
-class _Test(_Part):
-    kind: Literal["count"]
+class _Window(_Part):
     label: str
     near: Amount = 0
     far: Amount | None
-    at_least: Annotated[int, Field(ge=1, le=MAX_THRESHOLD, strict=True)] = 1
 
     @model_validator(mode="after")
     def _has_width(self) -> Self:
         if self.far is not None and self.far <= self.near:
             raise ValueError("far must be greater than near")
         return self
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        return self.near, math.inf if self.far is None else self.far
+
+
+class _Test(_Window):
+    kind: Literal["count"]
+    at_least: Annotated[int, Field(ge=1, le=MAX_THRESHOLD, strict=True)] = 1
+
+
+class _Feature(_Window):
+    weight: Annotated[float, Field(strict=True)]
+    count: Count | None = None
+    exposure: Amount | None = None
+    gain: float | None = None
 
 
 class _Node(_Part):
@@ -75,6 +101,7 @@ class _File(_Part):
     training: dict[str, Any] = {}
     trees: Annotated[dict[str, _Node], Field(min_length=1)]
     subtrees: dict[str, _Node] = {}
+    features: dict[str, list[_Feature]] = {}
     priors: dict[str, _Prior] = {}
     batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = {}
     pools: dict[str, list[str]] = {}
@@ -117,7 +144,8 @@ def _model(file: _File) -> Model:
     tested = [
         node.test.label for tree in trees.values() for node in tree if isinstance(node, Split)
     ]
-    for label in [*tested, *file.priors, *file.batches, *file.pools]:
+    tested += [feature.label for own in file.features.values() for feature in own]
+    for label in [*tested, *file.features, *file.priors, *file.batches, *file.pools]:
         if label not in trees:
             raise ValueError(f"the label {quoted(label)} is used, but has no entry in trees")
     for role in file.roles.keys() - ROLES:
@@ -125,12 +153,33 @@ def _model(file: _File) -> Model:
     return Model(
         scale=Scale(file.clock, file.zone.key if file.zone else "UTC", file.time_unit),
         trees=trees,
+        features={
+            label: _features(label, own, trees[label])
+            for label, own in file.features.items()
+            if own
+        },
         priors={label: Prior(prior.rate, prior.time) for label, prior in file.priors.items()},
         batches=file.batches,
         pools=file.pools,
         roles=file.roles,
         training=file.training,
     )
+
+
+def _features(label: str, given: list[_Feature], tree: Tree) -> list[Feature]:
+    if len(tree) > 1:
+        raise ValueError(f"{quoted(label)} has features, so its tree must be a single rate")
+    features = [
+        Feature(each.label, *each.ends, each.weight, each.count, each.exposure, each.gain)
+        for each in given
+    ]
+    reach = sum(abs(each.weight) * each.value(FEATURE_COUNTS[-1]) for each in features)
+    if not reach <= _MAX_LOG_FACTORS:
+        raise ValueError(
+            f"the features of {quoted(label)} could move its log rate by over "
+            f"{_MAX_LOG_FACTORS:,.0f}; give them smaller weights"
+        )
+    return features
 
 
 def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
@@ -143,8 +192,7 @@ def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
                 raise ValueError(f"the subtree {quoted(node.subtree)} is missing or used twice")
             node = unused.pop(node.subtree)
         if node.test and node.yes and node.no:
-            far = math.inf if node.test.far is None else node.test.far
-            test = CountTest(node.test.label, node.test.near, far, node.test.at_least)
+            test = CountTest(node.test.label, *node.test.ends, node.test.at_least)
             tree.append(Split(test, len(queue), len(queue) + 1, node.gain))
             queue += [node.yes, node.no]
         else:

@@ -54,6 +54,7 @@ Condition = tuple[CountTest, bool]
 
 # The counts that a feature tells apart. Any other is rounded down to one of these.
 FEATURE_COUNTS = (*range(1, 16), *(round(16 * 1.25**step) for step in range(25)))
+LARGEST_LOG_FACTOR = 200.0  # of a label's features together; keeps every rate finite
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Feature:
     near: float
     far: float
     weight: float
+    # What it was learned from: the events and the time with a count above 0.
+    count: int | None = None
+    exposure: float | None = None
+    gain: float | None = None  # in nats when it was added, after the prior's charge
 
     def value(self, count: int) -> float:
         """The paper's feature. For an unbounded window that is always 0, so we use the count."""
@@ -96,7 +101,12 @@ class Model:
 
     @property
     def leaves(self) -> int:
-        return sum((len(tree) + 1) // 2 for tree in self.trees.values())
+        """The number of rules. A feature counts as one, since it too is one parameter."""
+        return sum((len(tree) + 1) // 2 for tree in self.trees.values()) + self.feature_count
+
+    @property
+    def feature_count(self) -> int:
+        return sum(map(len, self.features.values()))
 
     @property
     def longest_lag(self) -> float:

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 from eventscope.compiled import step
 from eventscope.pcim.bits import Words, has
 from eventscope.pcim.forest import LOG_STEP, NO_NODE, Factors, Forest, Trees
+from eventscope.pcim.model import LARGEST_LOG_FACTOR
 from eventscope.pcim.tracker import Basis, Tracker, advance, new_tracker
-
-_LARGEST_LOG_FACTOR = 200.0  # keeps every rate finite
 
 
 class Walk(NamedTuple):
@@ -104,5 +103,5 @@ def _reroute(trees: Trees, walk: Walk, flags: Words, node: int) -> None:
 def _update_rate(trees: Trees, walk: Walk, label: int) -> None:
     rate = trees.rates[walk.leaves[label]]
     if walk.log_factors[label]:
-        rate *= math.exp(min(walk.log_factors[label] * LOG_STEP, _LARGEST_LOG_FACTOR))
+        rate *= math.exp(min(walk.log_factors[label] * LOG_STEP, LARGEST_LOG_FACTOR))
     walk.rates[label] = rate

@@ -1,4 +1,4 @@
-"""A model's leaves as rules, and its strongest splits as effects."""
+"""A model's leaves and features as rules, and the strongest of them as effects."""
 
 import difflib
 import math
@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 from eventscope.errors import SettingsError
 from eventscope.pcim.model import Leaf, Model, Prior, Split, Tree, paths
-from eventscope.pcim.wording import spoken_conditions, spoken_trigger
+from eventscope.pcim.net.lone_events import lone_events
+from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event, spoken_trigger
 from eventscope.text import counted, figure, quoted
 
 
 @dataclass(frozen=True)
 class Rule:
-    """A leaf. A hand-written one knows only its rate."""
+    """A leaf, or a net's rate after one event. A hand-written one knows only its rate."""
 
     label: str
     when: str
@@ -24,11 +25,12 @@ class Rule:
     exposure: float | None = None
     gain: float | None = None  # the nats by which this rate fits better than the mean
     batch: float = 1.0  # the mean number of events in one of the label's arrivals
+    factor: float | None = None  # in a net: the rate, over the rate at rest
 
 
 @dataclass(frozen=True)
 class Effect:
-    """The split at which a cause tells most about a label: its rate with the cause and without."""
+    """Where a cause tells most about a label: its rate with the cause and without."""
 
     cause: str
     label: str
@@ -47,11 +49,11 @@ class Effect:
 def rules(model: Model, target: str | None = None) -> list[Rule]:
     """Label by label, the highest rate first."""
     labels = list(model.trees) if target is None else [known_label(model, target, "--target")]
-    return [
-        rule
-        for label in labels
-        for rule in sorted(_label_rules(model, label), key=lambda rule: -rule.rate)
-    ]
+    found = []
+    for label in labels:
+        own = _net_rules(model, label) if label in model.features else _tree_rules(model, label)
+        found += sorted(own, key=lambda rule: -rule.rate)
+    return found
 
 
 def known_label(model: Model, label: str, option: str) -> str:
@@ -70,7 +72,33 @@ def known_label(model: Model, label: str, option: str) -> str:
     )
 
 
-def _label_rules(model: Model, label: str) -> list[Rule]:
+def _net_rules(model: Model, label: str) -> list[Rule]:
+    base = _base(model, label)
+    rest = Rule(label, AT_REST, base.rate, batch=model.mean_batch(label), factor=1.0)
+    found = [rest] + [
+        replace(
+            rest,
+            when=spoken_lone_event(test, model.scale),
+            rate=base.rate * factor,
+            count=feature.count,
+            exposure=feature.exposure,
+            gain=feature.gain,
+            factor=factor,
+        )
+        for feature, test, factor in lone_events(model.features[label])
+    ]
+    if base.count and base.exposure:
+        return [replace(rule, lift=rule.rate * base.exposure / base.count) for rule in found]
+    return found
+
+
+def _base(model: Model, label: str) -> Leaf:
+    (base,) = model.trees[label]
+    assert isinstance(base, Leaf)
+    return base
+
+
+def _tree_rules(model: Model, label: str) -> list[Rule]:
     # Only this function needs scipy, which takes as long to import as learning takes to run.
     from scipy.special import gammaincinv
 
@@ -101,7 +129,38 @@ def _label_rules(model: Model, label: str) -> list[Rule]:
 
 
 def effects(model: Model) -> list[Effect]:
-    """One for each pair of a cause and a label that a learned split joins, strongest first."""
+    """One for each pair of a cause and a label that learning joined, strongest first."""
+    return sorted([*_tree_effects(model), *_net_effects(model)], key=lambda effect: -effect.gain)
+
+
+def _net_effects(model: Model) -> list[Effect]:
+    found = []
+    for label, features in model.features.items():
+        learned = [lone for lone in lone_events(features) if lone.feature.gain]
+        learned.sort(key=lambda lone: lone.feature.gain or 0)
+        rest = _base(model, label).rate
+        for feature, test, factor in {lone.test.label: lone for lone in learned}.values():
+            trigger = spoken_trigger(test, model.scale)
+            found.append(
+                Effect(
+                    cause=test.label,
+                    label=label,
+                    sentence=_sentence(trigger, label, _ratio_claim(factor)),
+                    trigger=trigger,
+                    context=f"otherwise {AT_REST}",
+                    near=test.near,
+                    far=test.far,
+                    rate=rest * factor,
+                    rate_otherwise=rest,
+                    ratio=factor,
+                    count=feature.count or 0,
+                    gain=feature.gain or 0.0,
+                )
+            )
+    return found
+
+
+def _tree_effects(model: Model) -> list[Effect]:
     found = []
     for label, tree in model.trees.items():
         totals = _totals(tree)
@@ -119,12 +178,13 @@ def effects(model: Model) -> list[Effect]:
             # Half an event stands in for none, so that the ratio stays finite.
             ratio = (count or 0.5) / exposure / ((others or 0.5) / other_exposure)
             trigger = spoken_trigger(split.test, model.scale)
+            claim = _claim(ratio, count, others)
             also = [spoken_trigger(test, model.scale) for test, holds in path if holds]
             found.append(
                 Effect(
                     cause=cause,
                     label=label,
-                    sentence=_sentence(" and ".join([trigger, *also]), label, ratio, count, others),
+                    sentence=_sentence(" and ".join([trigger, *also]), label, claim),
                     trigger=trigger,
                     context=spoken_conditions(path, model.scale),
                     near=split.test.near,
@@ -136,17 +196,22 @@ def effects(model: Model) -> list[Effect]:
                     gain=split.gain or 0.0,
                 )
             )
-    return sorted(found, key=lambda effect: -effect.gain)
+    return found
 
 
-def _sentence(trigger: str, label: str, ratio: float, count: int, others: int) -> str:
+def _claim(ratio: float, count: int, others: int) -> str:
     if not count:
-        claim = "was never seen"
-    elif not others:
-        claim = f"came {counted(count, 'time')}, and otherwise never"
-    else:
-        change = "as frequent" if ratio >= 1 else "rarer"
-        claim = f"is {figure(max(ratio, 1 / ratio), 2)} times {change} ({counted(count, 'case')})"
+        return "was never seen"
+    if not others:
+        return f"came {counted(count, 'time')}, and otherwise never"
+    return f"{_ratio_claim(ratio)} ({counted(count, 'case')})"
+
+
+def _ratio_claim(ratio: float) -> str:
+    return f"is {figure(max(ratio, 1 / ratio), 2)} times {'as frequent' if ratio >= 1 else 'rarer'}"
+
+
+def _sentence(trigger: str, label: str, claim: str) -> str:
     return f"{trigger[0].upper()}{trigger[1:]}, {quoted(label)} {claim}."
 
 

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from eventscope.pcim.model import Leaf, Model, Tree
+from eventscope.pcim.model import Feature, Leaf, Model, Tree
 
 FORMAT = "eventscope.pcim/1"
 # JSON readers limit nesting, so deeper branches go on in `subtrees`.
@@ -16,6 +16,7 @@ def model_text(model: Model) -> str:
     trees = {label: _nested(tree, subtrees) for label, tree in model.trees.items()}
     optional = {
         "subtrees": subtrees,
+        "features": {label: list(map(_feature, own)) for label, own in model.features.items()},
         "priors": {label: prior._asdict() for label, prior in model.priors.items()},
         "batches": model.batches,
         "pools": model.pools,
@@ -36,14 +37,25 @@ def model_text(model: Model) -> str:
     return _laid_out(document, "") + "\n"
 
 
+def _known(part: object) -> dict[str, Any]:
+    return {key: value for key, value in vars(part).items() if value is not None}
+
+
+def _far(far: float) -> float | None:
+    return None if far == math.inf else far
+
+
+def _feature(feature: Feature) -> dict[str, Any]:
+    return _known(feature) | {"far": _far(feature.far)}
+
+
 def _nested(tree: Tree, subtrees: dict[str, Any]) -> dict[str, Any]:
     written: list[dict[str, Any]] = [{} for _ in tree]
     depths = [0] * len(tree)
     for place, node in enumerate(tree):
-        fields = {key: value for key, value in vars(node).items() if value is not None}
+        fields = _known(node)
         if not isinstance(node, Leaf):
-            far = None if node.test.far == math.inf else node.test.far
-            fields["test"] = {"kind": "count", **node.test._asdict(), "far": far}
+            fields["test"] = {"kind": "count", **node.test._asdict(), "far": _far(node.test.far)}
             for side in ("yes", "no"):
                 child = fields.pop(side)  # Put back last, so that the branches close the object.
                 depths[child] = depths[place] + 1
@@ -59,9 +71,11 @@ _on_one_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def _laid_out(value: Any, indent: str) -> str:
-    """Indented JSON with a test or a leaf to a line."""
+    """Indented JSON with a test, a leaf or a feature to a line."""
+    inner = indent + "  "
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        return "[\n" + ",\n".join(inner + _on_one_line(item) for item in value) + f"\n{indent}]"
     if not (isinstance(value, dict) and any(isinstance(v, dict | list) for v in value.values())):
         return _on_one_line(value)
-    inner = indent + "  "
     lines = (f"{inner}{_on_one_line(key)}: {_laid_out(item, inner)}" for key, item in value.items())
     return "{\n" + ",\n".join(lines) + f"\n{indent}}}"

@@ -12,7 +12,7 @@ from eventscope.text import quoted
 
 Window = tuple[float, float]
 
-KINDS = ("tree",)
+KINDS = ("tree", "poisson-net")
 TEST_KINDS = ("count",)
 MAX_WINDOWS = 1_000
 MAX_THRESHOLD = 1_000_000_000

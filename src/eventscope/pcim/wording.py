@@ -9,6 +9,8 @@ from eventscope.text import figure, quoted
 _PERIODS = {"second": 1.0, "minute": SECONDS["m"], "hour": SECONDS["h"], "day": SECONDS["d"]}
 _PERIODS |= {"week": SECONDS["w"], "year": 365.25 * SECONDS["d"]}
 
+AT_REST = "at rest"  # of a net whose features are all 0
+
 
 def spoken_conditions(conditions: list[Condition], scale: Scale) -> str:
     """Such as '`A` in the last 5 min; no `B` or `C` in the last 1 h'. What holds comes first."""
@@ -37,6 +39,11 @@ def spoken_trigger(test: CountTest, scale: Scale) -> str:
         lag = f"{scale.spoken(test.near)} to " if test.near else "within "
         lag += scale.spoken(test.far)
     return f"{lag} after {cause}"
+
+
+def spoken_lone_event(test: CountTest, scale: Scale) -> str:
+    """Such as 'one `A` in the last 5 min'."""
+    return f"one {quoted(test.label)} {_when(test, scale)}"
 
 
 def spoken_rate(rate: float, scale: Scale) -> str:

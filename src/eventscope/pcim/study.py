@@ -1,0 +1,44 @@
+"""What every kind of model is learned from, and what it gives back."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.events.views import Sequences
+from eventscope.pcim.candidates import Candidates
+from eventscope.pcim.model import CountTest, Feature, Prior, Tree
+from eventscope.pcim.states import States
+from eventscope.workers import Executor
+
+# Events that are supposed where none were seen, so that the first to come is not ruled out.
+UNSEEN = 0.5
+
+
+class Study(NamedTuple):
+    candidates: Candidates
+    tests: list[CountTest]
+    states: States
+    seen: list[NDArray[np.int32]]  # by label: the state that each of its events saw
+    unit: float  # the time in one step of the states' exposures
+    exposure: float  # all the time watched
+    prior_rates: list[float]  # by label
+    prior_time: float | None  # None leaves it to the kind
+    kappa: float
+    as_published: bool
+
+
+class Fitted(NamedTuple):
+    """One label's part of a model."""
+
+    tree: Tree
+    features: list[Feature]
+    prior: Prior
+    log_likelihood: float
+
+
+class Kind(NamedTuple):
+    tests: Callable[[Candidates, Sequences], list[CountTest]]  # what the sweep must answer
+    fit: Callable[[Study, Executor], Iterator[Fitted]]  # in the order of the labels
+    has_thresholds: bool
