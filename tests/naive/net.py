@@ -8,9 +8,9 @@ from scipy.optimize import minimize
 from eventscope.pcim.model import FEATURE_COUNTS
 
 
-def value(count, near, far):
+def value(count, near, far, per):
     count = max(rung for rung in (0, *FEATURE_COUNTS) if rung <= count)
-    return math.log(1 + count / (1 if far == math.inf else far - near))
+    return math.log(1 + count / (per or (1 if far == math.inf else far - near)))
 
 
 def design(sequences, label, windows):
@@ -18,8 +18,8 @@ def design(sequences, label, windows):
 
     def row(events, now):
         return [
-            value(sum(x == cause and s + near < now <= s + far for s, x in events), near, far)
-            for cause, near, far in windows
+            value(sum(x == cause and s + near < now <= s + far for s, x in events), near, far, per)
+            for cause, near, far, per in windows
         ]
 
     instants = [row(s.events, now) for s in sequences for now in range(s.start + 1, s.end + 1)]
@@ -31,7 +31,9 @@ def log_likelihood(model, sequences):
     total = 0.0
     for label, (base,) in model.trees.items():
         features = model.features.get(label, [])
-        instants, seen = design(sequences, label, [(x.label, x.near, x.far) for x in features])
+        instants, seen = design(
+            sequences, label, [(x.label, x.near, x.far, x.per) for x in features]
+        )
         weights = np.array([each.weight for each in features])
         total += np.sum(math.log(base.rate) + seen @ weights)
         total -= base.rate * np.exp(instants @ weights).sum()
@@ -40,7 +42,7 @@ def log_likelihood(model, sequences):
 
 def laplace(sequences, label, windows, prior_rate, precision, kappa):
     """The mode (the bias, then each feature's log factor for one event) and the log evidence."""
-    ones = [value(1, near, far) for _, near, far in windows]
+    ones = [value(1, *window) for _, *window in windows]
     instants, seen = (
         np.column_stack([np.ones(len(rows)), rows / ones])
         for rows in design(sequences, label, windows)

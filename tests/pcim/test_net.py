@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import eventscope as es
+from eventscope.errors import SettingsError
 from eventscope.events.clock import Scale
 from eventscope.pcim.learning import learn
 from eventscope.pcim.likelihood import score
@@ -45,14 +46,15 @@ def test_score_matches_the_definition(rng):
 
 
 def test_weights_are_the_mode_and_no_single_change_raises_the_evidence(rng):
+    feature, per = [("density", None), ("count", 1)][rng.integers(2)]
     # No event at a sequence's start, where it may see a state that has no exposure.
     sequences = [one._replace(start=one.start - 7, history=0) for one in random_sequences(rng, 10)]
-    model = learn(packed(sequences), SETTINGS, Threads(2), silent).model
+    model = learn(packed(sequences), replace(SETTINGS, feature=feature), Threads(2), silent).model
     assert model.feature_count
-    offered = [(cause, *window) for cause in LABELS for window in WINDOWS]
+    offered = [(cause, *window, per) for cause in LABELS for window in WINDOWS]
     for label in LABELS:
         features = model.features.get(label, [])
-        chosen = [(each.label, each.near, each.far) for each in features]
+        chosen = [(each.label, each.near, each.far, each.per) for each in features]
 
         def fit(windows, label=label):
             return naive.laplace(sequences, label, windows, 0.3, 0.45, 0.9)
@@ -111,6 +113,23 @@ def test_a_millionfold_effect_is_fitted_in_any_unit(unit, prior):
     (effect,) = net.effects().filter(cause="A", label="B").iter_rows(named=True)
     assert effect["ratio"] == pytest.approx(1e6, rel=0.01)
     assert net.summary()["log_likelihood"] == pytest.approx(net.score(events).log_likelihood)
+
+
+def test_by_default_the_time_unit_changes_no_weight():
+    rng = np.random.default_rng(0)
+    times = np.repeat(rng.uniform(0, 1e4, 300), 4) + rng.exponential(3, 1200)
+    weights = []
+    for unit in (1, 1000):
+        events = es.read(pl.DataFrame({"time": times / unit}), label="none")
+        features = es.PCIM(kind="poisson-net").fit(events).model.features["event"]
+        weights.append([each.weight for each in features])
+    assert weights[0] == pytest.approx(weights[1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("kind", "feature"), [("tree", "count"), ("poisson-net", "log")])
+def test_a_feature_that_cannot_apply_is_refused(kind, feature):
+    with pytest.raises(SettingsError, match="--feature"):
+        Settings(kind, feature=feature)
 
 
 def test_independent_labels_get_no_features():

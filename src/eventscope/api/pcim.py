@@ -38,6 +38,7 @@ class PCIM:
         windows: str | Sequence[str | tuple[Duration, Duration]] | None = None,
         boundaries: str | Sequence[Duration] | None = None,
         thresholds: str | int | Sequence[int] | None = None,
+        feature: str | None = None,
         prior_rate: float | None = None,
         prior_time: Duration | None = None,
         kappa: float | None = None,
@@ -49,6 +50,7 @@ class PCIM:
         self.windows = windows
         self.boundaries = boundaries
         self.thresholds = thresholds
+        self.feature = feature
         self.prior_rate = prior_rate
         self.prior_time = prior_time
         self.kappa = kappa

@@ -81,6 +81,10 @@ class Learning:
         str | None, option("D,D", "A window for every pair of these: 0,1h,1d,inf.")
     ] = None
     thresholds: Annotated[str | None, option("N,N", "The counts that trees ask for: 1,4.")] = None
+    feature: Annotated[
+        str | None,
+        option("count|density", "What a net takes the log of. [default: density with own windows]"),
+    ] = None
     prior_rate: Annotated[
         float | None, option("R", "The prior's mean rate. [default: each label's own]")
     ] = None

@@ -47,6 +47,7 @@ def learn(
     prior_time = settings.given_prior_time(clock)
     candidates, tests, table = _sweep(sequences, settings, kind, executor, progress)
     study = Study(
+        settings=settings,
         candidates=candidates,
         tests=tests,
         states=table.states,
@@ -58,7 +59,6 @@ def learn(
         ],
         prior_time=prior_time,
         kappa=settings.kappa or FALSE_SPLITS / max(candidates.size * len(labels), 1),
-        as_published=settings.as_published,
     )
     fits = {}
     for label, fit in zip(labels, kind.fit(study, executor), strict=True):
@@ -83,7 +83,11 @@ def learn(
             "log_likelihood": math.fsum(fit.log_likelihood for fit in fits.values()),
             "tests": candidates.size,
             "windows": [f"{near:.12g}..{far:.12g}" for near, far in candidates.windows],
-            "thresholds": candidates.thresholds if kind.has_thresholds else [],
+            **(
+                {"thresholds": candidates.thresholds}
+                if kind.has_thresholds
+                else {"feature": settings.chosen_feature}
+            ),
             "kappa": study.kappa,
         },
     )

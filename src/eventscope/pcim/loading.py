@@ -60,6 +60,7 @@ class _Test(_Window):
 
 class _Feature(_Window):
     weight: Annotated[float, Field(strict=True)]
+    per: PositiveAmount | None = None
     count: Count | None = None
     exposure: Amount | None = None
     gain: float | None = None
@@ -170,7 +171,7 @@ def _features(label: str, given: list[_Feature], tree: Tree) -> list[Feature]:
     if len(tree) > 1:
         raise ValueError(f"{quoted(label)} has features, so its tree must be a single rate")
     features = [
-        Feature(each.label, *each.ends, each.weight, each.count, each.exposure, each.gain)
+        Feature(each.label, *each.ends, each.weight, each.count, each.exposure, each.gain, each.per)
         for each in given
     ]
     reach = sum(abs(each.weight) * each.value(FEATURE_COUNTS[-1]) for each in features)

@@ -69,10 +69,12 @@ class Feature:
     count: int | None = None
     exposure: float | None = None
     gain: float | None = None  # in nats when it was added, after the prior's charge
+    per: float | None = None  # what the count is divided by, if not the window's width
 
     def value(self, count: int) -> float:
         """The paper's feature. For an unbounded window that is always 0, so we use the count."""
-        return math.log1p(count if self.far == math.inf else count / (self.far - self.near))
+        width = 1 if self.far == math.inf else self.far - self.near
+        return math.log1p(count / (self.per or width))
 
 
 class Prior(NamedTuple):

@@ -13,6 +13,7 @@ from eventscope.text import quoted
 Window = tuple[float, float]
 
 KINDS = ("tree", "poisson-net")
+FEATURES = ("count", "density")
 TEST_KINDS = ("count",)
 MAX_WINDOWS = 1_000
 MAX_THRESHOLD = 1_000_000_000
@@ -27,6 +28,7 @@ class Settings:
     windows: str | Sequence[str | tuple[Duration, Duration]] | None = None
     boundaries: str | Sequence[Duration] | None = None
     thresholds: str | int | Sequence[int] | None = None
+    feature: str | None = None
     prior_rate: float | None = None
     prior_time: Duration | None = None
     kappa: float | None = None
@@ -35,6 +37,10 @@ class Settings:
         _check_choice("--kind", self.kind, KINDS)
         for test in _listed(self.tests or TEST_KINDS, "--tests"):
             _check_choice("--tests", test, TEST_KINDS)
+        if self.feature is not None:
+            _check_choice("--feature", self.feature, FEATURES)
+            if self.kind != "poisson-net":
+                raise SettingsError("--feature is for --kind poisson-net only. Leave it out.")
         if self.windows is not None and self.boundaries is not None:
             raise SettingsError("Give --windows or --boundaries, not both.")
         if self.prior_rate is not None:
@@ -47,6 +53,12 @@ class Settings:
         """Whether the user set the windows or the prior, and expects the paper's rates exactly."""
         given = (self.windows, self.boundaries, self.prior_rate, self.prior_time)
         return any(option is not None for option in given)
+
+    @property
+    def chosen_feature(self) -> str:
+        """With the user's windows, the paper's. Else the count, which has no unit of time."""
+        own_windows = self.windows is not None or self.boundaries is not None
+        return self.feature or ("density" if own_windows else "count")
 
     def given_windows(self, clock: Clock) -> list[Window] | None:
         if self.boundaries is not None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eventscope.events.views import Sequences
 from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.model import CountTest, Feature, Prior, Tree
+from eventscope.pcim.settings import Settings
 from eventscope.pcim.states import States
 from eventscope.workers import Executor
 
@@ -17,6 +18,7 @@ UNSEEN = 0.5
 
 
 class Study(NamedTuple):
+    settings: Settings
     candidates: Candidates
     tests: list[CountTest]
     states: States
@@ -26,7 +28,6 @@ class Study(NamedTuple):
     prior_rates: list[float]  # by label
     prior_time: float | None  # None leaves it to the kind
     kappa: float
-    as_published: bool
 
 
 class Fitted(NamedTuple):

@@ -31,7 +31,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
 
 
 def _tree(nodes: NDArray[np.void], study: Study, prior: Prior) -> Tree:
-    unseen = 0 if study.as_published else UNSEEN
+    unseen = 0 if study.settings.as_published else UNSEEN
     tree: Tree = []
     for test, yes, count, steps, gain in nodes.tolist():
         if test == LEAF:

@@ -25,8 +25,9 @@ _FLATTEST = 1e-8  # A precision below this would be lost in the rounding of the 
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    rungs = index_rungs(study.states, study.tests)
-    offered = [unweighted(study.tests[first]) for first in rungs.firsts[:-1]]
+    per = 1.0 if study.settings.chosen_feature == "count" else None
+    rungs = index_rungs(study.states, study.tests, per)
+    offered = [unweighted(study.tests[first], per) for first in rungs.firsts[:-1]]
     steps = study.states.exposures
     exposures = sum_by_ladder(rungs, sum_by_rung(rungs, steps.astype(np.float64))) * study.unit
 

@@ -54,13 +54,14 @@ def _shortest_spans(sequences: Sequences) -> NDArray[np.int64]:
     return spans.T
 
 
-def unweighted(test: CountTest) -> Feature:
-    return Feature(test.label, test.near, test.far, 0.0)
+def unweighted(test: CountTest, per: float | None) -> Feature:
+    return Feature(test.label, test.near, test.far, 0.0, per=per)
 
 
-def index_rungs(states: States, tests: list[CountTest]) -> Rungs:
+def index_rungs(states: States, tests: list[CountTest], per: float | None) -> Rungs:
     lowest_rungs = np.array([test.at_least == 1 for test in tests], np.bool_)
-    values = [unweighted(test).value(test.at_least) / unweighted(test).value(1) for test in tests]
+    features = [(unweighted(test, per), test.at_least) for test in tests]
+    values = [feature.value(count) / feature.value(1) for feature, count in features]
     ladders = np.cumsum(lowest_rungs, dtype=np.int64) - 1
     sizes = np.zeros(len(tests) + 1, np.int64)
     _list_rows(states, ladders, sizes[1:], np.empty(0, np.uint32))
