@@ -64,7 +64,10 @@ def outlook_for(model: Model, present: Present, target: str, horizon: float, see
 
 
 class Trial:
-    """One past, one model learned from it, and the origins to forecast from, for any target."""
+    """One past, one model learned from it, and the origins to forecast from, for any target.
+
+    Origins are a horizon apart or, with `spread`, evenly over the rest of the period.
+    """
 
     def __init__(
         self,
@@ -74,6 +77,7 @@ class Trial:
         at: Moment | None = None,
         origins: int | None = None,
         progress: Progress = silent,
+        spread: bool = False,
     ) -> None:
         if not (origins is None or (isinstance(origins, int) and 1 <= origins <= MAX_ORIGINS)):
             raise SettingsError(f"--origins must be from 1 to {MAX_ORIGINS:,}, not {origins}.")
@@ -85,7 +89,7 @@ class Trial:
             raise SettingsError("--horizon must be longer than 0 on this clock, and not inf.")
         listed = sequences.sequence_names.is_in(events.listed.implode()).to_numpy()
         self._hindsight = Hindsight(sequences, listed)
-        self._origins = self._choose_origins(at, origins)
+        self._origins = self._choose_origins(at, origins, spread)
         self._at = clock.moment(self._origins[0]) if at is None else at
 
     def run(self, target: str, effort: Effort) -> Backtest:
@@ -114,7 +118,7 @@ class Trial:
         table = pl.concat(frames)
         return Backtest(target, self.horizon, origins, table, self._notes(table["happened"]))
 
-    def _choose_origins(self, at: Moment | None, count: int | None) -> range:
+    def _choose_origins(self, at: Moment | None, count: int | None, spread: bool) -> range:
         events, clock, step = self._events, self._events.clock, self._ticks
         first = events.end - step if at is None else clock.parse(at, "--at")
         period = f"The events run from {clock.written(events.start)} to {clock.written(events.end)}"
@@ -132,7 +136,8 @@ class Trial:
             count = wanted if judged < FEW_SEQUENCES else 1
         if at is None:  # Two thirds of the period are kept to learn from.
             first -= step * (min(count, (events.end - events.start) // (3 * step) or 1) - 1)
-        origins = range(first, events.end - step + 1, step)[:count]
+        stride = max(step, (events.end - first) // count) if spread else step
+        origins = range(first, events.end - step + 1, stride)[:count]
         if not any(len(self._hindsight.judged(origin, step)) for origin in origins):
             raise SettingsError(
                 f"No sequence had begun by {clock.written(first)} and was then watched for "
@@ -171,7 +176,7 @@ class Trial:
         notes, origins, hits = list(self._pcim.notes), self._origins, int(happened.sum())
         if len(origins) > 1:
             notes.append(
-                f"Forecast from {len(origins):,} successive origins, a horizon apart, as one "
+                f"Forecast from {len(origins):,} successive origins, as one "
                 "says little. Each sees the events up to it, but the models were learned only "
                 "from those up to the first."
             )

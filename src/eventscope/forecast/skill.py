@@ -47,6 +47,11 @@ class Skill:
         _, hits, misses = self._steps
         return float(np.trapezoid(np.append(0, hits / hits[-1]), np.append(0, misses / misses[-1])))
 
+    def precision_among(self, first: int) -> float:
+        """The share that came true of so many likeliest cases, with ties drawn by lot."""
+        _, hits, misses = self._steps
+        return float(np.interp(first, np.append(0, hits + misses), np.append(0, hits))) / first
+
     def precision_recall(self) -> pl.DataFrame:
         """A row for each distinct probability, for the cases at or above it."""
         if not self.happened.any():

@@ -15,6 +15,7 @@ from eventscope.progress import Progress
 from eventscope.report.changes import Change, changes
 from eventscope.report.episodes import Episode, episodes
 from eventscope.report.narrator import Narrator
+from eventscope.report.prospects import Prospects, prospects
 from eventscope.report.regimes import Cycle, cycles
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
@@ -37,12 +38,13 @@ class Analysis:
     model: PCIM | None = None
     scan: Scan | None = None
     timeline: Timeline | None = None
-    skipped: dict[str, str] = field(default_factory=dict)  # why, under "rules" or "regimes"
+    skipped: dict[str, str] = field(default_factory=dict)  # why, under the name of the part
     changes: list[Change] = field(default_factory=list)
     cycles: list[Cycle] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)
     lulls: list[Lull] = field(default_factory=list)
     triggers: list[Trigger] = field(default_factory=list)
+    prospects: Prospects | None = None
 
     @property
     def narrator(self) -> Narrator | None:
@@ -105,6 +107,7 @@ def analyse(
         found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
     if found.model is not None:
         found.triggers = triggers(found.model, events.sequences())
+        found.prospects = attempt("forecast", lambda: _forecast(found, progress))
     return found
 
 
@@ -142,6 +145,16 @@ def _fit(pcim: PCIM, events: Events, progress: Progress) -> PCIM:
         )
     _check_enough(len(sequences.ticks))
     return pcim.fit(events, progress)
+
+
+def _forecast(found: Analysis, progress: Progress) -> Prospects:
+    assert found.model is not None
+    if _has_own_clocks(found.events.sequences()):
+        raise _UnsuitedError("Each sequence seems to keep its own clock, so they share no present.")
+    ahead = prospects(found.events, found.model, found.triggers, progress)
+    if isinstance(ahead, str):
+        raise _UnsuitedError(ahead)
+    return ahead
 
 
 def _has_volume(events: Events) -> bool:

@@ -114,7 +114,7 @@ class Charts:
             "bands": self._bands(regimes),
             "marks": self._marks(findings),
         }
-        return _spec(layers, 230, data)
+        return layered(layers, 230, data)
 
     def shares(self, values: list[tuple[str, str]]) -> Spec:
         """A strip for each attribute and value: its share of the events over time."""
@@ -160,7 +160,7 @@ class Charts:
             ),
         )
         data = {"points": points, "names": names, "bands": self._bands(self._regimes())}
-        return _spec(layers, _STRIP * len(values), data)
+        return layered(layers, _STRIP * len(values), data)
 
     def _summed(self, by_window: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.add.reduceat(by_window, self._cuts[:-1])
@@ -238,7 +238,7 @@ def _chart(dataset: str) -> alt.Chart:
     return alt.Chart(alt.NamedData(dataset))
 
 
-def _spec(layers: Sequence[alt.Chart], height: int, datasets: dict[str, Any]) -> Spec:
+def layered(layers: Sequence[alt.Chart], height: int, datasets: dict[str, Any]) -> Spec:
     chart = alt.layer(*layers).properties(width="container", height=height)
     # The rows join afterwards: Altair would copy and check each one.
     spec = chart.to_dict(validate=False)

@@ -10,6 +10,7 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.findings import foremost
 from eventscope.report.rule_findings import rule_findings
 from eventscope.report.time_findings import time_findings
+from eventscope.report.verdicts import forecast_findings
 from eventscope.text import counted
 
 
@@ -18,7 +19,9 @@ class Report:
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
-        self.findings = foremost([*time_findings(analysis), *rule_findings(analysis)])
+        self.findings = foremost(
+            [*time_findings(analysis), *rule_findings(analysis), *forecast_findings(analysis)]
+        )
         self.scan, self.model = analysis.scan, analysis.model
         self.skipped, self.notes = analysis.skipped, analysis.notes
 

@@ -28,7 +28,7 @@ _MOST_NOTES = 50
 def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
     events = analysis.events
     shown = sections(analysis, findings)
-    scripts = [vega_bundle(), _asset("page.js")] if analysis.timeline is not None else []
+    scripts = [vega_bundle(), _asset("page.js")] if analysis.timeline or analysis.prospects else []
     return (
         _environment()
         .get_template("page.html")

@@ -12,6 +12,7 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.charts import Charts
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
+from eventscope.report.next_section import likely_next
 from eventscope.report.phrases import duration
 from eventscope.report.regimes import distinctive, regime_spans
 from eventscope.report.rule_findings import described, headline, rule_id
@@ -218,5 +219,6 @@ _SECTIONS: list[tuple[str, str, Callable[[Analysis, list[Finding]], Context | No
     ("components", "Components", _components),
     ("windows", "Odd moments", _windows),
     ("rules", "What triggers what", _rules),
+    ("next", "What is likely next", likely_next),
     ("reading", "How it was read", _reading),
 ]

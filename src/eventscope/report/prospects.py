@@ -1,0 +1,145 @@
+"""What is likely next, each forecast with the backtest that says how far to trust it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from eventscope.api.backtest import Trial, outlook_for
+from eventscope.api.pcim import PCIM
+from eventscope.errors import InputError, LimitError, SettingsError
+from eventscope.events import Events
+from eventscope.forecast.effort import Effort
+from eventscope.forecast.hindsight import Hindsight
+from eventscope.forecast.outlook import Outlook
+from eventscope.forecast.present import Present
+from eventscope.forecast.probability import probabilities
+from eventscope.forecast.standing import standing_rules
+from eventscope.forecast.tables import Forecaster, total_counts
+from eventscope.forecast.track_record import Backtest
+from eventscope.progress import Progress, silent
+from eventscope.report.questions import FEWEST_ARRIVALS, Questions, questions, tested_from
+from eventscope.report.triggers import Trigger
+from eventscope.workers import Threads
+
+RECENT = 10  # horizons, whose counts are set beside the forecast
+
+# Limits on work, and not on time, so that a page is the same on any machine.
+_MOST_ARRIVALS, _MOST_SEQUENCES = 150_000, 15_000
+_STEPS, _MOST_STEPS = 2.2e6, 3e7  # in one backtest: planned, and refused
+_REPLAYED, _MOST_ORIGINS = 600_000, 20  # events of history in one backtest
+_RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
+_FEWEST_SAMPLES, _MOST_SAMPLES, _REHEARSALS = 6, 200, 4
+_NO_PAST = "Nearly all the events come late in the period, which leaves no past to test on."
+_SHORTLIST, _AT_RISK, _COUNTED = 25, 5, 6
+
+
+@dataclass(frozen=True)
+class Prospect:
+    target: str
+    at_risk: pl.DataFrame  # the likeliest sequences: `sequence`, `probability` and `when`
+    record: Backtest
+
+
+@dataclass(frozen=True)
+class Prospects:
+    horizon: float
+    counts: pl.DataFrame  # `label`, `expected`, `low`, `high`, and the `least` and `most` of late
+    targets: list[Prospect]
+
+
+def prospects(
+    events: Events, pcim: PCIM, triggers: list[Trigger], progress: Progress
+) -> Prospects | str:
+    """Or the reason why there are none."""
+    sequences = events.sequences()
+    if (sequences.ends < events.end).any():
+        return "Not every sequence was watched to the end, so they share no present to start from."
+    if len(sequences.ticks) > _MOST_ARRIVALS or len(sequences.starts) > _MOST_SEQUENCES:
+        return _too_slow(
+            f"To stay quick, a report forecasts from at most {_MOST_ARRIVALS:,} events and "
+            f"{_MOST_SEQUENCES:,} sequences."
+        )
+    if (asked := questions(pcim.model, sequences, triggers)) is None:
+        return (
+            f"No type of event comes at least {FEWEST_ARRIVALS} times in the last quarter of the "
+            "period, and yet so seldom that its coming is in doubt."
+        )
+    try:
+        return _answers(events, pcim, asked, progress)
+    except (SettingsError, InputError):
+        return _NO_PAST
+    except LimitError:
+        return _too_slow("The simulated futures hold too many events for a quick report.")
+
+
+def _too_slow(reason: str) -> str:
+    return f"{reason} The commands `forecast` and `backtest` allow more."
+
+
+def _answers(events: Events, pcim: PCIM, asked: Questions, progress: Progress) -> Prospects | str:
+    present = Present.after(events)
+    count, arrivals = len(present.sequences.starts), len(present.sequences.ticks)
+    runs = int(_STEPS / (_RUN_STEPS + _ARRIVAL_STEPS * asked.arrivals))
+    affordable = runs // (count * (_FEWEST_SAMPLES + _REHEARSALS))
+    origins = max(min(affordable, _REPLAYED // arrivals, _MOST_ORIGINS), 1)
+
+    def samples(cases: int) -> int:
+        return int(np.clip(runs // cases - _REHEARSALS, _FEWEST_SAMPLES, _MOST_SAMPLES))
+
+    executor = Threads(pcim.threads)
+    forecaster = Forecaster(pcim.model, present, pcim.seed, executor, silent, _MOST_STEPS)
+    counts = total_counts(forecaster.counts(asked.horizon, samples(count)))
+    at = events.clock.moment(tested_from(present.sequences))
+    trial, found = Trial(events, pcim, asked.horizon, at, origins, spread=True), []
+    for done, target in enumerate(asked.targets):
+        progress("Forecasting", done, len(asked.targets))
+        try:
+            record = trial.run(target, Effort(samples(count * origins), _MOST_STEPS))
+        except (SettingsError, InputError):
+            continue  # The past holds too little of this label to learn from.
+        at_risk = _at_risk(forecaster, target, asked.horizon, samples(4 * count))
+        found.append(Prospect(target, at_risk, record))
+    if not found:
+        return _NO_PAST
+    return Prospects(asked.horizon, _beside_recent(counts, events, asked), found)
+
+
+def _at_risk(forecaster: Forecaster, target: str, horizon: float, samples: int) -> pl.DataFrame:
+    """The highest of many rough estimates are too high, so those are made again, and better."""
+
+    def chances(present: Present, samples: int, seed: int) -> tuple[Outlook, pl.Series]:
+        outlook = outlook_for(forecaster.model, present, target, horizon, seed)
+        effort = Effort(samples, _MOST_STEPS)
+        found = probabilities(outlook, "auto", effort, forecaster.executor, silent)
+        return outlook, pl.Series(found.probability)
+
+    present = forecaster.present
+    _, rough = chances(present, samples, forecaster.seed + 1)
+    chosen = np.sort(np.argsort(-rough.to_numpy(), kind="stable")[:_SHORTLIST])
+    shortlist = Hindsight(present.sequences, np.ones(len(rough), bool)).present(
+        present.tick, chosen
+    )
+    outlook, fine = chances(shortlist, _MOST_SAMPLES, forecaster.seed)
+    when = standing_rules(outlook, [target]).list.first().struct.field("when")
+    table = pl.DataFrame({"sequence": outlook.names, "probability": fine, "when": when})
+    return table.sort("probability", descending=True, maintain_order=True).head(_AT_RISK)
+
+
+def _beside_recent(counts: pl.DataFrame, events: Events, asked: Questions) -> pl.DataFrame:
+    """The targets and the labels commonest of late.
+
+    A forecast knows of no new sequences, so each horizon counts only those begun before it.
+    """
+    sequences = events.sequences()
+    ages = (events.end - sequences.ticks) // events.clock.ticks(asked.horizon)
+    firsts = np.repeat(sequences.offsets[:-1], np.diff(sequences.offsets))
+    recent = (ages < RECENT) & (ages[firsts] > ages)
+    totals = np.zeros((len(sequences.label_names), RECENT), np.int64)
+    np.add.at(totals, (sequences.labels[recent], ages[recent]), sequences.sizes[recent])
+    columns = {"least": totals.min(axis=1), "most": totals.max(axis=1), "sum": totals.sum(axis=1)}
+    is_common = pl.col("sum").rank("ordinal", descending=True) <= _COUNTED
+    seen = pl.DataFrame({"label": sequences.label_names, **columns}).filter(
+        pl.col("label").is_in(asked.targets) | (is_common & (pl.col("sum") > 0))
+    )
+    return counts.join(seen.drop("sum"), "label", maintain_order="left")
