@@ -25,9 +25,15 @@ def test_measures_follow_their_definitions_with_ties(cases):
     precisions = [mean(hit for p, hit in cases if p >= least) for least in hits]
     assert skill.average_precision == pytest.approx(mean(precisions))
     assert skill.brier == pytest.approx(mean((p - hit) ** 2 for p, hit in cases))
-    for threshold, precision, recall in skill.precision_recall().rows():
+    for threshold, count, precision, recall in skill.precision_recall().rows():
+        assert count == sum(p >= threshold for p, _ in cases)
         assert precision == pytest.approx(mean(hit for p, hit in cases if p >= threshold))
         assert recall == pytest.approx(mean(p >= threshold for p in hits))
+
+
+def test_ties_share_the_last_places_among_the_first():
+    skill = skill_of([(0.9, True), (0.5, True), *[(0.5, False)] * 3, (0.1, False)])
+    assert skill.precision_among(3) == pytest.approx((1 + 2 / 4) / 3)
 
 
 def test_calibration_groups_near_probabilities():

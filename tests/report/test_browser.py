@@ -36,8 +36,11 @@ def opened(browser, tmp_path):
                 page.on(event, lambda complaint: complaints.append(str(complaint)))
             page.on("request", lambda request: requests.append(request.url))
             page.goto(path.as_uri())
-            expect(page.locator(".chart.drawn")).to_have_count(2, timeout=60_000)
-            for chart in page.locator(".chart").all():
+            expect(page.locator(".chart:not(.drawn)")).to_have_count(0, timeout=60_000)
+            assert page.locator("#timeline .chart").count() == 2
+            for chart in page.locator("#next .chart").all():
+                assert chart.locator(".mark-line path").count() == 3
+            for chart in page.locator("#timeline .chart").all():
                 assert chart.locator(".mark-area path").first.bounding_box()["width"] > 200
             for link in page.locator("a").evaluate_all("links => links.map(a => a.hash)"):
                 assert page.locator(link).count() == 1, link
@@ -70,7 +73,7 @@ def test_hostile_names_stay_text(opened):
         assert page.locator("img").count() == 0
         assert HOSTILE in page.locator(".findings").inner_text()
         assert "<b>{{ 7*7 }}" in page.locator("#rules").inner_text()
-        assert f"{column} = </script><img" in page.locator(".chart").last.text_content()
+        assert f"{column} = </script><img" in page.locator("#timeline .chart").last.text_content()
 
 
 def test_charts_keep_the_clocks_zone_in_any_browser(opened):

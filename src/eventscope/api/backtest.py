@@ -92,6 +92,11 @@ class Trial:
         self._origins = self._choose_origins(at, origins, spread)
         self._at = clock.moment(self._origins[0]) if at is None else at
 
+    def hits(self, target: str) -> int:
+        """The cases in which a label came. It costs no learning."""
+        cases = (self._hindsight.cases(target, origin, self._ticks) for origin in self._origins)
+        return sum(int(one.happened.sum()) for one in cases)
+
     def run(self, target: str, effort: Effort) -> Backtest:
         """`effort.most_steps` is for all the origins together."""
         full, own = self._full, self._self_only(known_label(self._full, target, "--target"))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 # Finer near the ends, where most forecasts of rare or near-certain events lie.
 _CALIBRATION_EDGES = (0.001, 0.01, 0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97)
-_CURVE = ("threshold", "precision", "recall")
+_CURVE = pl.Schema({"threshold": float, "cases": int, "precision": float, "recall": float})
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,12 @@ class Skill:
     def precision_recall(self) -> pl.DataFrame:
         """A row for each distinct probability, for the cases at or above it."""
         if not self.happened.any():
-            return pl.DataFrame(schema=dict.fromkeys(_CURVE, pl.Float64))
+            return pl.DataFrame(schema=_CURVE)
         thresholds, hits, misses = self._steps
         return pl.DataFrame(
-            [thresholds, hits / (hits + misses), hits / hits[-1]], _CURVE, orient="col"
+            [thresholds, (hits + misses).astype(int), hits / (hits + misses), hits / hits[-1]],
+            _CURVE,
+            orient="col",
         )
 
     def calibration(self) -> pl.DataFrame:

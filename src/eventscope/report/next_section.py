@@ -11,10 +11,13 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.charts import Spec, layered
 from eventscope.report.findings import Finding
 from eventscope.report.phrases import Times
-from eventscope.report.prospects import RECENT
-from eventscope.report.verdicts import prospect_id, question, track_record, verdict
+from eventscope.report.prospects import RECENT, Prospect
+from eventscope.report.verdicts import prospect_id, question, spoken_horizon, track_record, verdict
 
 _POINTS = 60
+_FEWEST_WARNINGS = 10  # behind a point; the share of fewer is mostly luck
+_CLEARLY_ABOVE = 1.25
+_WIDTHS = dict(zip(MODELS, (2, 2, 6), strict=True))  # The baselines often coincide.
 _COLOURS = dict(zip(MODELS, ("var(--accent)", "var(--regime-1)", "var(--pale)"), strict=True))
 
 
@@ -26,7 +29,7 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
     events, record = analysis.events, found.targets[0].record
     times = Times(str(events.options.time), found.horizon)
     return {
-        "horizon": events.clock.spoken(found.horizon),
+        "horizon": spoken_horizon(found.horizon, events),
         "present": times.at(events.clock.moment(events.end)),
         "tested": times.at(record.at),
         "origins": len(record.origins),
@@ -37,7 +40,8 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
             {
                 "id": prospect_id(number),
                 "question": question(one.target, found.horizon, events),
-                "at_risk": one.at_risk.to_dicts(),
+                "at_risk": _standing_out(one, events.options.by != NONE),
+                "usual": one.usual,
                 "record": track_record(one.record),
                 "chart": None if verdict(one.record) == "untested" else _curves(one.record),
             }
@@ -46,15 +50,22 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
     }
 
 
+def _standing_out(prospect: Prospect, several: bool) -> list[dict[str, Any]]:
+    """Sequences with equal chances would be listed in the order of their sampling errors."""
+    least = several * min(_CLEARLY_ABOVE * prospect.usual, (1 + prospect.usual) / 2)
+    return prospect.at_risk.filter(pl.col("probability") >= least).to_dicts()
+
+
 def _is_doubtful(count: dict[str, Any]) -> bool:
     return not count["least"] / 2 - 1 <= count["expected"] <= 2 * count["most"] + 1
 
 
 def _curves(record: Backtest) -> Spec:
-    """Steps, so that the area under each is its average precision."""
     points = {}
     for name in reversed(MODELS):
-        curve = thinned(record.skill(name).precision_recall().filter(pl.col("recall") > 0), _POINTS)
+        skill = record.skill(name)
+        enough = skill.precision_recall().filter(pl.col("cases") >= _FEWEST_WARNINGS)
+        curve = thinned(enough, _POINTS)
         rows = [(0.0, curve["precision"][0]), *curve.select("recall", "precision").rows()]
         points[name] = [
             {"x": round(x, 4), "y": round(y, 4), "step": step} for step, (x, y) in enumerate(rows)
@@ -62,7 +73,7 @@ def _curves(record: Backtest) -> Spec:
     axis = alt.Axis(format="%", tickCount=4, title=None)
     lines = [
         alt.Chart(alt.NamedData(name))
-        .mark_line(interpolate="step-before", strokeWidth=2, color=_COLOURS[name])
+        .mark_line(interpolate="step-before", strokeWidth=_WIDTHS[name], color=_COLOURS[name])
         .encode(
             alt.X("x:Q", scale=alt.Scale(domain=[0, 1]), axis=axis),
             alt.Y("y:Q", axis=axis),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from eventscope.api.backtest import Trial, outlook_for
+from eventscope.api.backtest import FEWEST_OUTCOMES, Trial, outlook_for
 from eventscope.api.pcim import PCIM
 from eventscope.errors import InputError, LimitError, SettingsError
 from eventscope.events import Events
@@ -18,7 +18,13 @@ from eventscope.forecast.standing import standing_rules
 from eventscope.forecast.tables import Forecaster, total_counts
 from eventscope.forecast.track_record import Backtest
 from eventscope.progress import Progress, silent
-from eventscope.report.questions import FEWEST_ARRIVALS, Questions, questions, tested_from
+from eventscope.report.questions import (
+    FEWEST_ARRIVALS,
+    MOST_TARGETS,
+    Questions,
+    questions,
+    tested_from,
+)
 from eventscope.report.triggers import Trigger
 from eventscope.workers import Threads
 
@@ -38,6 +44,7 @@ _SHORTLIST, _AT_RISK, _COUNTED = 25, 5, 6
 class Prospect:
     target: str
     at_risk: pl.DataFrame  # the likeliest sequences: `sequence`, `probability` and `when`
+    usual: float  # the median sequence's probability
     record: Backtest
 
 
@@ -92,20 +99,24 @@ def _answers(events: Events, pcim: PCIM, asked: Questions, progress: Progress) -
     counts = total_counts(forecaster.counts(asked.horizon, samples(count)))
     at = events.clock.moment(tested_from(present.sequences))
     trial, found = Trial(events, pcim, asked.horizon, at, origins, spread=True), []
+    testable_first = sorted(asked.targets, key=lambda target: trial.hits(target) < FEWEST_OUTCOMES)
+    asked = asked._replace(targets=testable_first[:MOST_TARGETS])
     for done, target in enumerate(asked.targets):
         progress("Forecasting", done, len(asked.targets))
         try:
             record = trial.run(target, Effort(samples(count * origins), _MOST_STEPS))
         except (SettingsError, InputError):
             continue  # The past holds too little of this label to learn from.
-        at_risk = _at_risk(forecaster, target, asked.horizon, samples(4 * count))
-        found.append(Prospect(target, at_risk, record))
+        at_risk, usual = _at_risk(forecaster, target, asked.horizon, samples(4 * count))
+        found.append(Prospect(target, at_risk, usual, record))
     if not found:
         return _NO_PAST
     return Prospects(asked.horizon, _beside_recent(counts, events, asked), found)
 
 
-def _at_risk(forecaster: Forecaster, target: str, horizon: float, samples: int) -> pl.DataFrame:
+def _at_risk(
+    forecaster: Forecaster, target: str, horizon: float, samples: int
+) -> tuple[pl.DataFrame, float]:
     """The highest of many rough estimates are too high, so those are made again, and better."""
 
     def chances(present: Present, samples: int, seed: int) -> tuple[Outlook, pl.Series]:
@@ -123,7 +134,9 @@ def _at_risk(forecaster: Forecaster, target: str, horizon: float, samples: int) 
     outlook, fine = chances(shortlist, _MOST_SAMPLES, forecaster.seed)
     when = standing_rules(outlook, [target]).list.first().struct.field("when")
     table = pl.DataFrame({"sequence": outlook.names, "probability": fine, "when": when})
-    return table.sort("probability", descending=True, maintain_order=True).head(_AT_RISK)
+    table = table.sort("probability", descending=True, maintain_order=True)
+    usual = np.median(fine if len(fine) == len(rough) else rough)
+    return table.head(_AT_RISK), float(usual)
 
 
 def _beside_recent(counts: pl.DataFrame, events: Events, asked: Questions) -> pl.DataFrame:

@@ -10,10 +10,11 @@ from eventscope.pcim.model import Model
 from eventscope.pcim.shards import scored_rows, total_exposure
 from eventscope.report.triggers import Trigger
 
+MOST_TARGETS = 3
 FEWEST_ARRIVALS = 25  # of a target, in the part of the period that tests the forecasts
 
 _TESTED_PART = 4  # the last quarter
-_MOST_TARGETS = 3
+_MOST_CANDIDATES = 10
 _MOST_ARRIVALS = 4  # in an average horizon; the present says little of what lies many events ahead
 _HORIZONS_IN_PERIOD = 30, 3_000
 # Shares of a sequence's horizons that hold the target. Past the second, the answer is always yes.
@@ -26,7 +27,7 @@ _ROUND_SECONDS = (
 
 
 class Questions(NamedTuple):
-    targets: list[str]
+    targets: list[str]  # the best first, with some to spare
     horizon: float
     arrivals: float  # of any label, in a sequence's average horizon
 
@@ -53,7 +54,7 @@ def questions(model: Model, sequences: Sequences, triggers: list[Trigger]) -> Qu
     brought_on = [one.effect.label for one in triggers if one.pattern == "follows"]
     targets: list[str] = []
     for label in dict.fromkeys([*brought_on, *common]):
-        if len(targets) < _MOST_TARGETS and label in common:
+        if len(targets) < _MOST_CANDIDATES and label in common:
             targets += [label] if share(label, horizons[0]) <= _MOST_SHARE else []
     if not targets:
         return None
@@ -62,9 +63,10 @@ def questions(model: Model, sequences: Sequences, triggers: list[Trigger]) -> Qu
         horizon
         for horizon in horizons
         if rate * horizon <= _MOST_ARRIVALS
-        and max(share(label, horizon) for label in targets) <= _WANTED_SHARE
+        and max(share(label, horizon) for label in targets[:MOST_TARGETS]) <= _WANTED_SHARE
     ]
     horizon = max(suited, default=horizons[0])
+    targets = [label for label in targets if share(label, horizon) <= _MOST_SHARE]
     return Questions(targets, horizon, rate * horizon)
 
 

@@ -70,7 +70,9 @@ def rule_id(trigger: Trigger, analysis: Analysis) -> str:
 
 
 def headline(trigger: Trigger, events: Events) -> str:
-    cause, label = (_label(name, events) for name in (trigger.effect.cause, trigger.effect.label))
+    cause, label = (
+        spoken_label(name, events) for name in (trigger.effect.cause, trigger.effect.label)
+    )
     if events.options.label == NONE:
         cause = label = "An event"
     return {
@@ -122,7 +124,7 @@ def _is_sound(trigger: Trigger) -> bool:
     )
 
 
-def _label(name: str, events: Events) -> str:
+def spoken_label(name: str, events: Events) -> str:
     """A code such as `7` means nothing without its column."""
     if sum(map(str.isalpha, name)) < 2 and events.options.label != "label":
         return valued(str(events.options.label), name)

@@ -14,6 +14,7 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
 from eventscope.report.phrases import clipped, joined, percent
 from eventscope.report.prospects import Prospect
+from eventscope.report.rule_findings import spoken_label
 from eventscope.text import counted, figure, quoted
 
 Verdict = Literal["untested", "no better", "ranks", "skilled"]
@@ -62,14 +63,18 @@ def track_record(record: Backtest) -> list[str]:
     ]
     sentences[1] = sentences[1].removesuffix(".") + "."
     if judged != "no better" and not _ranks_above(record, "self-only"):
-        sentences.append("Its own history alone ranks about as well as all the events do.")
+        sentences.append("Its own history alone does about as well, or better.")
     return sentences
 
 
 def question(target: str, horizon: float, events: Events) -> str:
     """Such as '`link_down` within 6 h'."""
-    name = "another event" if events.options.label == NONE else quoted(clipped(target))
-    return f"{name} within {events.clock.spoken(horizon)}"
+    name = "another event" if events.options.label == NONE else spoken_label(target, events)
+    return f"{name} within {spoken_horizon(horizon, events)}"
+
+
+def spoken_horizon(horizon: float, events: Events) -> str:
+    return events.clock.spoken(horizon) + ("" if events.clock.seconds_per_unit else " units")
 
 
 def prospect_id(number: int) -> str:
