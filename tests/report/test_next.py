@@ -18,10 +18,11 @@ def machines(linked, seed=0):
     random = np.random.default_rng(seed)
     hosts, warned = random.integers(200, size=1500).astype(str), random.uniform(0, 120, 1500)
     failed = warned + random.uniform(1, 1.5, 1500) if linked else random.uniform(0, 120, 1500)
+    failing = hosts if linked else random.integers(200, size=1500).astype(str)
     days = np.concatenate([warned, failed, [119.0, 120.0]])
     frame = at_seconds(
         days * DAY,
-        sequence=[*hosts, *hosts, HOSTILE, "0"],
+        sequence=[*hosts, *failing, HOSTILE, "0"],
         label=["warn"] * 1500 + ["fail"] * 1500 + ["warn"] * 2,
     )
     return frame.filter(pl.Series(days <= 120))

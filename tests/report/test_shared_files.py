@@ -45,10 +45,10 @@ def test_the_help_desk_shows_its_process(shared):
         ("sequences/alarms_24/alarms.csv.gz", []),
         ("sequences/mira_fatal.csv.gz", []),
         ("sequences/movie_ratings.csv.gz", []),
-        ("sequences/taxi/dev.csv.gz", ["regimes"]),
+        ("sequences/taxi/dev.csv.gz", ["regimes", "forecast"]),
         ("streams/alerts_santos.parquet", []),
         ("streams/cubescope_12321.csv.gz", ["rules"]),
-        ("streams/kdd99.parquet", []),
+        ("streams/kdd99.parquet", ["forecast"]),
         ("streams/online_retail.parquet", []),
     ],
 )

@@ -28,7 +28,7 @@ def test_sequences_with_their_own_clocks_are_not_scanned():
         }
     )
     report = es.report(frame)
-    assert list(report.skipped) == ["regimes"]
+    assert list(report.skipped) == ["regimes", "forecast"]
     assert "own clock" in report.skipped["regimes"]
 
 
