@@ -35,8 +35,9 @@ def log_likelihood(model, sequences):
             sequences, label, [(x.label, x.near, x.far, x.per) for x in features]
         )
         weights = np.array([each.weight for each in features])
-        total += np.sum(math.log(base.rate) + seen @ weights)
-        total -= base.rate * np.exp(instants @ weights).sum()
+        ceiling = model.ceilings.get(label, math.inf)
+        total += np.log(np.minimum(base.rate * np.exp(seen @ weights), ceiling)).sum()
+        total -= np.minimum(base.rate * np.exp(instants @ weights), ceiling).sum()
     return total
 
 

@@ -41,7 +41,9 @@ def feature(**changes):
 
 def test_a_net_survives_the_round_trip(load):
     features = [Feature("A", 0, 2, -1.5), Feature("B", 1, math.inf, 0.25, 3, 7.5, 12.0, 1.0)]
-    model = Model(Scale("number"), {"A": [Leaf(1)], "B": [Leaf(2, 5, 9.0)]}, {"B": features})
+    model = Model(
+        Scale("number"), {"A": [Leaf(1)], "B": [Leaf(2, 5, 9.0)]}, {"B": features}, {"B": 4.0}
+    )
     assert load(model_text(model)) == model
 
 
@@ -96,6 +98,8 @@ def test_a_tree_of_any_depth_is_stored(load):
         (document(features=feature(label="Z")), "`Z`"),
         (document(features={"Z": feature()["A"]}), "`Z`"),
         (document(features=feature(per=0)), "features.A.0.per"),
+        (document(ceilings={"Z": 2}), "ceiling of `Z`"),
+        (document(features=feature(), ceilings={"A": 0.5}), "ceiling of `A`"),
         (document(features=feature(near=2)), "far must be greater"),
         (document(features=feature(weight="1")), "features.A.0.weight"),
         (document(features=feature(weight=math.inf)), "features.A.0.weight"),

@@ -38,8 +38,9 @@ def test_score_matches_the_definition(rng):
     sequences.append(Sequence([(time // 3, "A") for time in range(70)], 0, 0, 30))
     model = Model(
         Scale("number"),
-        {label: [Leaf(rng.exponential())] for label in LABELS},
+        {label: [Leaf(rng.uniform(0.1, 2))] for label in LABELS},
         {x: [Feature(*random_test(rng)[:3], rng.normal()) for _ in range(4)] for x in "AB"},
+        {"A": 9.0},
     )
     result = score(model, packed(sequences), Threads(2), silent)
     assert result.log_likelihood == pytest.approx(naive.log_likelihood(model, sequences))

@@ -1,5 +1,6 @@
 """A model compiled to arrays: the one form that scoring and sampling run."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ class Factors(NamedTuple):
 
     offsets: NDArray[np.uint32]  # by test
     lines: NDArray[np.int64]  # (label, log factor in LOG_STEP)
+    ceilings: NDArray[np.float64]  # by label: the highest rate that they may make
 
 
 class Forest(NamedTuple):
@@ -74,4 +76,5 @@ def compile_forest(model: Model) -> Forest:
     )
     lines = np.array(steps, np.int64).reshape(-1, 3)
     order, offsets = group_by(lines[:, 0], len(numbers))
-    return Forest(list(numbers), roots, trees, Factors(offsets, lines[order, 1:].copy()))
+    ceilings = np.array([model.ceilings.get(label, math.inf) for label in model.trees], np.float64)
+    return Forest(list(numbers), roots, trees, Factors(offsets, lines[order, 1:].copy(), ceilings))

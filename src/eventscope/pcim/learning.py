@@ -69,6 +69,7 @@ def learn(
         scale=Scale(clock.kind, clock.zone, clock.time_unit),
         trees={label: fit.tree for label, fit in fits.items()},
         features={label: fit.features for label, fit in fits.items() if fit.features},
+        ceilings={label: fit.ceiling for label, fit in fits.items() if fit.ceiling},
         priors={label: fit.prior for label, fit in fits.items()},
         batches={
             label: _tally(sequences.sizes[rows])

@@ -103,6 +103,7 @@ class _File(_Part):
     trees: Annotated[dict[str, _Node], Field(min_length=1)]
     subtrees: dict[str, _Node] = {}
     features: dict[str, list[_Feature]] = {}
+    ceilings: dict[str, PositiveAmount] = {}
     priors: dict[str, _Prior] = {}
     batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = {}
     pools: dict[str, list[str]] = {}
@@ -149,6 +150,9 @@ def _model(file: _File) -> Model:
     for label in [*tested, *file.features, *file.priors, *file.batches, *file.pools]:
         if label not in trees:
             raise ValueError(f"the label {quoted(label)} is used, but has no entry in trees")
+    for label, ceiling in file.ceilings.items():
+        if not file.features.get(label) or ceiling < (file.trees[label].rate or 0):
+            raise ValueError(f"the ceiling of {quoted(label)} needs features and a rate below it")
     for role in file.roles.keys() - ROLES:
         raise ValueError(f"{quoted(role)} is not one of the roles: {', '.join(ROLES)}")
     return Model(
@@ -159,6 +163,7 @@ def _model(file: _File) -> Model:
             for label, own in file.features.items()
             if own
         },
+        ceilings=file.ceilings,
         priors={label: Prior(prior.rate, prior.time) for label, prior in file.priors.items()},
         batches=file.batches,
         pools=file.pools,

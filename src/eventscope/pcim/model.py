@@ -93,6 +93,7 @@ class Model:
     scale: Scale
     trees: dict[str, Tree]
     features: dict[str, list[Feature]] = field(default_factory=dict)  # they scale a tree's rate
+    ceilings: dict[str, float] = field(default_factory=dict)  # but to no more than these rates
     priors: dict[str, Prior] = field(default_factory=dict)
     # For labels that came in batches: how many arrivals there were of each size.
     batches: dict[str, dict[int, int]] = field(default_factory=dict)

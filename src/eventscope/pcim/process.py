@@ -78,6 +78,7 @@ def change(process: Process) -> bool:
             label, rise = factors.lines[line, 0], factors.lines[line, 1]
             walk.log_factors[label] += rise if tracker.turned_on[flip] else -rise
             _update_rate(trees, walk, label)
+            walk.rates[label] = min(walk.rates[label], factors.ceilings[label])
             moved = True
     return moved
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from eventscope.errors import SettingsError
 from eventscope.pcim.model import Leaf, Model, Prior, Split, Tree, paths
-from eventscope.pcim.net.lone_events import lone_events
+from eventscope.pcim.net.lone_events import LoneEvent, lone_events
 from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event, spoken_trigger
 from eventscope.text import counted, figure, quoted
 
@@ -85,11 +85,16 @@ def _net_rules(model: Model, label: str) -> list[Rule]:
             gain=feature.gain,
             factor=factor,
         )
-        for feature, test, factor in lone_events(model.features[label])
+        for feature, test, factor in _lone_events(model, label)
     ]
     if base.count and base.exposure:
         return [replace(rule, lift=rule.rate * base.exposure / base.count) for rule in found]
     return found
+
+
+def _lone_events(model: Model, label: str) -> list[LoneEvent]:
+    rest, ceiling = _base(model, label).rate, model.ceilings.get(label, math.inf)
+    return lone_events(model.features[label], ceiling / rest if rest else math.inf)
 
 
 def _base(model: Model, label: str) -> Leaf:
@@ -135,8 +140,8 @@ def effects(model: Model) -> list[Effect]:
 
 def _net_effects(model: Model) -> list[Effect]:
     found = []
-    for label, features in model.features.items():
-        learned = [lone for lone in lone_events(features) if lone.feature.gain]
+    for label in model.features:
+        learned = [lone for lone in _lone_events(model, label) if lone.feature.gain]
         learned.sort(key=lambda lone: lone.feature.gain or 0)
         rest = _base(model, label).rate
         for feature, test, factor in {lone.test.label: lone for lone in learned}.values():

@@ -17,6 +17,7 @@ def model_text(model: Model) -> str:
     optional = {
         "subtrees": subtrees,
         "features": {label: list(map(_feature, own)) for label, own in model.features.items()},
+        "ceilings": model.ceilings,
         "priors": {label: prior._asdict() for label, prior in model.priors.items()},
         "batches": model.batches,
         "pools": model.pools,

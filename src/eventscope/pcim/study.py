@@ -37,6 +37,7 @@ class Fitted(NamedTuple):
     features: list[Feature]
     prior: Prior
     log_likelihood: float
+    ceiling: float | None = None
 
 
 class Kind(NamedTuple):

@@ -52,10 +52,14 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
             for ladder, weight, gain, kept in terms
             if kept
         ]
-        log_rates = len(seen) * math.log(rate) + chosen.mode.weights @ chosen.problem.totals
-        log_likelihood = float(log_rates - (chosen.state_rates() * steps).sum())
         base = Leaf(rate * math.exp(bias), len(seen), study.exposure)
-        return Fitted([base], features, prior, log_likelihood)
+        rates = chosen.state_rates() / study.unit
+        # Factors multiply, so a burst unlike any in training would get an absurd rate, and
+        # simulations would run away. No event was seen above this rate, so the fit only gains.
+        ceiling = float(rates[seen].max(initial=base.rate))
+        expected = (np.minimum(rates, ceiling) * steps).sum() * study.unit
+        log_likelihood = float(np.log(rates[seen]).sum() - expected)
+        return Fitted([base], features, prior, log_likelihood, ceiling if features else None)
 
     return executor.map(fit, range(len(study.seen)))
 

@@ -13,15 +13,17 @@ class LoneEvent(NamedTuple):
     factor: float  # of all the features that count an event of that age
 
 
-def lone_events(features: list[Feature]) -> list[LoneEvent]:
+def lone_events(features: list[Feature], largest_factor: float) -> list[LoneEvent]:
     """One for each feature. A weight alone would mislead where a cause's windows overlap."""
     return [
-        _lone_event(feature, [each for each in features if each.label == feature.label])
+        _lone_event(
+            feature, [each for each in features if each.label == feature.label], largest_factor
+        )
         for feature in features
     ]
 
 
-def _lone_event(feature: Feature, same_cause: list[Feature]) -> LoneEvent:
+def _lone_event(feature: Feature, same_cause: list[Feature], largest_factor: float) -> LoneEvent:
     ends = {end for each in same_cause for end in (each.near, each.far)}
     inside = sorted(end for end in ends if feature.near <= end <= feature.far)
     counting = {
@@ -31,4 +33,4 @@ def _lone_event(feature: Feature, same_cause: list[Feature]) -> LoneEvent:
     ages = min(counting, key=lambda ages: len(counting[ages]))
     log_factor = sum(each.weight * each.value(1) for each in counting[ages])
     factor = math.exp(max(-LARGEST_LOG_FACTOR, min(log_factor, LARGEST_LOG_FACTOR)))
-    return LoneEvent(feature, CountTest(feature.label, *ages, 1), factor)
+    return LoneEvent(feature, CountTest(feature.label, *ages, 1), min(factor, largest_factor))
