@@ -2,6 +2,9 @@
 
 import math
 
+# Not printable to Python, yet part of ordinary Persian, Indic, Japanese and emoji text.
+_SPELLING = "\u200c\u200d\u3000"
+
 
 def figure(value: float, digits: int = 3) -> str:
     """`value` to a few significant digits: 12,300 and 0.0123, and exponents only for extremes."""
@@ -19,7 +22,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
 
 
 def quoted(name: str) -> str:

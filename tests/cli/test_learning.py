@@ -189,3 +189,22 @@ def test_large_models_match_an_independent_program(
     learned = cli("learn", workload(kind), "-o m.json --json --start 0 --kappa 0.1", options).json
     assert learned["leaves"] == leaves
     assert learned["log_likelihood"] == pytest.approx(log_likelihood, rel=1e-4)
+
+
+def test_exported_labels_match_the_model_again(cli):
+    write("e.csv", "time,label", "1,'=1+1", "2,'@home", "3,'-x")
+    write_model({"=1+1": {"rate": 1}, "'@home": {"rate": 1}, "@home": {"rate": 1}})
+    scored = cli("score m.json e.csv --json").json
+    assert [label["events"] for label in scored["labels"]] == [1, 1, 0]
+    assert scored["unknown_labels"] == {"'-x": 1}
+
+
+def test_score_leaves_the_models_obvious_options_unsaid(cli):
+    write("e.csv", "time,label", "1,A", "2,A")
+    assert cli("learn e.csv -o m.json").status == 0
+    assert "as: --time time --label label --by none\n" in cli("score m.json e.csv").err
+
+
+def test_an_input_that_a_glob_names_is_not_overwritten(cli):
+    write("e.csv", "time,label", "1,A", "2,A")
+    assert "overwrite the input" in cli("learn *.csv -o e.csv").err

@@ -38,6 +38,9 @@ SPELLINGS = [
     "Mon, 25 Mar 2024 14:05:09 GMT",
     "Mon Mar 25 10:05:09 EDT 2024",
     "20240325T140509Z",
+    "2024年3月25日 14:05:09",
+    "25/03/2024 14h05:09",
+    "2024-03-25 15:05:09 +0100 CET",
     "20240325140509",
     "1711375509",
     1711375509.0,
@@ -187,3 +190,62 @@ def test_clocks_and_options_load_without_polars():
     code = "from eventscope.events import Clock, ReadOptions; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
     assert not {b"polars", b"numpy"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        {"Date": "2024-03-25", "Time": 905},
+        {"Time": "090500", "Date": 20240325},
+        {"date": "25.03.2024", "hour": 9, "minute": 5},
+        {"day": 25, "month": 3, "year": 2024, "hour": 9, "minute": 5, "second": 0},
+        {"Year": 2024, "Month": "Mar", "Day": 25, "Time": "09:05"},
+        {"year": 2024, "month": 3, "day": 25, "hour": 9, "ts": 1711357500},
+        {"date": "2024-03-25", "hour": 9, "ts": 1711357500},
+    ],
+)
+def test_a_clock_in_pieces(pieces):
+    frame = pl.DataFrame([pieces])
+    events = read(frame)
+    assert moments(events) == [datetime(2024, 3, 25, 9, 5, tzinfo=UTC)]
+    assert moments(read(frame, **events.options.as_dict())) == moments(events)
+
+
+def test_a_split_syslog_date():
+    events = read(pl.DataFrame({"Month": ["Jun"], "Date": [14], "Time": ["15:16:01"]}))
+    assert moments(events) == [datetime(2000, 6, 14, 15, 16, 1, tzinfo=UTC)]
+
+
+def test_digits_that_may_be_a_date_need_their_pattern():
+    frame = pl.DataFrame({"Date": ["240325"], "Time": ["140509"]})
+    with pytest.raises(InputError, match="--time-format"):
+        read(frame)
+    assert moments(read(frame, time_format="%y%m%d %H%M%S")) == [MOMENT]
+
+
+def test_numbers_that_may_not_be_the_clock_they_seem():
+    assert moments(timed([100, 200])) == [100, 200]
+    assert "--epoch s" in timed([880_000_000]).notes[0]
+    beside = read(pl.DataFrame({"timestamp": [MOMENT], "time": [0.25]}))
+    assert "`timestamp` holds dates" in beside.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("unknown", "known"),
+    [
+        (0, 1711375509),
+        ("1970-01-01T01:00:00", "2024-03-25 14:05:09"),
+        ("1900-01-01", "2024-03-25 14:05:09"),
+        ("0001-01-01T00:00:00", "2024-03-25 14:05:09"),
+        ("0000-00-00 00:00:00", "2024-03-25 14:05:09"),
+    ],
+)
+def test_dates_that_stand_for_no_time(unknown, known):
+    events = timed([unknown] + [known] * 9)
+    assert moments(events) == [MOMENT] * 9
+    assert "Set aside 1 row" in events.notes[0]
+
+
+def test_an_origin_may_be_a_real_date():
+    assert len(timed(["1970-01-01", "1972-05-01"])) == 2
+    assert len(timed(["1970-01-01", "2024-05-01"], start="1970-01-01")) == 2

@@ -25,6 +25,8 @@ FORMS = {
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "byte-order mark": "\ufeff" + CLEAN,
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 without a mark": CLEAN.encode("utf-16-be"),
     "windows": CLEAN.replace("\n", "\r\n"),
     "old mac": CLEAN.replace("\n", "\r"),
     "tabs": CLEAN.replace(",", "\t"),
@@ -41,6 +43,7 @@ FORMS = {
     "joined files": CLEAN.replace("3,NA", "time,label\n3,NA"),
     "json lines": "\n".join(JSON),
     "json array": f"[{','.join(JSON)}]",
+    "wrapped array": f'{{"Records": [{",".join(JSON)}]}}',
 }
 
 
@@ -63,14 +66,30 @@ def test_pandas_time_index_and_ids_that_became_floats(arrivals):
     assert arrivals(events) == [("17850", datetime(2024, 3, 1, tzinfo=UTC), "event", 1)]
 
 
+def test_types_that_only_pandas_has(tmp_path):
+    frame = pd.DataFrame(
+        {
+            "time": pd.period_range("2024-03-01", periods=2),
+            "seen": pd.to_datetime(["2024-03-01T05:30+05:30"] * 2),
+            "band": pd.cut([1, 3], [0, 2, 4]),
+            "code": [7, "A"],
+        }
+    )
+    for time in ("time", "seen"):
+        events = read(frame, time=time, label="band,code")
+        assert events.clock.moment(events.start) == datetime(2024, 3, 1, tzinfo=UTC)
+        assert events.sequences().label_names == ["(0, 2] / 7", "(2, 4] / A"]
+    spans = pd.DataFrame({"time": [1, 2], "band": pd.interval_range(0, 2)})
+    spans.to_parquet(tmp_path / "e.parquet")
+    assert read(tmp_path / "e.parquet").frame["band.right"].to_list() == [1, 2]
+
+
 def test_standard_input(monkeypatch, arrivals):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(CLEAN.encode())))
     assert arrivals(read("-")) == EXPECTED
 
 
-def test_workbook(tmp_path, arrivals):
-    rows = [["Alarms"], [], ["time", "label"], [1.5, "007"], [2, 7], [3, "NA"], [4]]
-
+def workbook(tmp_path, rows):
     def cell(value, at):
         if isinstance(value, str):
             return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
@@ -92,7 +111,34 @@ def test_workbook(tmp_path, arrivals):
         book.writestr(
             "xl/worksheets/s.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>"
         )
-    assert arrivals(read(tmp_path / "book.xlsx")) == EXPECTED
+    return tmp_path / "book.xlsx"
+
+
+def test_workbook(tmp_path, arrivals):
+    rows = [["Alarms"], [], ["time", "label"], [1.5, "007"], [2, 7], [3, "NA"], [4]]
+    assert arrivals(read(workbook(tmp_path, rows))) == EXPECTED
+
+
+def test_points_in_a_workbook(tmp_path):
+    def prices(*rows):
+        events = read(workbook(tmp_path, [["time", "price"], *rows]), attrs="price")
+        return events.stream().attributes[0].amounts.tolist(), len(events.notes)
+
+    assert prices(["1,5", "1.234"], [2, 1.234], [3, 2.5]) == ([1234, 1.234, 2.5], 0)
+    assert prices([1, 1.234]) == ([1.234], 0)
+    assert prices([1, "1.234"]) == ([1.234], 1)
+
+
+def test_one_event_that_holds_a_list(file):
+    assert len(read(file('{"time": 1, "items": [{"a": 1}, {"a": 2}]}'))) == 1
+
+
+@pytest.mark.parametrize("odd", [["inf"] * 5, ["#DIV/0!"] * 5, ["timeout"]])
+def test_failed_sums_leave_a_quantity_one(odd):
+    cells = [*odd, *(f"{number}.5" for number in range(25))]
+    events = read(pl.DataFrame({"time": [1] * len(cells), "speed": cells}))
+    assert pl.Series(events.stream().attributes[0].amounts).is_nan().sum() == len(odd)
+    assert odd[0] in events.notes[0]
 
 
 def test_nested_fields(file, tmp_path):
@@ -130,8 +176,8 @@ def test_a_title_with_commas(file):
     assert "Skipped 1 line above the header" in events.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_other_encodings_are_named(encoding, file):
+@pytest.mark.parametrize("encoding", ["cp1252", "cp850"])
+def test_code_pages_are_named(encoding, file):
     path = file("time,label\n1,Störung\n".encode(encoding))
     with pytest.raises(InputError, match="--encoding"):
         read(path)
@@ -168,7 +214,7 @@ def test_spellings_of_numbers(content, amounts, file):
         (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
-        (bytes(range(256)), "not UTF-8 text"),
+        (bytes(range(1, 256)), "not UTF-8 text"),
     ],
 )
 def test_bad_files_are_refused_by_name(content, message, file):

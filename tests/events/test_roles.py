@@ -89,7 +89,38 @@ def unhelpful_names(make):
     }
 
 
+def zeek(make):
+    return {
+        "ts": make.dates,
+        "id.orig_h": make.named("10.0.0.", 30),
+        "id.orig_p": make.pick(np.arange(1024, 65536)),
+        "id.resp_p": make.pick(np.arange(1000, 50000, 1000)),
+        "x": make.pick([*[443] * 60, *range(8000, 50000, 1000)]),
+        "proto": make.pick(["tcp", "udp"]),
+    }
+
+
+def plant(make):
+    return {
+        "Zeit": make.dates,
+        "Maschine": make.named("Presse ", 8),
+        "Störung": make.pick(["Stau", "Hitze"]),
+    }
+
+
+def sensors(make):
+    return {"time": make.dates, "tag": make.named("T", 9), "unit": make.pick(["bar", "degC"])}
+
+
+def benchmark(make):
+    return {"time": make.dates, "sequence": make.pick(300), "label": make.pick(4)}
+
+
 LOGS = {
+    zeek: ("ts", "proto", "id.orig_h", "id.orig_h,id.resp_p,x,proto", ""),
+    plant: ("Zeit", "Störung", "Maschine", "Maschine,Störung", ""),
+    sensors: ("time", "tag", "none", "tag,unit", ""),
+    benchmark: ("time", "label", "sequence", "label", ""),
     syslog: ("timestamp", "program", "hostname", "hostname,program,severity", ""),
     web: (
         "ts",
@@ -223,3 +254,7 @@ def test_taxi_trips_as_saved(shared):
 def test_a_clock_lost_in_a_spreadsheet(shared):
     with pytest.raises(InputError, match=r"`02:13\.8` in column `starttime`"):
         read(shared / "data/as-saved/citibike_2020-02_clock_lost.csv.gz")
+
+
+def test_a_row_counter_named_sequence_is_pointed_out():
+    assert "--by none" in read(pl.DataFrame({"time": [1, 2], "sequence": [1, 2]})).notes[0]

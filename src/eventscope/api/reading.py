@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from eventscope.errors import EventscopeError, SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Moment, Scale
 from eventscope.events.observed import Arrivals, guess_observed
+from eventscope.events.sequences import LABEL_JOINT
+from eventscope.events.writing import inert
 from eventscope.pcim.model import Model
 
 
@@ -24,7 +27,20 @@ def read_for_model(model: Model, source: Any, at: Moment | None, given: dict[str
             f"The model's times are {_unit(scale)}, but those of {events.source} are "
             f"{_unit(clock)}. Check --time, --epoch and --time-unit."
         )
-    return events
+    return _with_model_spelling(events, model)
+
+
+def _with_model_spelling(events: Events, model: Model) -> Events:
+    """A label such as =1+1 comes back from an exported CSV with a quote before it."""
+    known = {*model.trees, *(member for pool in model.pools.values() for member in pool)}
+    if not any("'" in label for label in set(events.sequences().label_names) - known):
+        return events
+    cells = pl.Series(
+        sorted({cell for label in known for cell in label.split(LABEL_JOINT)} | known)
+    )
+    exported = inert(cells)
+    changed = ~exported.is_in(cells.implode())
+    return events.respelled(dict(zip(exported.filter(changed), cells.filter(changed), strict=True)))
 
 
 def read_until(source: Any, at: Moment | None, options: dict[str, Any]) -> Events:

@@ -1,9 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from eventscope.cli.options import Common, option
+from eventscope.cli.options import Common, Input, option
 from eventscope.cli.report import say_findings
-from eventscope.cli.running import announced, running
+from eventscope.cli.running import read_events, running
 from eventscope.cli.terminal import remark, say, say_json
 from eventscope.files import write_whole
 
@@ -25,7 +25,7 @@ def demo(
 
         table = fleet(common.seed).events
         write_whole(events_file, table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ"))
-        events = announced(es.read(events_file))
+        events = read_events([str(events_file)], Input(), "sequences", "stream")
         made = es.report(events, seed=common.seed, threads=common.threads, progress=progress)
         made.save(page)
     if common.json:

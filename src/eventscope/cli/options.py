@@ -69,7 +69,7 @@ class Input:
     time_unit: Annotated[str | None, option("ms|s|m|h|d", "The unit of a numeric clock.")] = None
     epoch: Annotated[str | None, option("s|ms|us|ns|none", "The numbers are Unix time.")] = None
     time_format: Annotated[str | None, option("FMT", "A strptime pattern for the dates.")] = None
-    encoding: Annotated[str | None, option("NAME", "Of text files that are not UTF-8.")] = None
+    encoding: Annotated[str | None, option("NAME", "Of text that is not Unicode.")] = None
 
 
 @dataclass

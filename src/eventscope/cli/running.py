@@ -1,5 +1,6 @@
 """The frame around a command that reads events and runs kernels."""
 
+import glob
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from eventscope.cli.options import Common, Input
 from eventscope.cli.terminal import progress_bar, remark
 from eventscope.errors import SettingsError
 from eventscope.progress import Progress
+from eventscope.text import counted
 
 if TYPE_CHECKING:
     from eventscope.api.pcim import PCIM
@@ -32,17 +34,20 @@ def running(common: Common) -> Iterator[Progress]:
 def read_events(files: list[str], options: Input, *needs: str) -> "Events":
     from eventscope.events import read
 
-    return announced(read(files, needs=needs, **vars(options)))
+    return _announced(read(files, needs=needs, **vars(options)), options)
 
 
 def read_history(
     model: "PCIM", files: list[str] | None, at: str | None, options: Input
 ) -> "Events | None":
-    return announced(model.read(files, at=at, **vars(options))) if files else None
+    return _announced(model.read(files, at=at, **vars(options)), options) if files else None
 
 
-def announced(events: "Events") -> "Events":
-    remark(f"Read {len(events):,} rows as: {events.read_as()}", *events.notes)
+def _announced(events: "Events", options: Input) -> "Events":
+    from eventscope.events import ReadOptions
+
+    read_as = events.read_as(ReadOptions(**vars(options)))
+    remark(f"Read {counted(len(events), 'row')} as: {read_as}", *events.notes)
     return events
 
 
@@ -51,5 +56,6 @@ def check_output(output: Path, inputs: Iterable[str | None]) -> None:
     if output.is_dir():
         raise SettingsError(f"-o {output} is a folder. Name a file in it.")
     for given in filter(None, inputs):
-        if output.is_file() and Path(given).is_file() and output.samefile(given):
+        files = [given, *glob.glob(given, recursive=True)]  # noqa: PTH207 - it may be absolute
+        if output.is_file() and any(Path(f).is_file() and output.samefile(f) for f in files):
             raise SettingsError(f"-o {output} would overwrite the input. Choose another name.")

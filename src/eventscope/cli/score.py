@@ -1,5 +1,5 @@
 from eventscope.cli.options import Common, EventFiles, Input, ModelFile
-from eventscope.cli.running import announced, running
+from eventscope.cli.running import read_history, running
 from eventscope.cli.terminal import remark, say, say_json, say_table
 from eventscope.text import counted, quoted
 
@@ -12,7 +12,7 @@ def score(model_file: ModelFile, files: EventFiles, reading: Input, common: Comm
         from eventscope.api.pcim import load
 
         model = load(model_file, threads=common.threads)
-        result = model.score(announced(model.read(files, **vars(reading))), progress)
+        result = model.score(read_history(model, files, None, reading), progress)
     if unknown := sorted(result.unknown_labels.items(), key=lambda item: -item[1]):
         named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:SHOWN])
         more = f" and {len(unknown) - SHOWN:,} more" if len(unknown) > SHOWN else ""

@@ -10,6 +10,8 @@ from typing import Any
 from eventscope.progress import Progress, silent
 from eventscope.text import printable
 
+_WIDEST = 60  # A longer cell pushes only its own row out of line.
+
 
 def say(*lines: str) -> None:
     sys.stdout.writelines(printable(line) + "\n" for line in lines)
@@ -26,7 +28,7 @@ def say_json(document: Any) -> None:
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: str) -> None:
     """`aligned` has < or > for each column. The last is left ragged, as it may be long."""
     lines = [header, *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [min(max(map(len, column)), _WIDEST) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = zip(line, aligned, widths, strict=True)
         say("  " + "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells).rstrip())

@@ -43,6 +43,11 @@ def is_missing(column: pl.Series) -> pl.Series:
     return as_text(column).fill_null("").str.strip_chars().str.to_lowercase().is_in(PLACEHOLDERS)
 
 
+def is_failed_sum(column: pl.Series) -> pl.Series:
+    """Which cells hold what a program leaves when it cannot work a number out."""
+    return as_text(column).str.contains(r"(?i)^\s*([+-]?inf(inity)?|#[a-z/0]+[!?])\s*$")
+
+
 def as_numbers(column: pl.Series, decimal_comma: bool = False) -> pl.Series:
     """Int64 if every number is written whole, else Float64. Null where a cell is no number.
 
@@ -68,6 +73,11 @@ def has_decimal_commas(text: pl.Series, certain: bool) -> bool:
     return not found.str.contains(_COMMA_GROUPS).all() if certain else len(found) > 0
 
 
+def fits_point_groups(text: pl.Series) -> pl.Series:
+    """Which cells have points that may mark thousands, as in 1.234."""
+    return text.str.contains(_POINT_GROUPS).fill_null(False)
+
+
 def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
     """Numbers without currency signs or marks for thousands, and with a decimal point."""
     text = text.str.strip_chars(" \t\u00a0$€£¥%").str.replace("\u2212", "-", literal=True)
@@ -75,7 +85,7 @@ def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
     if not (decimal_comma or has_decimal_commas(text, certain=True)):
         grouped = text.str.contains(_COMMA_GROUPS)
         return text.str.replace_all(",", "", literal=True).zip_with(grouped, text)
-    if text.filter(text.str.contains(".", literal=True)).str.contains(_POINT_GROUPS).all():
+    if fits_point_groups(text.filter(text.str.contains(".", literal=True))).all():
         text = text.str.replace_all(".", "", literal=True)
     return text.str.replace(",", ".", literal=True)
 

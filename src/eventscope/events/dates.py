@@ -19,7 +19,7 @@ _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _NTH = r"(?:st|nd|rd|th|\.)?"
 _DAY = "|".join(
     (
-        r"(?P<year1>\d{4})[-/.](?P<month1>\d\d?)[-/.](?P<day1>\d\d?)",
+        r"(?P<year1>\d{4})[-/.年](?P<month1>\d\d?)[-/.月](?P<day1>\d\d?)日?",
         r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year2>\d{4}|\d\d)",
         rf"(?P<day3>\d\d?){_NTH}[-/ ]?(?P<month3>{_MONTH})[-/, ]*(?P<year3>\d{{4}}|\d\d)",
         rf"(?P<month4>{_MONTH})[- ]+(?P<day4>\d\d?){_NTH}(?:[-, ]+(?P<year4>\d{{4}}))?",
@@ -27,12 +27,12 @@ _DAY = "|".join(
     )
 )
 _TIME = (
-    r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d)(?:[:.](?P<sec>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?"
+    r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.](?P<sec>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?"
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
 )
 _ZONE = (
-    rf"(?P<zone>{'|'.join(_ZONES)})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?"
-    r"(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
+    rf"(?P<zone>{'|'.join(_ZONES)})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
+    r"(?:\s+[a-z]{2,5})?)?(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
 )
 _DATE = (
     rf"(?i)^[\s\['\"]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?(?:{_DAY})"
@@ -141,8 +141,8 @@ def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None) -> Date
     )
     undated = parts.filter(pl.col("year").is_null())["month"].drop_nulls()
     crosses_new_year = 12 in undated and 1 in undated and 6 not in undated
-    year = pl.col("year")
-    year = pl.when(year < 69).then(year + 2000).when(year < 100).then(year + 1900).otherwise(year)
+    year, short = pl.col("year"), pl.coalesce(r"^year\d$").str.len_bytes() == 2
+    year = year + pl.when(~short).then(0).when(year < 69).then(2000).otherwise(1900)
     year = year.fill_null(ASSUMED_YEAR - ((pl.col("month") > 6) & crosses_new_year).cast(pl.Int32))
     midnight = pl.format("{}-{}-{}", year, "month", "day").str.to_date("%Y-%m-%d", strict=False)
     times = parts.select(wall=midnight.dt.epoch("us") + _since_midnight(), offset=_offset())

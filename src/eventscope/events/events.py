@@ -1,7 +1,7 @@
 """`Events`: a table whose clock and roles are known, and `read`, which makes one."""
 
 import dataclasses
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ import polars as pl
 from eventscope.errors import SettingsError
 from eventscope.events.cells import as_text, is_text
 from eventscope.events.clock import Clock
+from eventscope.events.guess_time import rival_notes
 from eventscope.events.options import NONE, ReadOptions
 from eventscope.events.roles import Roles, with_columns_found
 from eventscope.events.sequences import BuiltSequences, build_sequences
@@ -20,6 +21,7 @@ from eventscope.events.table import Table
 from eventscope.events.timeline import build_timeline
 from eventscope.events.times import Times, read_times
 from eventscope.events.views import Sequences, Stream
+from eventscope.text import counted
 
 VIEWS = ("sequences", "stream")
 
@@ -61,6 +63,8 @@ class Events:
         self._timeline = build_timeline(table, self._times, self._options)
         self._roles = Roles(table, self._timeline, self._options)
         self._notes = [*table.notes, *self._timeline.notes]
+        if given.time is None and clock.kind == "number":
+            self._notes += rival_notes(table, time_columns[0])
         if "sequences" in self._needs:
             roles, built = self._sequences
             self._fill(label=roles.label, by=roles.by, ties=roles.ties, observed=built.observed)
@@ -78,7 +82,7 @@ class Events:
         return int(np.count_nonzero(self._timeline.ticks >= self.start))
 
     def __repr__(self) -> str:
-        return f"<Events: {len(self):,} rows of {self.source}, read as {self.read_as()}>"
+        return f"<Events: {counted(len(self), 'row')} of {self.source}, read as {self.read_as()}>"
 
     @property
     def source(self) -> str:
@@ -128,14 +132,17 @@ class Events:
         kept = (timeline.kept(column)[timeline.in_period] for column in columns)
         return pl.DataFrame([as_text(column) if is_text(column) else column for column in kept])
 
-    def read_as(self) -> str:
-        """The options as text to paste into a command, less those that go without saying."""
+    def read_as(self, typed: ReadOptions | None = None) -> str:
+        """The options as text to paste into a command, less those that go without saying.
+
+        `typed` are those that came from the user, where a model supplied the others.
+        """
         shown = self._options.as_dict()
         obvious = {"tz": "UTC", "ties": "batch", "epoch": NONE, "quantities": ()}
         if self._options.by == NONE:
             obvious["observed"] = "shared"
         for name, value in obvious.items():
-            if shown.get(name) == value and getattr(self._given, name) is None:
+            if shown.get(name) == value and getattr(typed or self._given, name) is None:
                 del shown[name]
         if not self._given.categories:
             shown.pop("categories", None)  # They are the attributes that are not quantities.
@@ -147,6 +154,12 @@ class Events:
         same_clock = all(getattr(given, n) == getattr(self._given, n) for n in _CLOCK_OPTIONS)
         times = self._times if same_clock else None
         return Events(self._table, given, self._needs if needs is None else needs, times)
+
+    def respelled(self, labels: Mapping[str, str]) -> "Events":
+        """The same events, with other text in these cells of the label's columns."""
+        label = str(self._sequences[0].label)
+        table = self._table.respelled(self._table.require_all(label, "--label"), labels)
+        return Events(table, self._given, self._needs, self._times)
 
     def sequences(self) -> Sequences:
         return self._sequences[1].view

@@ -1,6 +1,7 @@
 """Bytes or a frame to a part of a table. The content tells the format, not the file's name."""
 
 import gzip
+import json
 import zlib
 from typing import Any
 
@@ -9,10 +10,11 @@ import polars as pl
 from eventscope.errors import InputError
 from eventscope.events.cells import fresh_categorical
 from eventscope.events.delimited import read_delimited
-from eventscope.events.header import FIRST_ROWS, header_index, title_notes, unique_names
+from eventscope.events.header import unique_names
 from eventscope.events.json_lines import is_json, read_json
-from eventscope.events.part import Part, flat_columns, numbered_row, sheet_part
-from eventscope.text import printable, quoted
+from eventscope.events.part import Part, flat_columns, numbered_row
+from eventscope.events.workbook import read_workbook
+from eventscope.text import printable
 
 FORMATS = "CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx"
 
@@ -28,8 +30,9 @@ def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
     if data.startswith(b"PAR1"):
         return _read_parquet(data, file)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        return _read_workbook(data, file)
-    text = _decoded(data, file, encoding or "utf-8-sig")
+        return read_workbook(data, file)
+    # This tells UTF-8, UTF-16 and UTF-32 apart. Code pages can only be guessed, so they are named.
+    text = _decoded(data, file, encoding or json.detect_encoding(data))
     del data
     if "\n" not in text:
         text = text.replace("\r", "\n")
@@ -43,7 +46,7 @@ def read_frame(source: Any, name: str) -> Part:
     except (*_POLARS_FAILURES, TypeError, ValueError, ImportError) as error:
         raise InputError(
             f"Cannot read events from this {type(source).__name__} ({_first_line(error)}). "
-            "Give a path, or a polars, pandas or Arrow frame with one type in each column."
+            "Give a path, or a polars, pandas or Arrow frame."
         ) from None
     cells = frame.select(**flat_columns(frame.schema, name))
     return Part(name, cells.columns, cells.height, cells.get_column, numbered_row)
@@ -57,10 +60,25 @@ def _as_polars(source: Any) -> pl.DataFrame:
         if source.index.dtype.kind == "M" or any(source.index.names):
             source = source.reset_index(allow_duplicates=True)
         names = unique_names([str(name) for name in source.columns], "The frame")
-        return pl.from_pandas(source.set_axis(names, axis="columns"))
+        source = source.set_axis(names, axis="columns")
+        return pl.DataFrame([pl.from_pandas(_plain(source[name])) for name in names])
     if hasattr(source, "__arrow_c_stream__") or isinstance(source, dict):
         return pl.DataFrame(source)
     raise TypeError("not a table")
+
+
+def _plain(column: Any) -> Any:
+    """A pandas column in a type that polars has too."""
+    kind = column.dtype.name
+    if kind.startswith("period"):
+        return column.dt.start_time
+    if getattr(column.dtype, "tz", None) is not None:
+        return column.dt.tz_convert("UTC")  # polars knows no zone such as +05:30
+    values = column.cat.categories if kind == "category" else column
+    mixed = values.dtype == object and len(set(map(type, values.dropna()))) > 1
+    if values.dtype.name.startswith(("interval", "period")) or mixed:
+        return column.astype(object).map(str, na_action="ignore").astype("string")
+    return column
 
 
 def _decoded(data: bytes, file: str, encoding: str) -> str:
@@ -70,11 +88,11 @@ def _decoded(data: bytes, file: str, encoding: str) -> str:
         line = data.count(b"\n", 0, error.start) + 1
     else:
         if "\0" not in text:
-            return text
+            return text.removeprefix("\ufeff")
         line = text.count("\n", 0, text.index("\0")) + 1
     raise InputError(
         f"{file}, line {line}: not {encoding.removesuffix('-sig').upper()} text. If it is text, "
-        "name its --encoding, such as cp1252 (Windows) or utf-16 (Excel's Unicode text). "
+        "name its --encoding, such as cp1252 (Western Windows), gbk or shift_jis. "
         f"Otherwise give {FORMATS}."
     )
 
@@ -98,31 +116,6 @@ def _read_parquet(data: bytes, file: str) -> Part:
             raise _damaged(file, "Parquet", error) from None
 
     return Part(file, list(columns), height, load, numbered_row)
-
-
-def _read_workbook(data: bytes, file: str) -> Part:
-    """The sheet with the most rows, since others tend to hold notes or summaries."""
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(data)
-        sheets = [
-            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            for name in book.sheet_names
-        ]
-        sheet = max(sheets, key=lambda sheet: sheet.height)
-        cells = pl.DataFrame(sheet)
-    except (fastexcel.FastExcelError, ValueError):
-        raise InputError(
-            f"{file} is an archive or a damaged workbook. Unpack it, or save it again as xlsx."
-        ) from None
-    rows = cells.head(FIRST_ROWS).fill_null("").rows()
-    index = header_index(rows, file)
-    cells.columns = unique_names(rows[index], file)
-    notes = title_notes(rows[:index], file)
-    if sum(other.height > 0 for other in sheets) > 1:
-        notes.append(f"Read only {quoted(sheet.name)}, the longest sheet of {file}.")
-    return sheet_part(file, cells[index + 1 :], lambda row: numbered_row(row + index + 1), notes)
 
 
 def _damaged(file: str, kind: str, error: BaseException) -> InputError:

@@ -9,6 +9,7 @@ from eventscope.events.profiles import Kind, Profile
 MOST_GUESSED_ATTRIBUTES = 10
 _MOST_LABELS = 500  # in a column whose name says that it holds the type of event
 _MOST_DOUBTFUL_LABELS = 50  # in any other, unless there is no other
+_MANY_CASES = 200  # Their ids tell sequences apart, but describe no event.
 _ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|([[:xdigit:]]{0,4}:){3,7}[[:xdigit:]]{1,4})$"
 
 
@@ -34,6 +35,8 @@ def _owner_hint(profile: Profile) -> int:
     name = profile.name
     if profile.column[-1].isdigit():
         return 0  # One of several, such as `player1` and `player2`, does not own the event.
+    if name.subject == "unit" and profile.share(profile.values.str.contains(r"\d")) < 0.5:
+        return 0  # A unit of measure, not unit 7.
     for hint, vocabulary in ((5, names.CASES), (4, names.ACTORS), (3, names.WEAK_ACTORS)):
         if name.subject in vocabulary:
             return hint
@@ -119,6 +122,8 @@ def _is_attribute(profile: Profile) -> bool:
         return False
     if profile.kind is Kind.QUANTITY:
         return name.last not in names.COORDINATES  # Bins of magnitude make no map.
+    if name.subject in names.CASES - {"application"} and profile.distinct >= _MANY_CASES:
+        return False
     return profile.kind is Kind.CATEGORY and not profile.is_unique and not profile.is_fleeting
 
 

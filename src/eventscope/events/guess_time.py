@@ -1,6 +1,7 @@
 """Which column is the clock."""
 
 from collections.abc import Collection
+from itertools import takewhile
 
 import polars as pl
 
@@ -10,50 +11,77 @@ from eventscope.events.cells import as_text, is_missing, is_text
 from eventscope.events.dates import TIME_OF_DAY, looks_like_date
 from eventscope.events.names import Name
 from eventscope.events.options import listed
+from eventscope.events.pieces import MONTH_NAME, SPREADSHEET_DAY
 from eventscope.events.table import Table
 from eventscope.events.times import epoch_unit
+from eventscope.text import quoted
 
 _SAMPLE = 500
 _CLOCK_WORDS = names.TIMES | names.TIME_UNITS | names.OPENINGS | names.CLOSINGS
 _CLOCK_WORDS |= {"unix", "log", "arrival", "relative", "local", "sim", "in", "day", "hour"}
-_SPREADSHEET_TIME = r"^1899-12-3[01] "
+_PIECES = ("year", "month", "day", "hour", "minute", "second")
 
 
 def guess_time(table: Table, taken: Collection[str]) -> tuple[str, ...]:
-    """One column, or a date and a time of day. A damaged clock is chosen too, to be refused."""
+    """One column, or the pieces of a clock. A damaged clock is chosen too, to be refused."""
     free = [name for name in table.names if name not in taken]
     named = table.find("time")
-    if named in free and not _is_time_of_day(_sample(table, str(named))):
+    if named in free and not _may_be_time_of_day(table, str(named)):
         return (str(named),)
     samples = {name: _sample(table, name) for name in free}
-    hours = [name for name in free if _is_time_of_day(samples[name])]
-    choices: list[tuple[tuple[float, ...], tuple[str, ...]]] = []
+    hours = [name for name in free if _may_be_time_of_day(table, name)]
+    plain_hours = [name for name in hours if _is_time_of_day(samples[name])]
+    choices: dict[tuple[str, ...], tuple[float, ...]] = {}
     for name, sample in samples.items():
-        if name in hours or not (evidence := _evidence(table, Name.of(name), sample)):
+        words = Name.of(name)
+        if name in plain_hours or not (evidence := _evidence(table, words, sample)):
             continue
-        columns, words = (name,), Name.of(name)
-        days_only = evidence == 3 and not _has_hours(sample)
+        columns: tuple[str, ...] = (name,)
+        days_only = (evidence == 3 or _is_digit_date(words, sample)) and not _has_hours(sample)
         if days_only and (partner := _partner(words, hours)):
-            columns, days_only = (name, partner), False  # type: ignore[assignment]
-        filled = round(table.column(name).count() / table.height, 1)
-        rank = (
-            evidence > 1,
-            filled >= 0.5,
-            not words.has(names.CLOSINGS | names.ACTORS),  # as in `end_time`, `account_created`
-            not days_only,
-            evidence,
-            filled,
-            words.has(names.OPENINGS) or words.is_only(names.TIMES),
-        )
-        choices.append((rank, columns))
-    if choices:
-        return max(choices, key=lambda choice: choice[0])[1]
-    if hours:
-        return (hours[0],)
+            columns = (name, *_from_hour(table, free, partner))
+        choices[columns] = _rank(table, columns, evidence, days_only and len(columns) == 1)
+    if pieces := _calendar_pieces(table, samples, hours):
+        choices[pieces] = _rank(table, pieces, 2, days_only=not set(pieces) & set(hours))
+    joined = {name for columns in choices if len(columns) > 1 for name in columns}
+    if named in free and named not in joined and named not in plain_hours:
+        return (str(named),)  # With no date to go with, its digits are plain numbers.
+    if whole := [columns for columns in choices if len(columns) > 1 or columns[0] not in joined]:
+        return max(whole, key=choices.__getitem__)
+    if plain_hours:
+        return (plain_hours[0],)
     raise SettingsError(
         f"{table.name}: no column looks like a time. Name one with --time: dates, or numbers "
         f"such as seconds or a row number. The columns are {listed(table.names)}."
     )
+
+
+def _rank(
+    table: Table, columns: tuple[str, ...], evidence: int, days_only: bool
+) -> tuple[float, ...]:
+    words = Name.of(columns[0])
+    filled = round(table.column(columns[0]).count() / table.height, 1)
+    return (
+        evidence > 1,
+        filled >= 0.5,
+        not words.has(names.CLOSINGS | names.ACTORS),  # as in `end_time`, `account_created`
+        not days_only,
+        len(columns) == 1 or columns[-1] != table.find("hour"),
+        evidence,
+        filled,
+        words.has(names.OPENINGS) or words.is_only(names.TIMES),
+    )
+
+
+def rival_notes(table: Table, chosen: str) -> list[str]:
+    """A column of numbers named `time` is the clock even if it holds durations, so say so."""
+    stamps = (name for name in table.names if Name.of(name).has(names.STAMPS) and name != chosen)
+    return [
+        f"The clock is {quoted(chosen)}, which holds plain numbers. "
+        f"{quoted(name)} holds dates: name it in --time if it tells when events happened."
+        for name in stamps
+        if _evidence(table, Name.of(name), _sample(table, name)) == 3
+    ][:1]
 
 
 def _sample(table: Table, name: str) -> pl.Series:
@@ -88,12 +116,57 @@ def _most(flags: pl.Series) -> bool:
     return 2 * flags.sum() > len(flags)
 
 
+def _calendar_pieces(
+    table: Table, samples: dict[str, pl.Series], hours: list[str]
+) -> tuple[str, ...]:
+    """Columns such as `year,month,day,hour`, or the `Month,Date,Time` of a split syslog."""
+    year, month, day = (table.find(piece) for piece in _PIECES[:3])
+    day = day if day in samples else table.find("date")
+    if month not in samples or day not in samples:
+        return ()
+    if not _most(as_text(samples[str(day)]).str.contains(r"^\s*\d\d?\s*$")):
+        return ()
+    if year not in samples and not _most(as_text(samples[str(month)]).str.contains(MONTH_NAME)):
+        return ()
+    date = [name for name in (year, month, day) if name in samples]
+    partner = _partner(Name.of(str(day)), hours)
+    return (*map(str, date), *(_from_hour(table, samples, partner) if partner else ()))
+
+
+def _from_hour(table: Table, free: Collection[str], first: str) -> list[str]:
+    """A time-of-day column and, if it holds only the hour, the minute and second."""
+    finer = map(table.find, _PIECES[4:] if first == table.find("hour") else ())
+    return [first, *map(str, takewhile(lambda name: name in free, finer))]
+
+
+def _is_digit_date(name: Name, sample: pl.Series) -> bool:
+    """Whether a column holds days such as 20240301 or 240301."""
+    return name.has(names.DAYS) and _most(as_text(sample).str.contains(r"^(\d\d)?\d{6}$"))
+
+
+def _may_be_time_of_day(table: Table, column: str) -> bool:
+    """A time of day, or digits that would be one beside a date: an hour, 0930 or 093015."""
+    sample, name = _sample(table, column), Name.of(column)
+    if _is_time_of_day(sample):
+        return True
+    if name.words == ("hour",):
+        return len(sample) > 0 and as_text(sample).str.contains(r"^([01]?\d|2[0-4])$").all()
+    if name.last not in names.TIMES - names.DAYS or not (
+        is_text(sample) or sample.dtype.is_integer()
+    ):
+        return False
+    text = as_text(sample)
+    width = len(max(text, key=len, default=""))
+    digits = text.str.zfill(width + width % 2)
+    return width > 2 and digits.str.contains(r"^([01]\d|2[0-4])([0-5]\d){1,2}$").all()
+
+
 def _is_time_of_day(sample: pl.Series) -> bool:
     if sample.dtype == pl.Time:
         return True
     if not is_text(sample):
         return False
-    return _most(as_text(sample).str.replace(_SPREADSHEET_TIME, "").str.contains(TIME_OF_DAY))
+    return _most(as_text(sample).str.replace(SPREADSHEET_DAY, "").str.contains(TIME_OF_DAY))
 
 
 def _has_hours(sample: pl.Series) -> bool:

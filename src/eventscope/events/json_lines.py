@@ -1,8 +1,9 @@
-"""JSON Lines, or one JSON array of objects. Numbers keep the digits that they were written with."""
+"""JSON Lines, or one array of objects. Numbers keep the digits that they were written with."""
 
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -21,15 +22,15 @@ def is_json(text: str) -> bool:
 
 
 def read_json(text: str, file: str) -> Part:
-    is_array = re.match(r"\s*\[", text) is not None
+    array = _decoded(text, file, 1) if re.match(r"\s*\[", text) else _wrapped_array(text)
 
     def place(row: int) -> str:
-        if is_array:
+        if array is not None:
             return numbered_row(row)
         return f"line {next(islice(_lines(text), row, None))[0]}"
 
-    if is_array:
-        records = iter(_decoded(text, file, 1))
+    if array is not None:
+        records = iter(array)
     else:
         records = (_decoded(line, file, number) for number, line in _lines(text))
     batches: list[pl.DataFrame] = []
@@ -51,6 +52,17 @@ def read_json(text: str, file: str) -> Part:
             raise InputError(f"{file} holds half of a \\u surrogate pair. Mend it.") from None
     cells = pl.concat(batches, how="diagonal")
     return Part(file, cells.columns, cells.height, cells.get_column, place)
+
+
+def _wrapped_array(text: str) -> list[Any] | None:
+    """The events of a document such as {"Records": [...]}, which is how many services export."""
+    with suppress(json.JSONDecodeError, RecursionError):
+        values = _DECODER.decode(text).values()
+        arrays = [v for v in values if type(v) is list and v and type(v[0]) is dict]
+        # Other fields may belong to one event that holds a list, unless the text is laid out.
+        if len(arrays) == 1 and (len(values) == 1 or "\n" in text.strip()):
+            return arrays[0]
+    return None
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:

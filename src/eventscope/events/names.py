@@ -9,7 +9,9 @@ def _vocabulary(words: str) -> frozenset[str]:
 
 
 STAMPS = _vocabulary("timestamp datetime ts date epoch at when dt tstamp stamp unixtime utc dttm")
-TIMES = STAMPS | _vocabulary("time t datum zeit zeitstempel fecha hora heure")
+DAYS = _vocabulary("date datum fecha 日期 日付")
+TIMES = STAMPS | DAYS
+TIMES |= _vocabulary("time t zeit uhrzeit zeitstempel hora heure horodatage 时间 時刻 日時 время")
 OPENINGS = _vocabulary(
     "start started begin created creation open opened pickup event occurred first"
 )
@@ -34,7 +36,8 @@ AMOUNTS = TIME_UNITS | _vocabulary(
 )
 CODES = _vocabulary(
     "id ids uid uuid guid code key no nr number port sport dport zip zipcode postcode type status "
-    "class category kind version flag flags level severity priority sku pid proto protocol label"
+    "class category kind version flag flags level severity priority sku pid proto protocol label "
+    "sp dp spt dpt"
 )
 # These end a name without changing what it is about: a `device_id` is a device.
 IDENTIFIERS = _vocabulary(
@@ -44,9 +47,14 @@ IDENTIFIERS = _vocabulary(
 # What happened, plainly; then words that often, but not always, say so.
 HAPPENINGS = _vocabulary(
     "event evt activity action alarm alert signature template message msg error fault "
-    "operation op rule task step transition verb exception"
+    "operation op rule task step transition verb exception "
+    "ereignis störung meldung fehler aktion aktivität événement evenement alarme alerte activité "
+    "erreur evento alarma alerta allarme actividad acción 事件 告警 报警 イベント アラーム событие"
 )
-KINDS = _vocabulary("type kind category class genre code name status state tag topic reason")
+KINDS = _vocabulary(
+    "type kind category class genre code name status state tag topic reason "
+    "typ kategorie catégorie tipo categoría categoria 类型 種別 тип"
+)
 WEAK_KINDS = _vocabulary(
     "level severity priority method page path endpoint program process app service protocol proto "
     "component facility"
@@ -58,7 +66,9 @@ ACTORS = _vocabulary(
     "user customer client account patient member player student visitor subscriber employee "
     "person driver buyer author actor device host hostname machine node server computer rack "
     "asset equipment sensor vehicle bike car truck turbine router switch unit instance pod "
-    "entity subject card imei"
+    "entity subject card imei "
+    "benutzer kunde gerät maschine anlage utilisateur appareil capteur équipement usuario cliente "
+    "dispositivo equipo máquina utente 用户 设备 主机 ユーザー 機器 пользователь устройство"
 )
 WEAK_ACTORS = _vocabulary("session visit ip addr src source job thread conversation")
 GOODS = _vocabulary("item product article movie sku page category vendor")
@@ -85,6 +95,7 @@ class Name:
     @classmethod
     def of(cls, name: str) -> "Name":
         spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+        spaced = re.sub(r"\b(orig|resp)_p$", r"\1 port", spaced)  # as Zeek names them
         words = re.findall(r"[^\W\d_]+", spaced.lower())
         return cls(tuple(piece for word in words for piece in _split(word)))
 

@@ -32,7 +32,9 @@ def flat_columns(schema: pl.Schema, file: str) -> dict[str, pl.Expr]:
     found: list[tuple[str, pl.Expr]] = []
 
     def add(name: str, column: pl.Expr, dtype: object) -> None:
-        if isinstance(dtype, pl.Struct):
+        if isinstance(dtype, pl.BaseExtension):
+            add(name, column.ext.storage(), dtype.ext_storage())
+        elif isinstance(dtype, pl.Struct):
             for index, field in enumerate(dtype.fields):
                 add(f"{name}.{field.name}", column.struct[index], field.dtype)
         else:

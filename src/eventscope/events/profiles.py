@@ -10,15 +10,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.events import names
-from eventscope.events.cells import as_text, encode_sorted, is_missing
+from eventscope.events.cells import as_text, encode_sorted, is_failed_sum, is_missing
 from eventscope.events.dates import TIME_OF_DAY, looks_like_date
 from eventscope.events.names import Name
-from eventscope.events.stream import MOST_NON_NUMBERS
+from eventscope.events.stream import most_non_numbers
 from eventscope.events.table import Table
 from eventscope.events.timeline import Timeline
 
 _SAMPLE = 20_000
 _ENOUGH_ROWS = 20  # to tell a column of ids from one that has not yet repeated itself
+_COMMON_PORTS = (22, 53, 80, 123, 443, 445, 3389, 8080)
 
 
 class Kind(Enum):
@@ -59,9 +60,12 @@ class Profile:
         """Each sampled row's number, if the column holds numbers."""
         typed = self._cells.dtype.is_numeric() or isinstance(self._cells.dtype, pl.Duration)
         if typed:
-            return self._table.as_numbers(self._cells) if self.distinct else None
+            numbers = self._table.as_numbers(self._cells)
+            return numbers if numbers.count() else None
         numbers = self._table.as_numbers(self.values)
-        if self.share(numbers.is_not_null()) < 1 - MOST_NON_NUMBERS:
+        words = numbers.is_null() & ~is_failed_sum(self.values)
+        rows = int(self.counts[self._present].sum())
+        if not numbers.count() or round(self.share(words) * rows) > most_non_numbers(rows):
             return None
         if self.values.str.contains(r"^\s*0\d+\s*$").any():
             return None  # Only codes have leading zeros.
@@ -109,7 +113,7 @@ class Profile:
             return True
         if self.name.subject in names.ACTORS | names.CASES | names.PLACES | names.HAPPENINGS:
             return False
-        if self.distinct <= 30:
+        if self.distinct <= 30 or np.isin(numbers, _COMMON_PORTS).mean() > 0.4:
             return False
         low, middle, high = np.quantile(numbers, [0.01, 0.5, 0.99])
         # Codes fill their range or have one width; amounts thin out in a long tail.

@@ -48,6 +48,11 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
             f"{quoted(str(options.by))} from the sequences."
         )
     arrivals = _sorted(arrivals)
+    if len(names) == len(arrivals.ticks) > 1 and timeline.spans is None:
+        notes.append(
+            f"Every row has its own {quoted(str(options.by))}, so no event can follow another. "
+            "Name another column with --by, or give --by none."
+        )
     bounded = options.start is not None or options.end is not None or timeline.spans is not None
     observed = options.observed or ("shared" if bounded else guess_observed(arrivals))
     starts, ends, scored_from = watch_periods(arrivals, names, timeline, observed, notes)

@@ -10,6 +10,24 @@ from eventscope.events.times import FEW
 _FAR_LONGER = 20
 # A pause before the last event of a dense stream is no reason to lose that event.
 _LEAST_SHARE_OF_PERIOD = 0.01
+# The days that systems count from, and so write for an unknown time.
+_ORIGINS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"], "M8[s]")
+_DAY = 86_400
+_DECADE = 3_652 * _DAY
+
+
+def at_origin(ticks: NDArray[np.int64], per_second: int) -> NDArray[np.bool_]:
+    """Which dates lie on an origin such as 1970-01-01, in any zone, and decades before the rest."""
+    if ticks.min() > _DAY * per_second:
+        return np.zeros(len(ticks), bool)
+    seconds = ticks // per_second
+    for origin in _ORIGINS.astype(np.int64)[::-1]:
+        early = seconds <= origin + _DAY
+        if early.any() and not early.all() and seconds[~early].min() > origin + _DECADE:
+            near = np.abs(seconds[early, None] - _ORIGINS.astype(np.int64)) <= _DAY
+            if near.any(axis=1).all():
+                return np.asarray(early)
+    return np.zeros(len(ticks), bool)
 
 
 def without_strays(times: NDArray[Any]) -> tuple[Any, Any]:

@@ -4,15 +4,17 @@ import numpy as np
 import polars as pl
 
 from eventscope.errors import SettingsError
-from eventscope.events.cells import encode
+from eventscope.events.cells import encode, is_failed_sum
 from eventscope.events.options import ReadOptions
 from eventscope.events.table import Table, shown, unreadable
 from eventscope.events.timeline import Timeline
 from eventscope.events.views import Category, Quantity, Stream
 from eventscope.text import counted
 
-# A quantity may have this share of cells that are not numbers, such as "timeout".
-MOST_NON_NUMBERS = 0.02
+
+def most_non_numbers(cells: int) -> float:
+    """How many of a quantity's cells may hold a word, such as "timeout"."""
+    return max(0.02 * cells, cells >= 20)
 
 
 def build_stream(
@@ -48,10 +50,11 @@ def _amounts(table: Table, name: str, notes: list[str]) -> pl.Series:
     cells = table.column(name)
     amounts = table.as_numbers(cells)
     bad = unreadable(cells, amounts)
+    words = bad.filter(~is_failed_sum(cells.gather(bad)))
     # The margin lets a column pass that a sample showed to be a quantity.
-    if len(bad) > 2 * MOST_NON_NUMBERS * len(cells):
+    if len(words) > 2 * most_non_numbers(len(cells)):
         raise table.fault(
-            cells, bad[0], "is not a number. Mend it, or list the column under --categories."
+            cells, words[0], "is not a number. Mend it, or list the column under --categories."
         )
     if len(bad):
         notes.append(

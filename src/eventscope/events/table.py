@@ -1,7 +1,8 @@
 """The rows of every file as one table, whose columns are loaded when first asked for."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import copy
 
 import polars as pl
 
@@ -46,6 +47,11 @@ class Table:
             ]
             self._loaded[name] = _joined(pieces).alias(name)
         return self._loaded[name]
+
+    def respelled(self, names: Sequence[str], cells: Mapping[str, str]) -> "Table":
+        table = copy(self)
+        table._loaded = self._loaded | {n: as_text(self.column(n)).replace(cells) for n in names}
+        return table
 
     def as_numbers(self, cells: pl.Series) -> pl.Series:
         return as_numbers(cells, any(part.decimal_comma for part in self._parts))

@@ -17,7 +17,7 @@ from eventscope.events.lattice import Lattice, fit_lattice, resolution_of
 from eventscope.events.moments import units_at
 from eventscope.events.options import ReadOptions
 from eventscope.events.spans import Spans, read_spans
-from eventscope.events.strays import without_strays
+from eventscope.events.strays import at_origin, without_strays
 from eventscope.events.table import Table
 from eventscope.events.times import Times
 from eventscope.text import counted, quoted
@@ -68,6 +68,12 @@ def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline
     counts = None if options.count is None else read_counts(table, options.count)
     if counts is not None:
         set_aside(counts == 0, f"with no events in the --count column {quoted(str(options.count))}")
+    if start is None and times.clock.kind == "date":
+        unknown = np.zeros(len(keep), bool)
+        unknown[keep] = at_origin(values[keep], int(times.clock.ticks_per_unit))
+        if unknown.any():
+            origin = times.clock.written(int(values[unknown].max()))
+            set_aside(unknown, f"dated {origin}, which stands for no time; --start would keep them")
     if end is not None:
         last = math.floor(end) if values.dtype.kind == "i" else float(end)
         set_aside(values > last, f"after --end {options.end}")

@@ -13,15 +13,17 @@ from eventscope.events.cells import as_text, is_missing, is_text
 from eventscope.events.clock import EPOCH_UNITS, FOREVER, Clock
 from eventscope.events.dates import ASSUMED_YEAR, AmbiguousOrder, Dates, parse_dates, typed_dates
 from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.pieces import joined_clock
 from eventscope.events.table import Table, shown, unreadable
 from eventscope.events.zones import instants
 from eventscope.text import counted, quoted
 
 FEW = 0.001  # the share of rows that may be strays, or have a time that cannot be read
 
-_YEAR_2001, _YEAR_2038 = 978_307_200, 2_145_916_800
-_SPREADSHEET_DAYS = (36_892, 50_406)  # the same years
+_YEAR_1990, _YEAR_2001, _YEAR_2038 = 631_152_000, 978_307_200, 2_145_916_800
+_SPREADSHEET_DAYS = (36_892, 50_406)  # from 2001 to 2037
 _MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
+_NO_DATE = r"^(0000-00-00|0001-01-01|9999-12-31)"  # as databases write it
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ def epoch_unit(low: float, high: float) -> str | None:
 
 
 def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> Times:
-    """The times in one column, or in a date column and a time-of-day column together."""
+    """The times in one column, or in several that each hold a piece."""
     cells = table.column(columns[0])
     if len(columns) > 1:
-        cells = _date_with_time(table, columns)
+        cells = joined_clock([table.column(name) for name in columns], options.time_format)
     try:
         times = _interpret(table, cells, options)
     except AmbiguousOrder as doubt:
@@ -55,15 +57,6 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
     if times.values.has_nulls():
         times.notes.extend(_account_for_gaps(table, cells, times))
     return replace(times, columns=columns)
-
-
-def _date_with_time(table: Table, columns: tuple[str, ...]) -> pl.Series:
-    day, *rest = (as_text(table.column(name)).str.strip_chars() for name in columns)
-    # Spreadsheets give a date a midnight, and a time of day a date in 1899.
-    day = day.str.replace(r"[T ]00:00:00(\.0+)?$", "")
-    for piece in rest:
-        day = day + " " + piece.str.replace(r"^1899-12-3[01] ", "")
-    return day.alias(",".join(columns))
 
 
 def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
@@ -78,7 +71,7 @@ def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
                 return _from_epoch(cells, numbers, str(unit), zone)
             time_unit = "s" if isinstance(cells.dtype, pl.Duration) else options.time_unit
             clock = Clock("number", zone, time_unit, ticks_per_unit=Fraction(1))
-            return Times(numbers, clock, [] if _is_plain(options) else _serial_notes(numbers))
+            return Times(numbers, clock, [] if _is_plain(options) else _doubts(numbers))
     return _from_dates(parse_dates(as_text(cells), options.time_format), options)
 
 
@@ -87,13 +80,14 @@ def _is_plain(options: ReadOptions) -> bool:
     return options.epoch == NONE or options.time_unit is not None
 
 
-def _serial_notes(numbers: pl.Series) -> list[str]:
-    if not numbers.is_between(*_SPREADSHEET_DAYS).all():
+def _doubts(numbers: pl.Series) -> list[str]:
+    if numbers.is_between(*_SPREADSHEET_DAYS).all():
+        doubt = "a spreadsheet's count of days. If so, export them as dates, or give --time-unit d"
+    elif numbers.is_between(_YEAR_1990, _YEAR_2038).all():
+        doubt = "Unix time from before 2001. If so, give --epoch s"
+    else:
         return []
-    return [
-        f"The times in {quoted(numbers.name)} are read as plain numbers, but may be a "
-        "spreadsheet's count of days. If so, export them as dates, or give --time-unit d."
-    ]
+    return [f"The times in {quoted(numbers.name)} are read as plain numbers, but may be {doubt}."]
 
 
 def _numbers(table: Table, cells: pl.Series) -> pl.Series | None:
@@ -120,7 +114,9 @@ def _guess_epoch(numbers: pl.Series) -> str | None:
     values: NDArray[Any] = numbers.drop_nulls().to_numpy()
     if values.max() < _YEAR_2001:
         return None
-    # A few zeros or wild values are strays, and do not make the rest plain numbers.
+    # Zeros for "unknown" and a few wild values do not make the rest plain numbers.
+    if np.count_nonzero(values) > 0.8 * len(values):
+        values = values[values != 0]
     strays = int(FEW * (len(values) - 1))
     low, high = np.partition(values, [strays, -1 - strays])[[strays, -1 - strays]]
     return epoch_unit(low, high)
@@ -175,13 +171,15 @@ def _on_date_clock(
 def _account_for_gaps(table: Table, cells: pl.Series, times: Times) -> list[str]:
     """Notes on the rows that have no time. More than a few unreadable ones are refused."""
     bad, notes = unreadable(cells, times.values), []
+    bad = bad.filter(~as_text(cells.gather(bad)).str.contains(_NO_DATE))
     if len(bad) and len(bad) >= FEW * len(cells):
         if not times.values.count():
             raise table.fault(
                 cells,
                 bad[0],
-                "is neither a full date nor a number. If a spreadsheet cut the dates short, "
-                "export them again; else give their --time-format, or another column as --time.",
+                "is neither a full date in a known spelling nor a number. Give its --time-format, "
+                "or another column as --time. If a spreadsheet cut the dates short, export them "
+                "again.",
             )
         kind = "date" if times.clock.kind == "date" else "number"
         raise table.fault(

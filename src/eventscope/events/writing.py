@@ -31,13 +31,14 @@ def table_writer(path: Path) -> Callable[[pl.DataFrame], None]:
 
 
 def _write_delimited(frame: pl.DataFrame, buffer: io.BytesIO, separator: str) -> None:
-    names = _inert(pl.Series(frame.columns))
-    inert = (_inert(column) if column.dtype == pl.String else column for column in frame)
-    table = pl.DataFrame(dict(zip(names, inert, strict=True)))
+    names = inert(pl.Series(frame.columns))
+    columns = (inert(column) if column.dtype == pl.String else column for column in frame)
+    table = pl.DataFrame(dict(zip(names, columns, strict=True)))
     table.write_csv(buffer, separator=separator, datetime_format=_ISO)
 
 
-def _inert(text: pl.Series) -> pl.Series:
+def inert(text: pl.Series) -> pl.Series:
+    """Cells that a spreadsheet shows, and does not run."""
     distinct = text.unique()
     risky = distinct.filter(distinct.str.contains(_FORMULA) & ~distinct.str.contains(_NUMBER))
     return text.replace(risky, "'" + risky) if len(risky) else text
