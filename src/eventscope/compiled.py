@@ -16,6 +16,8 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_REORDER = {"reassoc", "contract", "arcp", "nsz"}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` on first use. It may not allocate: callers pass every array in.
@@ -34,9 +36,14 @@ def step(function: Function) -> Function:
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
+def vector_step(function: Function) -> Function:
+    """A `step` with the arithmetic of a `vector_kernel`."""
+    return _compile(function, forceinline=True, no_cpython_wrapper=True, fastmath=_REORDER)
+
+
 def vector_kernel(function: Function) -> Function:
     """A kernel whose float sums may be reordered into SIMD lanes. NaN and infinity still work."""
-    return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+    return _compile(function, fastmath=_REORDER)
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -59,6 +59,13 @@ class PCIM:
         self.notes: list[str] = []  # what `fit` pooled or left out
         self._model: Model | None = None
 
+    @classmethod
+    def of(cls, model: Model, *, seed: int = 0, threads: int | None = None) -> Self:
+        """Wrap a model that was not learned here."""
+        wrapped = cls(seed=seed, threads=threads)
+        wrapped._model = model
+        return wrapped
+
     @property
     def model(self) -> Model:
         if self._model is None:
@@ -174,9 +181,7 @@ def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = N
     """A model from a file that `save` or a person wrote."""
     from eventscope.pcim.loading import load_model  # Learning need not wait for pydantic.
 
-    loaded = PCIM(seed=seed, threads=threads)
-    loaded._model = load_model(path)
-    return loaded
+    return PCIM.of(load_model(path), seed=seed, threads=threads)
 
 
 def _frame(rows: Sequence[object], kind: type) -> pl.DataFrame:

@@ -14,12 +14,15 @@ from eventscope.forecast.steering import AUTO, FEWEST_TO_REHEARSE, Steering
 
 _ROUNDS = 5
 _ROUND_SHARE = 16  # samples that count, for each one in a round of rehearsal
-_SEARCH = 400  # runs in a round, once a round has won nothing
-_FIRST_EXPLORE, _LAST_EXPLORE = 1.0, 0.15
+_LEAST_ROUND = 300  # runs, when few samples count but the goal is hard to reach
+_CAUSES, _FIRST_EXPLORE, _LAST_EXPLORE = 1.0, 1.0, 0.15
+# Without rehearsal there are few samples of many sequences, and each added event takes time.
+_QUICK_CAUSES, _QUICK_EXPLORE = 0.35, 0.03
 # By rounds that won nothing: perhaps the goal needs a common event to stay away.
 _DAMPINGS = (0.0, 0.0, 0.8, 0.95, 0.99, 0.0)
 _TELLING = 10  # the effective samples in a round that show it has found its way
 _HOPELESS = 0.1  # a weight, as a share of the probability
+_COMMON = 0.25  # a probability that needs no boost, and is steadier without one
 
 
 @kernel
@@ -37,7 +40,7 @@ def estimate(
         replay_history(future, histories, sequence)
         key, account["chance"] = histories.keys[sequence], False
         spare_key = ~key + np.uint64(first)
-        if account["method"] == AUTO and not _rehearse(future, steering, spare_key, last - first):
+        if account["method"] == AUTO and not _prepare(future, steering, spare_key, last - first):
             return False
         for sample in range(first, last):
             value = run(future, steering, key, sample)
@@ -51,22 +54,39 @@ def estimate(
 
 
 @step
-def _rehearse(future: Future, steering: Steering, key: np.uint64, samples: int) -> bool:
-    """Rehearsals do not count toward the estimate, so nothing decided here can bias it."""
+def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -> bool:
+    """Decide how hard to steer. These runs do not count, so the decision cannot add bias."""
+    account = steering.account[0]
+    forget(steering.guide)
+    account["causes"], account["explore"] = _QUICK_CAUSES, _QUICK_EXPLORE
+    account["paced"], account["damping"], account["hopeless"] = True, 0.0, -math.inf
+    runs, wins, won, least = 0, 0, 0.0, 3 + min(samples // 100, 100)
+    while wins < least and runs < 8 * least:
+        value = run(future, steering, key, -1 - runs)
+        if value == RUNAWAY or not account["chance"]:
+            return value != RUNAWAY
+        runs, wins, won = runs + 1, wins + (value > 0), won + min(value, 1.0)
+    if won > _COMMON * runs:
+        account["causes"], account["paced"] = 0.0, False
+    elif wins < least or samples >= FEWEST_TO_REHEARSE:
+        runs = max(samples // _ROUND_SHARE, _LEAST_ROUND if wins < least else 0)
+        return _rehearse(future, steering, key, runs)
+    return True
+
+
+@step
+def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> bool:
+    """Teach the guide, in rounds of `size` runs."""
     account, guide = steering.account[0], steering.guide
-    forget(guide)
-    account["explore"], account["damping"], account["hopeless"] = _FIRST_EXPLORE, 0.0, -math.inf
-    sample, rounds, failures, runs, won, squares = 0, 0, 0, 0.0, 0.0, 0.0
+    account["causes"], account["explore"] = _CAUSES, _FIRST_EXPLORE
+    rounds, failures, runs, won, squares = 0, 0, 0.0, 0.0, 0.0
     while rounds < _ROUNDS and failures < _ROUNDS:
-        # With few samples the model's own guess must do, unless that never wins.
-        learns = samples >= FEWEST_TO_REHEARSE or failures > 0
-        for _ in range(max(samples // _ROUND_SHARE, _SEARCH if failures else 4)):
-            sample += 1
+        for sample in range((rounds + failures) * size, (rounds + failures + 1) * size):
             value = run(future, steering, key, sample)
-            if value == RUNAWAY or not account["chance"]:
-                return value != RUNAWAY
+            if value == RUNAWAY:
+                return False
             runs, won, squares = runs + 1, won + value, squares + value * value
-            if value > 0 and learns:
+            if value > 0:
                 start_lesson(guide)
                 account["lesson"] = value  # The same run again, now that its worth is known.
                 run(future, steering, key, sample)
@@ -76,9 +96,6 @@ def _rehearse(future: Future, steering: Steering, key: np.uint64, samples: int) 
             account["damping"] = _DAMPINGS[failures]
             continue
         account["hopeless"] = math.log(_HOPELESS * won / runs)
-        if not learns:
-            account["explore"] = _LAST_EXPLORE
-            break
         update(guide, squares / won)
         if won * won > _TELLING * squares:
             account["explore"] = max(account["explore"] / 2, _LAST_EXPLORE)

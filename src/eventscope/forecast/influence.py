@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_kernel
+from eventscope.compiled import kernel, vector_step
 from eventscope.forecast.future import BLANK, Future, happen, restore
 from eventscope.forecast.goal import NO_LABEL, Goal
 from eventscope.pcim.process import change
 from eventscope.pcim.tracker import next_change
 
 _GENERATIONS = 4
-_MOST_ADDED = 1.0  # events, over the time that is left
 
 
 class Influences(NamedTuple):
@@ -60,31 +59,35 @@ def _follow_lone_events(
                 added[lag, cause, label] = (process.walk.rates[label] - usual[label]) * time
 
 
-@step
+@vector_step
 def add_causes(
     reaches: NDArray[np.float64],
     rates: NDArray[np.float64],
     goal: Goal,
     now: int,
     unit: float,
+    most_added: float,
     raised: NDArray[np.float64],
 ) -> None:
     """Fill `raised` with each rate times the factor by which its event would help the goal.
 
     The goal's chance is taken to be the product of its episodes', as if they were independent.
+    The rates are raised by `most_added` events at most, over the time that is left.
     """
     for label in range(len(rates)):
         raised[label] = rates[label]
     longest = 0.0
     for chain in goal.chains:
         at = chain["at"]
-        while chain["wanted"] and goal.episodes[at]["label"] != NO_LABEL:
+        while most_added and chain["wanted"] and goal.episodes[at]["label"] != NO_LABEL:
             episode, reach, at = goal.episodes[at], reaches[at], at + 1
             left = (episode["deadline"] - now) * unit
             open_for = (episode["deadline"] - max(episode["after"], now)) * unit
             if open_for <= 0:
                 break
-            chance = (rates[episode["label"]] + _dot(rates, reach)) * open_for
+            chance = rates[episode["label"]] * open_for
+            for label in range(len(rates)):
+                chance += rates[label] * reach[label] * open_for
             if 0 < chance < 1:
                 longest, scale = max(longest, left), (1 / chance - 1) * open_for / left
                 for label in range(len(rates)):
@@ -93,15 +96,7 @@ def add_causes(
         added = 0.0
         for label in range(len(rates)):
             added += raised[label] - rates[label]
-        if added * longest > _MOST_ADDED:
-            share = _MOST_ADDED / (added * longest)
+        if added * longest > most_added:
+            share = most_added / (added * longest)
             for label in range(len(rates)):
                 raised[label] = rates[label] + (raised[label] - rates[label]) * share
-
-
-@vector_kernel
-def _dot(left: NDArray[np.float64], right: NDArray[np.float64]) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total

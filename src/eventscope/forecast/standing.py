@@ -32,9 +32,9 @@ def standing_rules(outlook: Outlook, labels: Sequence[str]) -> pl.Series:
         if features[index]:
             when = _strongest_features(outlook, features[index], counts[index])
         else:
-            tree, root = outlook.model.trees[label], outlook.forest.roots[numbers[index]]
+            tree, nodes = outlook.model.trees[label], outlook.forest.nodes[numbers[index]]
             said = {
-                root + place: spoken_conditions(path, outlook.model.scale)
+                nodes[place]: spoken_conditions(path, outlook.model.scale)
                 for place, path in paths(tree)
                 if isinstance(tree[place], Leaf)
             }

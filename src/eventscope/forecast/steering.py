@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import step, vector_kernel
+from eventscope.compiled import step, vector_step
 from eventscope.forecast.future import Future
 from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, Goal
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
@@ -33,7 +33,9 @@ ACCOUNT = np.dtype(
         ("won", np.float64),  # the weight of the ways in which the goal came true
         ("lacking", np.float64),  # the model's total rate, less the rate drawn from
         ("winning", np.float64),  # the rate of held events that would make the goal true
-        ("explore", np.float64),  # the events to add over a run, shared among all labels
+        ("paced", np.bool_),  # whether awaited labels are hurried to meet their deadlines
+        ("causes", np.float64),  # the events to add over a run, of labels that help the goal
+        ("explore", np.float64),  # and of all labels alike
         ("damping", np.float64),  # the share cut from the rates of labels that hinder the goal
         ("lesson", np.float64),  # when a run is repeated for the guide: what it will have won
         ("hopeless", np.float64),  # the log weight below which a run may be given up
@@ -63,6 +65,8 @@ def new_steering(
     """Periods are fine where timing matters: just after an event, and at a lag before an edge."""
     edges, labels = future.goal.edges, len(future.process.walk.rates)
     shares = np.array([0.25, 0.5, 0.75, 1 - 2.0**-3, 1 - 2.0**-4, 1 - 2.0**-6, 1 - 2.0**-9])
+    if samples < FEWEST_TO_REHEARSE and future.goal.episodes["to_go"].max() == 1:
+        shares = shares[:0]  # Nothing is paced, and nothing is learned.
     times = np.union1d(
         edges[:-1, None] + (np.diff(edges)[:, None] * shares).astype(np.int64), edges
     )
@@ -140,7 +144,7 @@ def _allot_auto(
     multipliers = guide.multipliers[account["slot"], account["period"]]
     cells = guide.multipliers.shape[1] * len(rates)
     least, damping = account["explore"] / (cells * account["period_length"]), account["damping"]
-    add_causes(steering.influences.reaches, rates, goal, now, unit, unguided)
+    add_causes(steering.influences.reaches, rates, goal, now, unit, account["causes"], unguided)
     for label in range(len(rates)):
         cut = rates[label] * steering.influences.hinders[label] * damping
         floor = max(rates[label] - cut, least) if rates[label] > 0 else 0.0
@@ -155,14 +159,14 @@ def _allot_auto(
         elif chain["would_be"] in (TRUE, FALSE):
             drawn[label] = unguided[label] = 0.0
             account["winning"] += rates[label] * (chain["would_be"] == TRUE)
-        elif chain["wanted"]:
+        elif chain["wanted"] and account["paced"]:
             # Given that n rare events come by a deadline, the next has the rate n / time left.
             pace = (chain["to_go"] - episode["later"]) / ((episode["deadline"] - now) * unit)
             unguided[label] = max(unguided[label], pace)
             drawn[label] = max(unguided[label] * multipliers[label], drawn[label])
 
 
-@vector_kernel
+@vector_step
 def _sums(drawn: NDArray[np.float64], rates: NDArray[np.float64]) -> tuple[float, float]:
     total = lacking = 0.0
     for label in range(len(rates)):

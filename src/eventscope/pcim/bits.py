@@ -14,6 +14,12 @@ def words_for(members: int) -> int:
     return (members + 63) // 64
 
 
+def packed(members: NDArray[np.bool_]) -> Words:
+    words = np.zeros(words_for(len(members)), np.uint64)
+    words.view(np.uint8)[: (len(members) + 7) // 8] = np.packbits(members, bitorder="little")
+    return words
+
+
 @step
 def has(words: Words, member: int) -> bool:
     at = np.uint64(member)
@@ -40,6 +46,17 @@ def population(word: np.uint64) -> np.int64:
 def lowest(word: np.uint64) -> np.int64:
     """The place of the lowest set bit."""
     return population(~word & (word - _ONE))
+
+
+@step
+def next_member(words: Words, least: int) -> np.uint64:
+    """The first member from `least` on. There must be one."""
+    at = np.uint64(least)
+    rest = words[at >> np.uint64(6)] >> (at & np.uint64(63))
+    while not rest:
+        at = (at | np.uint64(63)) + _ONE
+        rest = words[at >> np.uint64(6)]
+    return np.uint64(at + np.uint64(lowest(rest)))
 
 
 @step

@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import step
-from eventscope.pcim.bits import Words, has
-from eventscope.pcim.forest import LOG_STEP, NO_NODE, Factors, Forest, Trees
+from eventscope.pcim.bits import Words, next_member, packed, toggle
+from eventscope.pcim.forest import LOG_STEP, Factors, Forest, Trees
 from eventscope.pcim.model import LARGEST_LOG_FACTOR
 from eventscope.pcim.tracker import Basis, Tracker, advance, new_tracker
 
 
 class Walk(NamedTuple):
-    next_nodes: NDArray[np.int32]  # the child taken at each node on a current path, or NO_NODE
-    leaves: NDArray[np.int32]  # by label
+    answers: Words  # the leaves, and the nodes whose tests hold
+    leaves: NDArray[np.uint32]  # by label
     log_factors: NDArray[np.int64]
     rates: NDArray[np.float64]
 
@@ -33,12 +33,11 @@ def new_process(
 ) -> Process:
     """A process with no history, which is to take its events from `ticks` and `labels`."""
     trees = forest.trees
-    next_nodes = np.full(len(trees.tests), NO_NODE, np.int32)
-    leaves = np.array(forest.roots, np.int32)
-    while len(walking := np.flatnonzero(trees.tests[leaves] >= 0)):
-        next_nodes[leaves[walking]] = trees.children[leaves[walking], 0]
-        leaves[walking] = next_nodes[leaves[walking]]
-    walk = Walk(next_nodes, leaves, np.zeros(len(leaves), np.int64), trees.rates[leaves])
+    leaves = np.flatnonzero(trees.yes == 0).astype(np.uint32)
+    leaves = leaves[leaves.searchsorted([numbers[0] for numbers in forest.nodes])]
+    walk = Walk(
+        packed(trees.yes == 0), leaves, np.zeros(len(leaves), np.int64), trees.rates[leaves]
+    )
     tracker = new_tracker(basis, ticks, labels)
     changing = ("cursors", "due", "shortfall", "flags", "registers")
     memory, views = _in_one_block([*(getattr(tracker, name) for name in changing), *walk])
@@ -69,10 +68,14 @@ def change(process: Process) -> bool:
     moved = False
     for flip in range(advance(tracker)):
         test = tracker.flipped[flip]
-        for asker in range(trees.asker_offsets[test], trees.asker_offsets[test + 1]):
-            node = trees.askers[np.uint64(asker)]
-            if walk.next_nodes[node] != NO_NODE:
-                _reroute(trees, walk, tracker.flags, node)
+        for asker in trees.askers[trees.asker_offsets[test] : trees.asker_offsets[test + 1]]:
+            toggle(walk.answers, asker["node"])
+            if asker["node"] <= walk.leaves[asker["label"]] < asker["end"]:
+                node = next_member(walk.answers, asker["node"])
+                while trees.yes[node]:
+                    node = next_member(walk.answers, trees.yes[node])
+                walk.leaves[asker["label"]] = node
+                _update_rate(trees, walk, asker["label"])
                 moved = True
         for line in range(factors.offsets[test], factors.offsets[test + 1]):
             label, rise = factors.lines[line, 0], factors.lines[line, 1]
@@ -81,23 +84,6 @@ def change(process: Process) -> bool:
             walk.rates[label] = min(walk.rates[label], factors.ceilings[label])
             moved = True
     return moved
-
-
-@step
-def _reroute(trees: Trees, walk: Walk, flags: Words, node: int) -> None:
-    """Walk down afresh from `node`, which is on its label's path."""
-    stale = walk.next_nodes[node]
-    while stale != NO_NODE:
-        following = walk.next_nodes[np.uint32(stale)]
-        walk.next_nodes[np.uint32(stale)] = NO_NODE
-        stale = following
-    place = np.uint32(node)
-    while trees.tests[place] >= 0:
-        child = trees.children[place, np.uint8(has(flags, trees.tests[place]))]
-        walk.next_nodes[place] = child
-        place = np.uint32(child)
-    walk.leaves[trees.owners[place]] = place
-    _update_rate(trees, walk, trees.owners[place])
 
 
 @step
