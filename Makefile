@@ -25,6 +25,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --group bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock:

@@ -6,11 +6,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import speed, start_up
+from benchmarks import forecasting, speed, start_up
 from benchmarks.bench import SHARED, Bench
 from benchmarks.timing import yardstick
 
-SUITES = {"speed": speed.run, "start-up": start_up.run}
+SUITES = {
+    "speed": speed.run,
+    "start-up": start_up.run,
+    "forecast": forecasting.run_speed,
+    "rare": forecasting.run_rare,
+}
 
 
 def main() -> None:
