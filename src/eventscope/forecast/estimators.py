@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.guide import forget, rescale, start_lesson, update
+from eventscope.forecast.influence import find_lasting_rates
 from eventscope.forecast.moments import observe
 from eventscope.forecast.sampler import RUNAWAY, run
 from eventscope.forecast.steering import AUTO, FEWEST_TO_REHEARSE, Steering
@@ -58,8 +59,10 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
     """Decide how hard to steer. These runs do not count, so the decision cannot add bias."""
     account = steering.account[0]
     forget(steering.guide)
+    find_lasting_rates(future, steering.parts.lasting)
     account["causes"], account["explore"] = _QUICK_CAUSES, _QUICK_EXPLORE
-    account["paced"], account["damping"], account["hopeless"] = True, 0.0, -math.inf
+    account["damping"], account["hopeless"] = 0.0, -math.inf
+    account["rehearsed"] = False
     runs, wins, won, least = 0, 0, 0.0, 3 + min(samples // 100, 100)
     while wins < least and runs < 8 * least:
         value = run(future, steering, key, -1 - runs)
@@ -67,7 +70,9 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
             return value != RUNAWAY
         runs, wins, won = runs + 1, wins + (value > 0), won + min(value, 1.0)
     if won > _COMMON * runs:
-        account["causes"], account["paced"] = 0.0, False
+        account["causes"] = 0.0
+        for label in range(len(steering.drawn)):
+            steering.parts.added[label] = 0.0
     elif wins < least or samples >= FEWEST_TO_REHEARSE:
         runs = max(samples // _ROUND_SHARE, _LEAST_ROUND if wins < least else 0)
         return _rehearse(future, steering, key, runs)
@@ -78,7 +83,7 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
 def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> bool:
     """Teach the guide, in rounds of `size` runs."""
     account, guide = steering.account[0], steering.guide
-    account["causes"], account["explore"] = _CAUSES, _FIRST_EXPLORE
+    account["causes"], account["explore"], account["rehearsed"] = _CAUSES, _FIRST_EXPLORE, True
     rounds, failures, runs, won, squares = 0, 0, 0.0, 0.0, 0.0
     while rounds < _ROUNDS and failures < _ROUNDS:
         for sample in range((rounds + failures) * size, (rounds + failures + 1) * size):

@@ -35,6 +35,7 @@ CHAIN = np.dtype(
         ("since", np.int64),  # the tick of its last match
         ("awaits", np.int64),  # the label that would match now, or NO_LABEL
         ("would_be", np.int64),  # the verdict, were that label to come
+        ("chance", np.float64),  # a guess at the chance of the episode that it waits for
     ]
 )
 
@@ -72,7 +73,7 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
             )
         episodes.append((NO_LABEL, 0, 0, 0, 0))
         program.extend([len(chains), _NOT] if part.absent else [len(chains)])
-        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN))
+        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0))
 
     add(query)
     table = np.array(episodes, EPISODE)

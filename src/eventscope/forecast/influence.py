@@ -5,19 +5,35 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, vector_step
-from eventscope.forecast.future import BLANK, Future, happen, restore
-from eventscope.forecast.goal import NO_LABEL, Goal
+from eventscope.compiled import kernel, step, vector_step
+from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
+from eventscope.forecast.goal import NO_LABEL
 from eventscope.pcim.process import change
-from eventscope.pcim.tracker import next_change
+from eventscope.pcim.tracker import TAKEN, next_change
 
 _GENERATIONS = 4
+_RECENT = 6  # events whose effects are counted
+_MOST_FACTOR = 8.0  # on the part of a rate that will pass
+_LEAST_PACE = 0.25  # the share kept for an awaited label when some cause seems a better way
 
 
 class Influences(NamedTuple):
+    children: NDArray[np.float64]  # by cause and label: the events that it adds
     reaches: NDArray[np.float64]  # by episode and label: the chance that the label leads to it
+    pending: NDArray[np.float64]  # by episode, label and lag: what is left of that at that age
     hinders: NDArray[np.float64]  # by label: 1 if it lowers the rate of an episode's label, or 0
     lags: NDArray[np.int64]  # the ages at which an event changes the rate of an episode's label
+
+
+class RateParts(NamedTuple):
+    """By label."""
+
+    lasting: NDArray[np.float64]  # the rate at the horizon, if nothing happens until then
+    steady: NDArray[np.float64]  # the part of the current rate that lasts; the rest will pass
+    factors: NDArray[np.float64]  # by which an event would help the goal
+    raised: NDArray[np.float64]  # the guess at the best rate to draw from
+    added: NDArray[np.float64]  # what the last guess added to the rate
+    relative: NDArray[np.float64]  # and that as a multiple of the rate
 
 
 def influences(future: Future) -> Influences:
@@ -29,10 +45,14 @@ def influences(future: Future) -> Influences:
     children, reaches = added.clip(0).sum(axis=0), np.zeros(targets.shape)
     for _ in range(_GENERATIONS):
         reaches = -np.expm1(-np.maximum(reaches, targets) @ children.T)
+    by_lag = np.einsum("kcl,el->eck", added.clip(0), np.maximum(reaches, targets))
+    pending = np.ascontiguousarray(by_lag[:, :, ::-1].cumsum(axis=2)[:, :, ::-1])
     direct = added[:, :, targets.any(axis=0)]
     matters = (direct != 0).any(axis=(1, 2))
     return Influences(
+        children,
         reaches,
+        pending,
         np.where((direct < 0).any(axis=(0, 2)), 1.0, 0.0),
         lags[matters | np.roll(matters, 1)],
     )
@@ -59,44 +79,101 @@ def _follow_lone_events(
                 added[lag, cause, label] = (process.walk.rates[label] - usual[label]) * time
 
 
-@vector_step
-def add_causes(
-    reaches: NDArray[np.float64],
-    rates: NDArray[np.float64],
-    goal: Goal,
-    now: int,
-    unit: float,
-    most_added: float,
-    raised: NDArray[np.float64],
-) -> None:
-    """Fill `raised` with each rate times the factor by which its event would help the goal.
+@step
+def find_lasting_rates(future: Future, lasting: NDArray[np.float64]) -> None:
+    restore(future, PRESENT)
+    while next_change(future.process.tracker) < future.goal.edges[-1]:
+        change(future.process)
+    for label in range(len(lasting)):
+        lasting[label] = future.process.walk.rates[label]
 
-    The goal's chance is taken to be the product of its episodes', as if they were independent.
-    The rates are raised by `most_added` events at most, over the time that is left.
+
+@vector_step
+def guess_rates(future: Future, guess: Influences, most_added: float, rates: RateParts) -> None:
+    """Fill `rates.raised` with each rate times the factor by which its event would help the goal.
+
+    The lasting parts are raised by `most_added` events at most, over the time that is left.
     """
-    for label in range(len(rates)):
-        raised[label] = rates[label]
-    longest = 0.0
+    tracker, current = future.process.tracker, future.process.walk.rates
+    steady, factors, raised = rates.steady, rates.factors, rates.raised
+    for label in range(len(current)):
+        steady[label] = min(current[label], rates.lasting[label])
+        factors[label], raised[label] = 1.0, 1 / _MOST_FACTOR
+    time_left, added = _weigh_episodes(future, guess, rates), 0.0
+    for row in range(max(tracker.registers[TAKEN] - _RECENT, 0), tracker.registers[TAKEN]):
+        children = guess.children[tracker.labels[row]]
+        for label in range(len(current)):
+            raised[label] = max(raised[label], children[label])
+    for label in range(len(current)):
+        added += steady[label] * (factors[label] - 1) * time_left
+    share = most_added / max(added, most_added)
+    for label in range(len(current)):
+        # What recent events will probably bring anyway needs no boost.
+        passing = (current[label] - steady[label]) * min(factors[label], max(1 / raised[label], 1))
+        raised[label] = steady[label] * (1 + (factors[label] - 1) * share) + passing
+    for chain in future.goal.chains:
+        label = chain["awaits"]
+        if label != NO_LABEL and chain["wanted"] and current[label] > 0:
+            # Given that n rare events come by a deadline, the next has the rate n / time left.
+            episode, passing = future.goal.episodes[chain["at"]], current[label] - steady[label]
+            due, chance = chain["to_go"] - episode["later"], max(chain["chance"], 1e-300)
+            left = (episode["deadline"] - future.registers[NOW]) * future.unit
+            passing = min(passing * due / chance, max(passing * _MOST_FACTOR, due / left))
+            pace = due / left * max(steady[label] * left / chance, _LEAST_PACE)
+            raised[label] = max(raised[label], pace + passing)
+    for label in range(len(current)):
+        rates.added[label] = raised[label] - current[label]
+        rates.relative[label] = rates.added[label] / max(current[label], 1e-300)
+
+
+@step
+def keep_guess(current: NDArray[np.float64], rates: RateParts) -> None:
+    """Carry the last guess over to rates that have changed since."""
+    for label in range(len(current)):
+        added = min(rates.added[label], rates.relative[label] * current[label])
+        rates.raised[label] = current[label] + added
+
+
+@vector_step
+def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> float:
+    """Multiply `factors` by each episode's gain from an event, as if they were independent.
+
+    Returns the time left for the last episode that needs any help.
+    """
+    goal, current, now = future.goal, future.process.walk.rates, future.registers[NOW]
+    time_left = 0.0
     for chain in goal.chains:
         at = chain["at"]
-        while most_added and chain["wanted"] and goal.episodes[at]["label"] != NO_LABEL:
-            episode, reach, at = goal.episodes[at], reaches[at], at + 1
-            left = (episode["deadline"] - now) * unit
-            open_for = (episode["deadline"] - max(episode["after"], now)) * unit
+        while chain["wanted"] and goal.episodes[at]["label"] != NO_LABEL:
+            episode, reach = goal.episodes[at], guess.reaches[at]
+            left = (episode["deadline"] - now) * future.unit
+            open_for = (episode["deadline"] - max(episode["after"], now)) * future.unit
             if open_for <= 0:
                 break
-            chance = rates[episode["label"]] * open_for
-            for label in range(len(rates)):
-                chance += rates[label] * reach[label] * open_for
+            steady, at_most = rates.steady[episode["label"]], current[episode["label"]]
+            for label in range(len(current)):
+                steady += rates.steady[label] * reach[label]
+                at_most += current[label] * reach[label]
+            chance = min(steady + _pending(future, guess.pending[at]) / left, at_most) * open_for
+            if at == chain["at"]:
+                chain["chance"] = chance
             if 0 < chance < 1:
-                longest, scale = max(longest, left), (1 / chance - 1) * open_for / left
-                for label in range(len(rates)):
-                    raised[label] *= 1 + min(reach[label] * scale, 1e9)
-    if longest:
-        added = 0.0
-        for label in range(len(rates)):
-            added += raised[label] - rates[label]
-        if added * longest > most_added:
-            share = most_added / (added * longest)
-            for label in range(len(rates)):
-                raised[label] = rates[label] + (raised[label] - rates[label]) * share
+                time_left, scale = max(time_left, left), (1 / chance - 1) * open_for / left
+                for label in range(len(current)):
+                    rates.factors[label] *= 1 + min(reach[label] * scale, 1e9)
+            at += 1
+    return time_left
+
+
+@step
+def _pending(future: Future, pending: NDArray[np.float64]) -> float:
+    """What the last few events have yet to bring."""
+    tracker, total = future.process.tracker, 0.0
+    lags, lag = tracker.basis.lags, 0
+    for row in range(
+        tracker.registers[TAKEN] - 1, max(tracker.registers[TAKEN] - _RECENT, 0) - 1, -1
+    ):
+        while lag + 1 < len(lags) and lags[lag + 1] <= future.registers[NOW] - tracker.ticks[row]:
+            lag += 1
+        total += pending[tracker.labels[row], lag] if len(lags) else 0.0
+    return total

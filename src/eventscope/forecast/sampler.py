@@ -54,7 +54,7 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
         if next_change(process.tracker) == now:
             stale |= change(process)
         if stale:
-            stale, total = False, allot(steering, rates, goal, now, unit)
+            stale, total = False, allot(steering, future)
 
         span = min(next_change(process.tracker), period_end) - now
         arrives = patience < total * span * unit

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import step, vector_step
 from eventscope.forecast.future import Future
-from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, Goal
+from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
-from eventscope.forecast.influence import Influences, add_causes
+from eventscope.forecast.influence import Influences, RateParts, guess_rates, keep_guess
 
 FORWARD, IMPORTANCE, AUTO = range(3)
 FEWEST_TO_REHEARSE = 500  # samples
@@ -33,12 +33,13 @@ ACCOUNT = np.dtype(
         ("won", np.float64),  # the weight of the ways in which the goal came true
         ("lacking", np.float64),  # the model's total rate, less the rate drawn from
         ("winning", np.float64),  # the rate of held events that would make the goal true
-        ("paced", np.bool_),  # whether awaited labels are hurried to meet their deadlines
         ("causes", np.float64),  # the events to add over a run, of labels that help the goal
         ("explore", np.float64),  # and of all labels alike
         ("damping", np.float64),  # the share cut from the rates of labels that hinder the goal
         ("lesson", np.float64),  # when a run is repeated for the guide: what it will have won
         ("hopeless", np.float64),  # the log weight below which a run may be given up
+        ("rehearsed", np.bool_),  # if not, time is saved by guessing only once in a period
+        ("new_period", np.bool_),
         ("slot", np.int64),
         ("period", np.int64),
         ("period_length", np.float64),
@@ -49,7 +50,7 @@ ACCOUNT = np.dtype(
 class Steering(NamedTuple):
     account: NDArray[np.void]  # one record
     drawn: NDArray[np.float64]  # by label: the rates to draw from
-    unguided: NDArray[np.float64]  # what the guide's multipliers apply to
+    parts: RateParts  # the guide's multipliers apply to its `raised`
     # A period is a range of delays since the last event while that is short, and then a range of
     # times. Each array holds where its ranges end, after a first 0.
     delays: NDArray[np.int64]
@@ -78,15 +79,16 @@ def new_steering(
     account = np.zeros(1, ACCOUNT)
     account["method"], account["most_events"] = method, most_events
     account["hopeless"] = -np.inf
+    parts = RateParts(*np.zeros((6, labels)))
     guide = new_guide(len(delays) + len(times) - 2, labels)
-    return Steering(
-        account, np.zeros(labels), np.zeros(labels), delays, times, guide, influences, np.zeros(0)
-    )
+    return Steering(account, np.zeros(labels), parts, delays, times, guide, influences, np.zeros(0))
 
 
 def plain_steering(future: Future, most_events: int) -> Steering:
     """For futures as the model gives them."""
-    unused = Influences(np.zeros((0, 0)), np.zeros(0), np.zeros(0, np.int64))
+    unused = Influences(
+        *np.zeros((2, 0, 0)), np.zeros((0, 0, 0)), np.zeros(0), np.zeros(0, np.int64)
+    )
     return new_steering(future, FORWARD, most_events, unused, 0)
 
 
@@ -98,7 +100,7 @@ def enter_period(steering: Steering, now: int, last_event: int, unit: float) -> 
         ends, origin, first = steering.times, 0, len(steering.delays) - 1
     index = first_after(ends, now - origin)
     account = steering.account[0]
-    account["period"] = first + index - 1
+    account["period"], account["new_period"] = first + index - 1, True
     account["period_length"] = (ends[index] - ends[index - 1]) * unit
     return int(origin + ends[index])
 
@@ -112,14 +114,13 @@ def first_after(ticks: NDArray[np.int64], now: int) -> int:
 
 
 @step
-def allot(
-    steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float
-) -> float:
+def allot(steering: Steering, future: Future) -> float:
     """Set the rates to draw from until something changes, and return their sum."""
     account, drawn = steering.account[0], steering.drawn
+    goal, rates = future.goal, future.process.walk.rates
     account["winning"] = 0.0
     if account["method"] == AUTO:
-        _allot_auto(steering, rates, goal, now, unit)
+        _allot_auto(steering, future)
     else:
         for label in range(len(rates)):
             drawn[label] = rates[label]
@@ -128,30 +129,33 @@ def allot(
             if chain["awaits"] != NO_LABEL and chain["wanted"]:
                 episode = goal.episodes[chain["at"]]
                 left = episode["deadline"] - max(episode["after"], chain["since"])
-                drawn[chain["awaits"]] += 1 / (left * unit)
+                drawn[chain["awaits"]] += 1 / (left * future.unit)
     total, account["lacking"] = _sums(drawn, rates)
     account["chance"] |= total > 0
     return total
 
 
 @step
-def _allot_auto(
-    steering: Steering, rates: NDArray[np.float64], goal: Goal, now: int, unit: float
-) -> None:
+def _allot_auto(steering: Steering, future: Future) -> None:
+    goal, rates = future.goal, future.process.walk.rates
     account, guide = steering.account[0], steering.guide
-    drawn, unguided = steering.drawn, steering.unguided
+    drawn, unguided = steering.drawn, steering.parts.raised
     account["slot"] = slot_for(guide, goal, rates, account["lesson"] > 0)
     multipliers = guide.multipliers[account["slot"], account["period"]]
     cells = guide.multipliers.shape[1] * len(rates)
     least, damping = account["explore"] / (cells * account["period_length"]), account["damping"]
-    add_causes(steering.influences.reaches, rates, goal, now, unit, account["causes"], unguided)
+    if account["causes"] and (account["new_period"] or account["rehearsed"]):
+        guess_rates(future, steering.influences, account["causes"], steering.parts)
+    else:
+        keep_guess(rates, steering.parts)
+    account["new_period"] = False
     for label in range(len(rates)):
         cut = rates[label] * steering.influences.hinders[label] * damping
         floor = max(rates[label] - cut, least) if rates[label] > 0 else 0.0
         unguided[label] -= cut
         drawn[label] = max(unguided[label] * multipliers[label], floor)
     for chain in goal.chains:
-        label, episode = chain["awaits"], goal.episodes[chain["at"]]
+        label = chain["awaits"]
         if label == NO_LABEL or unguided[label] == 0:  # Another chain may have held it already.
             continue
         if chain["would_be"] == TRUE and account["chance"] and account["won"] > _ENOUGH_WON:
@@ -159,11 +163,6 @@ def _allot_auto(
         elif chain["would_be"] in (TRUE, FALSE):
             drawn[label] = unguided[label] = 0.0
             account["winning"] += rates[label] * (chain["would_be"] == TRUE)
-        elif chain["wanted"] and account["paced"]:
-            # Given that n rare events come by a deadline, the next has the rate n / time left.
-            pace = (chain["to_go"] - episode["later"]) / ((episode["deadline"] - now) * unit)
-            unguided[label] = max(unguided[label], pace)
-            drawn[label] = max(unguided[label] * multipliers[label], drawn[label])
 
 
 @vector_step
@@ -192,7 +191,7 @@ def weigh_time(steering: Steering, time: float) -> None:
         to_win = max(account["lesson"] - (before + account["won"]) / 2, 0.0)
         expected = steering.guide.evidence[account["slot"], EXPECTED, account["period"]]
         for label in range(len(expected)):
-            expected[label] += steering.unguided[label] * (time * to_win)
+            expected[label] += steering.parts.raised[label] * (time * to_win)
 
 
 @step
