@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.pcim.bits import Words, lowest, without_lowest, words_for
+from eventscope.pcim.bits import Words, lowest, packed, without_lowest
 from eventscope.pcim.states import States
 
 
@@ -22,10 +22,7 @@ class Columns(NamedTuple):
 
 def index_columns(states: States, tests: int) -> Columns:
     rows = len(states.keys)
-    everything = np.zeros(words_for(rows), np.uint64)
-    everything.view(np.uint8)[: (rows + 7) // 8] = np.packbits(
-        np.ones(rows, np.bool_), bitorder="little"
-    )
+    everything = packed(np.ones(rows, np.bool_))
     holds = np.zeros((tests, len(everything)), np.uint64)
     used = np.zeros(len(new_tally(tests)), np.bool_)
     _transpose(

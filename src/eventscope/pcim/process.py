@@ -75,20 +75,21 @@ def change(process: Process) -> bool:
                 while trees.yes[node]:
                     node = next_member(walk.answers, trees.yes[node])
                 walk.leaves[asker["label"]] = node
-                _update_rate(trees, walk, asker["label"])
+                _update_rate(process, asker["label"])
                 moved = True
         for line in range(factors.offsets[test], factors.offsets[test + 1]):
             label, rise = factors.lines[line, 0], factors.lines[line, 1]
             walk.log_factors[label] += rise if tracker.turned_on[flip] else -rise
-            _update_rate(trees, walk, label)
-            walk.rates[label] = min(walk.rates[label], factors.ceilings[label])
+            _update_rate(process, label)
             moved = True
     return moved
 
 
 @step
-def _update_rate(trees: Trees, walk: Walk, label: int) -> None:
-    rate = trees.rates[walk.leaves[label]]
+def _update_rate(process: Process, label: int) -> None:
+    walk = process.walk
+    rate = process.trees.rates[walk.leaves[label]]
     if walk.log_factors[label]:
         rate *= math.exp(min(walk.log_factors[label] * LOG_STEP, LARGEST_LOG_FACTOR))
+        rate = min(rate, process.factors.ceilings[label])
     walk.rates[label] = rate
