@@ -86,9 +86,8 @@ def new_steering(
 
 def plain_steering(future: Future, most_events: int) -> Steering:
     """For futures as the model gives them."""
-    unused = Influences(
-        *np.zeros((2, 0, 0)), np.zeros((0, 0, 0)), np.zeros(0), np.zeros(0, np.int64)
-    )
+    empty = np.zeros((0, 0))
+    unused = Influences(empty, empty, np.zeros((0, 0, 0)), np.zeros(0), np.zeros(0, np.int64))
     return new_steering(future, FORWARD, most_events, unused, 0)
 
 
