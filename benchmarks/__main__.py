@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import forecasting, speed, start_up
+from benchmarks import forecasting, paper, speed, start_up
 from benchmarks.bench import SHARED, Bench
 from benchmarks.timing import yardstick
 
 SUITES = {
+    "paper": paper.run,
     "speed": speed.run,
     "start-up": start_up.run,
     "forecast": forecasting.run_speed,
