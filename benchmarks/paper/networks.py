@@ -40,15 +40,15 @@ def run(bench: Bench) -> None:
         for row in rows
     )
     panels = [
-        alt.Chart(pl.DataFrame(rows))
-        .mark_bar()
+        alt.Chart(pl.DataFrame(rows).with_columns(loss=-pl.col("per_event")))
+        .mark_circle(size=90, opacity=1)
         .encode(
             alt.X("data:N", title=None, axis=alt.Axis(labelAngle=0)),
             alt.XOffset("kind:N", sort=list(_MODELS)),
-            alt.Y(f"{field}:Q", title=title),
+            alt.Y(f"{field}:Q", title=title, scale=alt.Scale(type="log")),
             plots.colour("kind", tuple(_MODELS)),
         )
-        for field, title in (("per_event", "held-out nats an event"), ("seconds", "CPU seconds"))
+        for field, title in (("loss", "held-out loss, nats an event"), ("seconds", "CPU seconds"))
     ]
     plots.save(panels, "networks")
 

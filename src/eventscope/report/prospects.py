@@ -37,6 +37,7 @@ _REPLAYED, _MOST_ORIGINS = 600_000, 20  # events of history in one backtest
 _RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
 _FEWEST_SAMPLES, _MOST_SAMPLES, _REHEARSALS = 6, 200, 4
 _NO_PAST = "Nearly all the events come late in the period, which leaves no past to test on."
+_SUREST = 0.999  # An estimate can reach 1 by chance, and the page must not promise.
 _SHORTLIST, _AT_RISK, _COUNTED = 25, 5, 6
 
 
@@ -133,7 +134,9 @@ def _at_risk(
     )
     outlook, fine = chances(shortlist, _MOST_SAMPLES, forecaster.seed)
     when = standing_rules(outlook, [target]).list.first().struct.field("when")
-    table = pl.DataFrame({"sequence": outlook.names, "probability": fine, "when": when})
+    table = pl.DataFrame(
+        {"sequence": outlook.names, "probability": fine.clip(0, _SUREST), "when": when}
+    )
     table = table.sort("probability", descending=True, maintain_order=True)
     usual = np.median(fine if len(fine) == len(rough) else rough)
     return table.head(_AT_RISK), float(usual)
