@@ -6,7 +6,8 @@ tolerance: the bits by which its own windows usually stray.
 """
 
 import math
-from collections.abc import Sequence
+from copy import deepcopy
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,10 @@ from eventscope.cubescope.coding import Coding, Misfit, Prior, posterior_means, 
 from eventscope.cubescope.cube import Cube, Table
 from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.factors import Factors
+from eventscope.cubescope.level import LASTING, Level, Reading, Shift
 from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.cubescope.vocabulary import Eviction, NewValues, Vocabulary
 
 MAX_REGIMES = 24
 
@@ -30,13 +32,17 @@ _REUSE = 0.75  # A known regime is reused if it offers this share of a new one's
 # Until a regime has a history, its tolerance is this share of its first window's bits. The first
 # regime gets more, as nothing at all is known of how the stream varies.
 _NEW_MISFIT, _FIRST_MISFIT = 0.05, 0.15
+_TENURE = 1024  # windows, over which the longest regime is looked for
+_PROBE = 8  # One window in so many is also coded by the other regimes, to find a twin.
+_ODD_LEVEL = 2.0  # bits
+_TWIN = 4  # probes in a row that a twin must pass
 
-NewValues = Sequence[Sequence[str]]
 
 
 class Verdict(NamedTuple):
     regime: int
     bits: float  # under the normal regime
+    evictions: tuple[Eviction, ...] = ()  # that made room for the window's new values
 
 
 class Change(NamedTuple):
@@ -60,9 +66,14 @@ class Compressor:
     def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
         self._settings = settings
         self._vocabulary = vocabulary
-        self.regimes: list[Regime] = []
+        self.regimes: dict[int, Regime] = {}
+        self.merged: dict[int, int] = {}  # where the regimes that are no more went
         self.changes: list[Change] = []
         self.total_bits = 0.0
+        self._fixed: Regime | None = None  # a copy of the normal regime, once that may not change
+        self._shift = Shift()
+        self._twins: dict[int, int] = {}  # the probes in a row that other regimes have passed
+        self._evictions: list[Eviction] = []
 
     @property
     def current(self) -> int:
@@ -70,22 +81,40 @@ class Compressor:
 
     @property
     def normal(self) -> Regime:
-        """The regime that has lasted longest."""
-        return max(self.regimes, key=lambda regime: regime.windows)
+        """The regime that has lasted longest of late."""
+        return self._fixed or max(self.regimes.values(), key=lambda regime: regime.tenure)
 
-    def judge(self, number: int, cube: Cube) -> Verdict:
+    def fix_normal(self) -> None:
+        if self.regimes:
+            self._fixed = deepcopy(self.normal)
+
+    def accept_as_normal(self) -> None:
+        """Make the current regime the normal one."""
+        if self.regimes:
+            self.regimes[self.current].tenure = self.normal.tenure + 1
+
+    def trim(self, changes: int) -> None:
+        """Forget all but the latest `changes`, so that an endless run stays small."""
+        del self.changes[:-changes]
+
+    def judge(self, number: int, cube: Cube, reading: Reading | None) -> Verdict:
         """The known regime that codes a window best. Nothing is learned."""
-        window = self._window(number, cube)
-        bits = [regime.fit(window).coding.bits for regime in self.regimes]
-        return Verdict(bits.index(min(bits)), bits[self.normal.id])
+        window = self._window(number, cube, reading)
+        best = _cheapest([regime.fit(window) for regime in self.regimes.values()], window)
+        return Verdict(best.regime.id, self.normal.fit(window).coding.bits)
 
-    def learn(self, number: int, cube: Cube, new: NewValues) -> Verdict:
+    def learn(self, number: int, cube: Cube, new: NewValues, reading: Reading | None) -> Verdict:
         """Place a window in a regime, which absorbs it. `new` names the cube's new values."""
-        window = self._window(number, cube)
+        self._evictions = []
+        bits = self._place(self._window(number, cube, reading), new)
+        return Verdict(self.current, bits, tuple(self._evictions))
+
+    def _place(self, window: Window, new: NewValues) -> float:
+        """Returns the window's bits under the normal regime."""
         if not self.regimes:
             candidate = self._candidate(window)
             self._found(window, candidate, new, None)
-            return Verdict(0, candidate.bits)
+            return candidate.bits
         fit, normal = self.regimes[self.current].fit(window), self.normal
         bits = (fit if normal is fit.regime else normal.fit(window)).coding.bits
         missed = fit.misfit(window)
@@ -93,17 +122,40 @@ class Compressor:
         if isinstance(choice, _Candidate):
             self._found(window, choice, new, fit.regime)
         elif choice is fit:
-            self._drift.race(window, fit, missed.luck, self._toll)
-            self._teach(window, fit, missed, new)
-            if self._drift.is_proven(_SWITCH):
-                self._follow_drift(window, fit.regime)
+            self._stay(window, fit, missed, new)
         else:
-            self._enter(choice.regime, number)
+            self._enter(choice.regime, window.number)
             self._teach(window, choice, choice.misfit(window), new)
-        return Verdict(self.current, bits)
+        return bits
 
-    def _window(self, number: int, cube: Cube) -> Window:
-        return Window(number, float(cube.counts.sum()), cube, self._vocabulary.backoff(cube))
+    def _stay(self, window: Window, fit: Fit, missed: Misfit, new: NewValues) -> None:
+        """Teach the current regime, then see whether the evidence of many windows has ended it."""
+        regime = fit.regime
+        self._drift.race(window, fit, missed.luck, self._toll)
+        if window.reading:
+            self._shift.add(window.number, window.reading.level, regime.level)
+        shifted = self._shift.proven(LASTING)
+        probing = regime.windows % _PROBE == 0
+        peers = self._peers(window, fit) if shifted or probing else []
+        self._teach(window, fit, missed, new)
+        if shifted and window.reading:
+            self._follow_shift(regime, shifted, window.reading, peers)
+        if self.current == regime.id and self._drift.is_proven(_SWITCH):
+            self._follow_drift(window, regime)
+        if self.current == regime.id and probing:
+            self._merge_with_twin(regime, peers)
+
+    def _window(self, number: int, cube: Cube, reading: Reading | None) -> Window:
+        events, backoff = float(cube.counts.sum()), self._vocabulary.backoff(cube)
+        return Window(number, events, cube, backoff, reading)
+
+    def _others(self, regime: Regime) -> list[Regime]:
+        return [other for other in self.regimes.values() if other is not regime]
+
+    def _peers(self, window: Window, fit: Fit) -> list[Regime]:
+        """The other regimes whose matrices code a window about as well as its own."""
+        limit = fit.coding.bits + fit.regime.tolerance.at(window.events).bits
+        return [one for one in self._others(fit.regime) if one.fit(window).coding.bits < limit]
 
     def _choose(self, window: Window, current: Fit, missed: Misfit) -> Fit | _Candidate:
         if self._is_stub(current.regime, window):
@@ -111,11 +163,11 @@ class Compressor:
         untried = current.regime.windows == 1
         if not (untried or current.regime.is_surprised(window.events, missed)):
             return current
-        others = [regime.fit(window) for regime in self.regimes if regime is not current.regime]
-        best = min([current, *others], key=lambda fit: fit.coding.bits)
+        others = [regime.fit(window) for regime in self._others(current.regime)]
+        best = _cheapest([current, *others], window)
         stay, switch = current.coding.bits, self._switch_bits(window.number)
         # A regime of one window may have been a fluke, so going back costs nothing extra.
-        toll = 0 if untried and best.regime is current.regime.parent else _SWITCH
+        toll = 0 if untried and best.regime.id == current.regime.parent else _SWITCH
         choice = current
         if stay - best.coding.bits > switch + _price(current, window, missed, toll):
             choice, missed = best, best.misfit(window)
@@ -151,7 +203,8 @@ class Compressor:
         """Whether `regime` is one window that held the beginning of what `window` shows in full."""
         if regime.windows > 1 or regime.parent is None:
             return self._is_stub(regime, window)
-        before, after = regime.parent.fit(window).coding.bits, regime.fit(window).coding.bits
+        parent = self.regimes[self.resolved(regime.parent)]
+        before, after = parent.fit(window).coding.bits, regime.fit(window).coding.bits
         return before - after > self._toll * regime.tolerance.at(window.events).bits
 
     def _candidate(self, window: Window) -> _Candidate:
@@ -175,14 +228,14 @@ class Compressor:
             inherited = last.tolerance.at(window.events)
             values, mixture = (max(bits, _NEW_MISFIT * candidate.bits) for bits in inherited[:2])
         guess = Tolerance(values, mixture, window.events)
-        regime = Regime(len(self.regimes), candidate.factors, guess)
+        regime = Regime(self._next_id, candidate.factors, guess)
         if last is not None and self._is_glimpse(last, window):
             regime.id, regime.parent, regime.windows = last.id, last.parent, last.windows
             self.regimes[last.id] = regime
             self._drift = Drift(regime, self._settings.memory)
         else:
-            regime.parent = last
-            self.regimes.append(regime)
+            regime.parent = last.id if last else None
+            self.regimes[regime.id] = regime
             self._enter(regime, window.number)
         self.total_bits += candidate.bits
         self._absorb(window, regime, candidate.counts, new)
@@ -190,20 +243,71 @@ class Compressor:
     def _follow_drift(self, window: Window, left: Regime) -> None:
         """Make a regime of recent history, unless a known one would have done nearly as well."""
         drift = self._drift
-        offers = {known: drift.share_offered(known) for known in self.regimes if known is not left}
+        offers = {known: drift.share_offered(known) for known in self._others(left)}
         if offers and max(offers.values()) > _REUSE:
             self._enter(max(offers, key=offers.__getitem__), drift.start)
         elif drift.is_proven(self._toll) and len(self.regimes) < MAX_REGIMES:
-            regime = Regime(len(self.regimes), drift.recent, left.tolerance.at(window.events))
+            regime = Regime(self._next_id, drift.recent, left.tolerance.at(window.events))
             regime.windows = drift.length
-            self.regimes.append(regime)
+            self.regimes[regime.id] = regime
             self._enter(regime, drift.start)
+
+    def _follow_shift(
+        self, left: Regime, level: Level, reading: Reading, peers: list[Regime]
+    ) -> None:
+        """The mix is as it was, but not the volume: go to a peer at that level, or make one."""
+        near = [peer for peer in peers if _is_near(peer.level, level)]
+        if near:
+            regime = min(near, key=lambda peer: peer.level.bits(level.mean))
+        elif len(self.regimes) < MAX_REGIMES and (lasting := self._shift.proven(reading.patience)):
+            regime = deepcopy(left)
+            regime.id, regime.level, regime.parent = self._next_id, lasting, left.id
+            regime.windows, regime.tenure = LASTING, 0.0
+            self.regimes[regime.id] = regime
+        else:
+            return
+        left.level = self._shift.before
+        self._enter(regime, self._shift.start(level))
+
+    def _merge_with_twin(self, regime: Regime, peers: list[Regime]) -> None:
+        """A regime that keeps coding this one's windows as well saves its matrices and switches."""
+        self._twins = {
+            peer.id: self._twins.get(peer.id, 0) + 1
+            for peer in peers
+            if _is_near(peer.level, regime.level)
+        }
+        twin = next((self.regimes[id] for id, probes in self._twins.items() if probes >= _TWIN), None)
+        if twin is None:
+            return
+        # The twin's matrices are known to suit both, and the older id lives on.
+        kept, gone = sorted((regime.id, twin.id))
+        twin.id, twin.parent = kept, None
+        twin.windows += regime.windows
+        twin.tenure += regime.tenure
+        del self.regimes[gone]
+        self.regimes[kept], self.merged[gone] = twin, kept
+        renamed = [Change(number, self.resolved(id)) for number, id in self.changes]
+        self.changes = [next(run) for _, run in groupby(renamed, lambda change: change.regime)]
+        self._watch(twin)
+
+    def resolved(self, id: int) -> int:
+        """The regime that `id` is now a part of."""
+        while id in self.merged:
+            id = self.merged[id]
+        return id
+
+    @property
+    def _next_id(self) -> int:
+        return len(self.regimes) + len(self.merged)
 
     def _enter(self, regime: Regime, number: int) -> None:
         if self.changes:
             self.total_bits += self._switch_bits(number)
         self.changes.append(Change(number, regime.id))
-        self._drift = Drift(regime, self._settings.memory)
+        self._watch(regime)
+
+    def _watch(self, regime: Regime) -> None:
+        self._drift, self._shift, self._twins = Drift(regime, self._settings.memory), Shift(), {}
 
     def _teach(self, window: Window, fit: Fit, missed: Misfit, new: NewValues) -> None:
         regime, counts = fit.regime, fit.coding.counts
@@ -219,12 +323,31 @@ class Compressor:
         """The regime and recent history take the same counts, which aligns their components."""
         for eviction in self._vocabulary.admit(window.cube, new):
             self._drift.pool(eviction, window)
-            for known in self.regimes:
+            for known in filter(None, [*self.regimes.values(), self._fixed]):
                 known.factors.pool(eviction)
+            self._evictions.append(eviction)
         weight, rows = regime.weight(window.events), self._vocabulary.size
         regime.factors.absorb(window.cube, counts, weight, MEMORY, rows)
         self._drift.absorb(window, counts, weight, rows)
+        if window.reading:
+            regime.level = regime.level.taught(window.reading.level)
+        for known in self.regimes.values():
+            known.tenure *= 1 - 1 / _TENURE
         regime.windows += 1
+        regime.tenure += 1
+
+
+def _cheapest(fits: list[Fit], window: Window) -> Fit:
+    """The volume decides among the regimes whose matrices code a window about equally well."""
+    best = min(fits, key=lambda fit: fit.coding.bits)
+    limit = best.coding.bits + best.regime.tolerance.at(window.events).bits
+    close = (fit for fit in fits if fit.coding.bits <= limit)
+    return min(close, key=lambda fit: (fit.regime.level_bits(window) > _ODD_LEVEL, fit.coding.bits))
+
+
+def _is_near(one: Level, other: Level) -> bool:
+    unknown = not (one.windows and other.windows)
+    return unknown or abs(one.mean - other.mean) < min(one.reach, other.reach) / 2
 
 
 def _price(fit: Fit, window: Window, missed: Misfit, toll: float) -> float:

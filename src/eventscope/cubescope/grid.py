@@ -5,6 +5,9 @@ from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
+import numpy as np
+from numpy.typing import NDArray
+
 from eventscope.errors import LimitError
 from eventscope.events.clock import Clock
 from eventscope.events.views import Stream
@@ -33,6 +36,8 @@ class Grid:
         self._grains = math.lcm(10**9, *(part.denominator for part in (origin, *lengths)))
         self._zero, self._tick, self._window = (int(x * self._grains) for x in (origin, *lengths))
         self.slots = math.ceil(self._window / self._tick - 1e-9)  # ticks in a window
+        unit = clock.seconds_per_unit
+        self.seconds = window * unit if unit else None  # in a window, where there is a calendar
         self._days = int(window // _DAY) if self._zone and window % _DAY == 0 else 0
         if self._zone and window > 1000 * 365 * _DAY:
             raise LimitError("--window may be at most 1,000 years. Shorten it.")
@@ -84,6 +89,27 @@ class Grid:
     def is_gap(self, length: int) -> bool:
         """Whether so much unobserved time at a window's edge makes the window partial."""
         return length > (self._tick if self.slots > 1 else self._window // 10)
+
+    def phase(self, time: int) -> float | None:
+        """The seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
+        if self._zone:
+            at = self._date(time)
+            return at.weekday() * _DAY + at.hour * 3600 + at.minute * 60 + at.second
+        unit = self.scale.seconds_per_unit
+        return round(time / self._grains * unit) % (7 * _DAY) if unit else None
+
+    def covered(self, start: int, end: int, began: int, ended: int) -> NDArray[np.float64]:
+        """The share of each tick of a window that lies between `began` and `ended`."""
+        edges = np.minimum(np.arange(self.slots + 1.0), self._window / self._tick)
+        first, last = max(began - start, 0) / self._tick, (min(ended, end) - start) / self._tick
+        return np.diff(np.clip(edges, first, max(first, last))) / np.diff(edges)
+
+    def stretch(self, start: int, end: int) -> float:
+        """A window's length against the usual, which a change of the clocks alters."""
+        return (end - start) / self._window
+
+    def is_after(self, time: int, units: float) -> bool:
+        return time / self._grains > units
 
     def moment(self, time: int) -> Moment:
         return self._date(time) if self._zone else time / self._grains

@@ -9,12 +9,20 @@ from numpy.typing import NDArray
 from eventscope.cubescope.batch import Batch, Piece
 from eventscope.cubescope.compressor import Compressor, Verdict
 from eventscope.cubescope.grid import Grid, Moment
+from eventscope.cubescope.cube import Cube
+from eventscope.cubescope.level import LASTING, Reading
+from eventscope.cubescope.reasons import Reason
+from eventscope.cubescope.sentinel import Look, Opinion, Sentinel
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.cubescope.vocabulary import NewValues, Vocabulary
+from eventscope.cubescope.volume import When, count_bits
 from eventscope.errors import InputError
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import quoted
+
+_KEPT_CHANGES = 1000  # of regime, from one batch to the next
+_DOUBTFUL = 0.04  # the variance of a forecast's logarithm
 
 
 class WindowRow(NamedTuple):
@@ -28,6 +36,12 @@ class WindowRow(NamedTuple):
     regime: int
     bits: float
     partial: bool
+    expected: float | None  # events; this and the next two are None during the warm-up
+    score: float | None
+    p_value: float | None
+    alert: bool
+    reasons: tuple[Reason, ...]
+    new_normal: bool  # whether what is normal changed with this window
 
 
 class _Cut(NamedTuple):
@@ -39,29 +53,50 @@ class _Cut(NamedTuple):
     bounds: NDArray[np.int64] | None
 
 
+class _Seen(NamedTuple):
+    cube: Cube | None  # None for an empty window
+    new: NewValues
+    partial: bool
+    look: Look
+
+
 class Monitor:
     """A window's row depends only on the events up to its end, and on the settings."""
 
-    def __init__(self, settings: Settings, first: Stream) -> None:
+    def __init__(self, settings: Settings, first: Stream, grid: Grid | None = None) -> None:
         """`first`, which has events, fixes the clock and the windows' edges. It is not consumed."""
         self.settings = settings
-        self.grid = Grid(first, settings.tick, settings.window)
+        self.grid = grid or Grid(first, settings.tick, settings.window)
         self.vocabulary = Vocabulary(len(settings.attributes), self.grid.slots, settings.max_values)
         self.compressor = Compressor(settings, self.vocabulary)
+        self.sentinel = Sentinel(settings, self.vocabulary, self.grid.seconds)
+        self._fixed = False  # whether `normal_until` has passed
         self._kinds = _kinds(first)
         began = self.grid.time(first.ticks[0], first.clock)
         self.first_window = self.open_window = self.grid.index(began)
         self._began = began if first.start is None else self.grid.time(first.start, first.clock)
         self._ended = began
         self._pieces: list[Piece] = []  # the open window's events
+        self._waiting = False  # whether time has reached the open window
 
     def update(
-        self, stream: Stream, progress: Progress = silent, *, last: bool = False
+        self,
+        stream: Stream,
+        progress: Progress = silent,
+        *,
+        last: bool = False,
+        whole: Stream | None = None,
     ) -> list[WindowRow]:
-        """Take events, and return the windows that they close; with `last`, the open one too."""
-        if not len(stream.ticks):
+        """Take events, and return the windows that they close; with `last`, the open one too.
+
+        Where `stream` is one key's part of a batch, the `whole` batch says how far time has come.
+        """
+        whole = whole or stream
+        if not len(whole.ticks):
             return self.flush() if last else []
-        first, final = self._span(stream)
+        first, final = self._span(whole)
+        if len(stream.ticks):
+            first = self._span(stream)[0]
         if first < self.open_window:
             raise InputError(
                 f"An event at {stream.clock.moment(int(stream.ticks[0]))} is late: the windows "
@@ -70,24 +105,27 @@ class Monitor:
             )
         self.grid.check_count(final + 1 - self.open_window)
         batch = Batch.of(stream, self.settings.attributes)
-        if stream.start is None:
+        if stream.start is None and len(stream.ticks):
             self._began = min(self._began, self.grid.time(stream.ticks[0], stream.clock))
-        self._ended = max(self._ended, self._end_of(stream))
+        self._ended = max(self._ended, self._end_of(whole))
+        self.compressor.trim(_KEPT_CHANGES)
         rows = []
         for cut in self._cuts(stream, self.open_window, final):
             if cut.number < final or last:
                 rows.append(self._close(cut, batch, at_end=cut.number == final))
                 if cut.bounds is not None:
                     progress("Scanning", int(cut.bounds[-1]), len(stream.ticks))
-            elif cut.bounds is not None:
-                self._pieces.append(batch.piece(cut.bounds))
+            else:
+                self._waiting = True
+                if cut.bounds is not None:
+                    self._pieces.append(batch.piece(cut.bounds))
         return rows
 
     def flush(self) -> list[WindowRow]:
-        """Close the open window, if it holds events. No more can join it."""
-        if not self._pieces:
-            return []
+        """Close the open window, if time has reached it. No more events can join it."""
         number = self.open_window
+        if not self._waiting:
+            return []
         cut = _Cut(number, self.grid.start(number), self.grid.start(number + 1), None)
         return [self._close(cut, None, at_end=True)]
 
@@ -109,11 +147,13 @@ class Monitor:
         rows = []
         verdict = Verdict(self.compressor.current, 0.0)
         for cut in self._cuts(stream, first, final):
-            events, verdict = 0, Verdict(verdict.regime, 0.0)
-            if cut.bounds is not None:
-                cube, _ = batch.cube(cut.bounds, self.vocabulary)
-                events, verdict = round(cube.counts.sum()), self.compressor.judge(cut.number, cube)
-            rows.append(self._row(cut, events, verdict, began, ended))
+            seen = self._see(cut, batch, began, ended)
+            verdict, opinion = Verdict(verdict.regime, 0.0), Opinion()
+            if seen.cube is not None:
+                verdict = self.compressor.judge(cut.number, seen.cube, self._reading(seen))
+            if self._is_warm(cut):
+                opinion = self.sentinel.opinion(seen.look, seen.cube, seen.new)
+            rows.append(self._row(cut, seen, verdict, opinion, new_normal=False))
         return rows
 
     def _span(self, stream: Stream) -> tuple[int, int]:
@@ -144,31 +184,78 @@ class Monitor:
             yield _Cut(number, start, end, bounds if bounds[0] < bounds[-1] else None)
 
     def _close(self, cut: _Cut, batch: Batch | None, at_end: bool) -> WindowRow:
-        bounds = cut.bounds
         if self._pieces:
-            if batch is not None and bounds is not None:
-                self._pieces.append(batch.piece(bounds))
+            if batch is not None and cut.bounds is not None:
+                self._pieces.append(batch.piece(cut.bounds))
             batch, bounds = Batch.joined(self._pieces, self.grid.slots)
-            self._pieces = []
-        events, verdict = 0, Verdict(self.compressor.current, 0.0)
-        if batch is not None and bounds is not None:
-            cube, new = batch.cube(bounds, self.vocabulary)
-            events, verdict = round(cube.counts.sum()), self.compressor.learn(cut.number, cube, new)
-        self.open_window = cut.number + 1
-        return self._row(
-            cut._replace(bounds=bounds),
-            events,
-            verdict,
-            self._began,
-            self._ended if at_end else cut.end,
-        )
+            cut, self._pieces = cut._replace(bounds=bounds), []
+        if self.settings.normal_until is not None and not self._fixed and self._is_warm(cut):
+            self._fixed = True
+            self.compressor.fix_normal()
+            self.sentinel.volume.freeze()
+        seen = self._see(cut, batch, self._began, self._ended if at_end else cut.end)
+        look, opinion = seen.look, Opinion()
+        if self._is_warm(cut):
+            opinion = self.sentinel.opinion(look, seen.cube, seen.new)
+        verdict = Verdict(self.compressor.current, 0.0)
+        if seen.cube is not None:
+            verdict = self.compressor.learn(cut.number, seen.cube, seen.new, self._reading(seen))
+        self.compressor.total_bits += count_bits(look.events, look.forecast)
+        for eviction in verdict.evictions:
+            self.sentinel.forget(eviction.rows)
+        self.sentinel.carry(look)
+        new_normal = not (self._fixed or seen.partial) and self.sentinel.learn(look, opinion.alert)
+        if new_normal:
+            self.compressor.accept_as_normal()
+        self.open_window, self._waiting = cut.number + 1, False
+        return self._row(cut, seen, verdict, opinion, new_normal)
 
-    def _row(self, cut: _Cut, events: int, verdict: Verdict, began: int, ended: int) -> WindowRow:
+    def _is_warm(self, cut: _Cut) -> bool:
+        """Whether the warm-up is over. A key that began after `normal_until` has one of its own."""
+        until, grid = self.settings.normal_until, self.grid
+        if until is None or grid.is_after(grid.start(self.first_window + 2), until):
+            return self.open_window >= self.first_window + self.settings.warm_up
+        return self._fixed or grid.is_after(cut.end, until)
+
+    def _see(self, cut: _Cut, batch: Batch | None, began: int, ended: int) -> _Seen:
+        """Count and score a window that was watched from `began` to `ended`."""
         grid = self.grid
+        cube, new = None, list[list[str]]()
+        if batch is not None and cut.bounds is not None:
+            cube, new = batch.cube(cut.bounds, self.vocabulary)
         partial = grid.is_gap(began - cut.start) or grid.is_gap(cut.end - ended)
-        start, end = grid.moment(cut.start), grid.moment(cut.end)
-        rows = 0 if cut.bounds is None else int(cut.bounds[-1] - cut.bounds[0])
-        return WindowRow(cut.number, start, end, rows, events, *verdict, partial)
+        exposure = grid.stretch(cut.start, cut.end)
+        if began > cut.start or ended < cut.end:
+            covered = grid.covered(cut.start, cut.end, began, ended)
+            # The stream's first and last events may have come in a clump.
+            exposure *= max(self.sentinel.volume.share(covered), 1 / max(grid.slots, 10))
+        when = When(cut.number, grid.phase(cut.start), exposure)
+        events = 0 if cube is None else round(cube.counts.sum())
+        return _Seen(cube, new, partial, self.sentinel.look(when, events, cube))
+
+    def _reading(self, seen: _Seen) -> Reading | None:
+        """A shift must outlast a day, lest night be a regime, unless it has alerted throughout."""
+        forecast = seen.look.forecast
+        if seen.partial or forecast.doubt > _DOUBTFUL:
+            return None
+        abrupt = self.sentinel.streak >= LASTING - 1
+        return Reading(forecast.level, LASTING if abrupt else max(LASTING, self.sentinel.volume.day))
+
+    def _row(
+        self, cut: _Cut, seen: _Seen, verdict: Verdict, opinion: Opinion, new_normal: bool
+    ) -> WindowRow:
+        return WindowRow(
+            cut.number,
+            self.grid.moment(cut.start),
+            self.grid.moment(cut.end),
+            0 if cut.bounds is None else int(cut.bounds[-1] - cut.bounds[0]),
+            seen.look.events,
+            verdict.regime,
+            verdict.bits,
+            seen.partial,
+            *opinion,
+            new_normal,
+        )
 
 
 def _kinds(stream: Stream) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""A regime: its matrices, and how far its own windows usually stray from them."""
+"""A regime: its matrices, its volume, and how far its own windows usually stray from them."""
 
 import math
 from collections import deque
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.factors import Factors
+from eventscope.cubescope.level import Level, Reading
 
 MEMORY = 256  # windows, over which a regime's counts fade
 _HABIT = 32  # windows, over which its usual size and misfit are taken
@@ -25,6 +26,7 @@ class Window(NamedTuple):
     events: float
     cube: Cube
     backoff: NDArray[np.float64]
+    reading: Reading | None  # of its volume, where that can be judged
 
 
 class Fit(NamedTuple):
@@ -85,7 +87,9 @@ class Regime:
         self.id = id
         self.factors = factors
         self.windows = 0  # that it has learned from
-        self.parent: Regime | None = None  # the regime that it broke away from
+        self.tenure = 0.0  # the same, with old windows faded
+        self.level = Level()
+        self.parent: int | None = None  # the regime that it broke away from
         self._size = Habit(guess.events)
         # In bits for each event of a window of the usual size:
         self._values = Habit(guess.values / guess.events)
@@ -96,6 +100,9 @@ class Regime:
     def fit(self, window: Window) -> Fit:
         prior = self.factors.prior(window.cube, window.backoff)
         return Fit(self, prior, encode(window.cube, prior.means))
+
+    def level_bits(self, window: Window) -> float:
+        return self.level.bits(window.reading.level) if window.reading and self.level.windows else 0
 
     def weight(self, events: float) -> float:
         return min(1.0, _FLOOD * self.tolerance.events / events)

@@ -1,7 +1,8 @@
 """The settings of a monitor, and how those that are not given come from the data."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
-from eventscope.events.clock import Clock, Duration
+from eventscope.events.clock import Clock, Duration, Moment
+from eventscope.events.moments import units_at
 from eventscope.events.views import Stream
 
 Method = Literal["variational", "gibbs"]
@@ -18,6 +20,10 @@ MAX_TICKS = 10_000  # in a window
 MAX_COMPONENTS = 256
 MAX_VALUES = 2**17  # of an attribute, by default
 DEFAULT_MEMORY = 4
+DEFAULT_WARM_UP = 20
+DEFAULT_FALSE_ALARMS = 0.001
+# A change becomes normal after two hours, but within these numbers of windows.
+_SETTLING_SECONDS, _SOONEST_SETTLED, _LATEST_SETTLED = 7200, 24, 240
 
 _HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
 _ROUND_SECONDS = [
@@ -48,11 +54,18 @@ class Request:
     seed: int = 0
     method: Method = "variational"
     max_values: int = MAX_VALUES
+    warm_up: int | None = None
+    normal_until: Moment | None = None
+    false_alarms: float | None = None
+    settle: int | None = None
+    per: str | None = None
 
     def __post_init__(self) -> None:
         for option, given, least in (
             ("--components", self.components, 1),
             ("--memory", self.memory, 1),
+            ("--warm-up", self.warm_up, 1),
+            ("--settle", self.settle, 2),
             ("--seed", self.seed, 0),
             ("max_values", self.max_values, 1),
         ):
@@ -62,6 +75,12 @@ class Request:
                 )
         if (self.components or 0) > MAX_COMPONENTS:
             raise LimitError(f"--components may be at most {MAX_COMPONENTS}. Ask for fewer.")
+        rate = self.false_alarms
+        if rate is not None and not (isinstance(rate, Real) and 0 < rate < 1):
+            raise SettingsError(
+                f"--false-alarms is a share of windows, above 0 and below 1, not {rate!r}. "
+                "For one in a thousand, give 0.001."
+            )
         if self.method not in ("variational", "gibbs"):
             raise SettingsError(f"The method is 'variational' or 'gibbs', not {self.method!r}.")
 
@@ -78,12 +97,19 @@ class Settings:
     seed: int
     method: Method
     max_values: int
+    warm_up: int  # windows; `normal_until` overrides it
+    normal_until: float | None  # in units, which count from 1970 on a date clock
+    false_alarms: float
+    settle: int  # the windows after which a change is the new normal
+    per: str | None
 
 
 def choose(request: Request, stream: Stream) -> Settings:
     """Complete `request` from the events of `stream`."""
     if not len(stream.ticks):
         raise InputError("There are no events to scan. Check the input, --start and --end.")
+    attributes = [one for one in stream.attributes if one.name != request.per]
+    stream = replace(stream, attributes=attributes)
     if not stream.attributes:
         raise SettingsError("There is no attribute to scan. Name some columns with --attrs.")
     clock = stream.clock
@@ -109,7 +135,31 @@ def choose(request: Request, stream: Stream) -> Settings:
         seed=int(request.seed),
         method=request.method,
         max_values=int(request.max_values),
+        warm_up=int(request.warm_up or DEFAULT_WARM_UP),
+        normal_until=_normal_until(request.normal_until, stream, window),
+        false_alarms=float(request.false_alarms or DEFAULT_FALSE_ALARMS),
+        settle=int(request.settle or _choose_settle(clock, window)),
+        per=request.per,
     )
+
+
+def _normal_until(given: Moment | None, stream: Stream, window: float) -> float | None:
+    if given is None:
+        return None
+    clock, first = stream.clock, int(stream.ticks[0])
+    until = float(units_at(given, "--normal-until", clock))
+    if until < clock.units(first) + 2 * window:
+        raise SettingsError(
+            f"--normal-until {given} leaves under two windows of {clock.spoken(window)} to learn "
+            f"from, as the events begin at {clock.written(first)}. Give a later time, or a "
+            "shorter --window."
+        )
+    return until
+
+
+def _choose_settle(clock: Clock, window: float) -> int:
+    windows = _SETTLING_SECONDS / (window * (clock.seconds_per_unit or math.inf))
+    return round(min(max(windows, _SOONEST_SETTLED), _LATEST_SETTLED))
 
 
 def _duration(given: Duration | None, option: str, clock: Clock) -> float | None:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.events.clock import Scale
 
@@ -16,6 +17,9 @@ _VISIBLE = 0.005  # the least share of a component, or probability of a value, t
 
 _VALUE = pl.Struct(
     {"attribute": pl.String, "value": pl.String, "probability": pl.Float64, "lift": pl.Float64}
+)
+_REASON = pl.Schema(
+    {"attribute": pl.String, "value": pl.String, "observed": pl.Int64, "expected": pl.Float64}
 )
 _COMPONENTS = pl.Schema(
     {
@@ -48,8 +52,26 @@ def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
                 [row.bits / row.events if row.events else None for row in rows], dtype=pl.Float64
             ),
             "partial": pl.Series([row.partial for row in rows], dtype=pl.Boolean),
+            "expected": pl.Series([row.expected for row in rows], dtype=pl.Float64),
+            "score": pl.Series([row.score for row in rows], dtype=pl.Float64),
+            "p_value": pl.Series([row.p_value for row in rows], dtype=pl.Float64),
+            "alert": pl.Series([row.alert for row in rows], dtype=pl.Boolean),
+            "reasons": reason_lists([row.reasons for row in rows]),
+            "new_normal": pl.Series([row.new_normal for row in rows], dtype=pl.Boolean),
         }
     )
+
+
+def reason_lists(lists: Sequence[Sequence[Reason]]) -> pl.Series:
+    """Built flat and then grouped, as polars is slow to read many small nested lists."""
+    flat = [(at, *reason) for at, reasons in enumerate(lists) for reason in reasons]
+    grouped = (
+        pl.DataFrame(flat, {"at": pl.Int64, **_REASON}, orient="row")
+        .group_by("at")
+        .agg(reasons=pl.struct(*_REASON))
+    )
+    every = pl.DataFrame({"at": np.arange(len(lists))})
+    return every.join(grouped, "at", "left", maintain_order="left")["reasons"].fill_null([])
 
 
 def components(monitor: Monitor) -> pl.DataFrame:
@@ -67,7 +89,7 @@ def components(monitor: Monitor) -> pl.DataFrame:
         )
     ]
     lines = []
-    for regime in monitor.compressor.regimes:
+    for regime in monitor.compressor.regimes.values():
         ticks = regime.factors.table(np.arange(vocabulary.slots))
         totals = ticks.sum(axis=0)
         tables = [regime.factors.table(rows) for _, _, rows in axes]

@@ -5,6 +5,7 @@ first rows belong to the ticks, and the next to each attribute's "other".
 """
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,9 @@ from eventscope.cubescope.cube import Cube
 OTHER = "(other)"
 _FADE = 1 - 1 / 64  # a window: how fast the rate of new values is forgotten
 _EVICTED_SHARE = 0.25  # Evicting in bulk keeps the cost for each value constant.
+
+
+NewValues = Sequence[Sequence[str]]  # of a cube, for each attribute
 
 
 class Background(NamedTuple):
@@ -40,11 +44,22 @@ class Vocabulary:
         self.slots = slots
         self.cap = cap
         self.rows: list[dict[str, int]] = [{} for _ in range(attributes)]
-        self.size = slots + attributes
+        self.names = [""] * slots + [OTHER] * attributes  # by row
         self.pooled = [0] * attributes  # values that went into "other"
         self.epoch = 0  # rises whenever rows change their meaning
         self._free: list[int] = []
         self.background = Background(np.zeros(2 * self.size), *np.zeros((3, attributes + 1)))
+
+    @property
+    def size(self) -> int:
+        return len(self.names)
+
+    def names_in(self, cube: Cube | None, new: NewValues) -> list[str]:
+        """The name of each of the cube's values, before it is admitted."""
+        if cube is None:
+            return []
+        fresh = chain.from_iterable(new)
+        return [self.names[row] if row >= 0 else next(fresh) for row in cube.rows.tolist()]
 
     def other(self, attribute: int) -> int:
         return self.slots + attribute
@@ -55,7 +70,7 @@ class Vocabulary:
         _fill_backoff(self.background, cube, probabilities)
         return probabilities
 
-    def admit(self, cube: Cube, new: Sequence[Sequence[str]]) -> list[Eviction]:
+    def admit(self, cube: Cube, new: NewValues) -> list[Eviction]:
         """Count a window, and write into `cube.rows` the rows of its `new` values."""
         evictions = []
         for attribute, names in enumerate(new):
@@ -72,11 +87,16 @@ class Vocabulary:
 
     def _add(self, attribute: int, names: Sequence[str]) -> list[int]:
         known = self.rows[attribute]
-        rows = []
-        for name in names[: self.cap - len(known)]:
-            known[name] = row = self._free.pop() if self._free else self.size
-            self.size = max(self.size, row + 1)
-            rows.append(row)
+        fitting = names[: self.cap - len(known)]
+        kept = max(len(self._free) - len(fitting), 0)
+        rows = self._free[kept:]
+        del self._free[kept:]
+        for row, name in zip(rows, fitting, strict=False):
+            self.names[row] = name
+        size = self.size
+        self.names += fitting[len(rows) :]
+        rows += range(size, self.size)
+        known.update(zip(fitting, rows, strict=True))
         if self.size > len(self.background.windows):
             windows = np.pad(self.background.windows, (0, self.size))
             self.background = self.background._replace(windows=windows)

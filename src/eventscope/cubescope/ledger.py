@@ -1,0 +1,209 @@
+"""Each feature's regression sums, in a bounded hash table, and the kernels that use them.
+
+The square root of a feature's count is regressed on a few drivers that all features share. A count
+of zero adds nothing to a feature's sums, so a window touches only what it holds, and the regulars.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel, step
+from eventscope.cubescope.features import Features, scatter
+
+DRIVERS = 5
+ALONE = 2**31
+MAX_FEATURES = 2**18
+_FREEDOM = 4.0  # the degrees of freedom of the Student t that turns a deviation into nats
+_UNSEEN = 0.5  # events that every feature is credited with
+_REGULAR = 1.5  # the mean square root of a count from which its absence is looked for
+
+
+class Ledger(NamedTuple):
+    """A key holds two rows of the vocabulary, of which the second is `ALONE` + family if not a pair's."""
+
+    keys: NDArray[np.int64]
+    families: NDArray[np.int32]
+    sums: NDArray[np.float64]  # of root * each driver, then of root squared
+    is_regular: NDArray[np.bool_]
+    regulars: NDArray[np.int32]
+    places: NDArray[np.int32]  # open addressing: a feature's line, or -1
+    sizes: NDArray[np.int64]  # how many features, and how many regulars
+
+
+class Predictor(NamedTuple):
+    """What turns any feature's sums into a prediction for one window."""
+
+    mean: NDArray[np.float64]  # sums @ mean is the expected root
+    explained: NDArray[np.float64]  # sums @ explained @ sums is what the fit takes off the squares
+    unit: float  # that the sums are written in
+    scale: float  # from a sum of squared residuals to this window's variance
+    leverage: float  # what the fit's own uncertainty multiplies the variance by
+    doubt: float  # more variance, for each unit of the expected count
+    churn: NDArray[np.float64]  # by family: more variance, where new features are an everyday thing
+    bars: NDArray[np.float64]  # by family, rare then regular: the nats that are nothing special
+
+
+class Marks(NamedTuple):
+    """What `assess` writes. The features over their bar are listed in the first four."""
+
+    features: NDArray[np.int64]  # a place in the window's features, or -1 - line for an absent one
+    counts: NDArray[np.float64]
+    expected: NDArray[np.float64]
+    excess: NDArray[np.float64]
+    peaks: NDArray[np.float64]  # as `bars`: the most nats
+    totals: NDArray[np.float64]  # as `bars`: the nats over the bar
+    distances: NDArray[np.float64]  # by attribute: squared differences of roots, beyond chance
+    new: NDArray[np.float64]  # by family: features that the ledger lacks
+    present: NDArray[np.bool_]  # by line; all false before and after
+
+
+def ledger(capacity: int) -> Ledger:
+    return Ledger(
+        np.zeros(capacity, np.int64),
+        np.zeros(capacity, np.int32),
+        np.zeros((capacity, DRIVERS + 1)),
+        np.zeros(capacity, np.bool_),
+        np.zeros(capacity, np.int32),
+        np.full(2 * capacity, -1, np.int32),
+        np.zeros(2, np.int64),
+    )
+
+
+def rebuilt(old: Ledger, lines: NDArray[np.intp], capacity: int) -> Ledger:
+    """A ledger of only these `lines`. `capacity` is a power of two."""
+    new, size = ledger(capacity), len(lines)
+    for target, source in zip(new[:4], old[:4], strict=True):
+        source.take(lines, axis=0, out=target[:size], mode="clip")
+    regulars = np.flatnonzero(new.is_regular)
+    new.regulars[: len(regulars)] = regulars
+    new.sizes[:] = size, len(regulars)
+    _index(new)
+    return new
+
+
+@step
+def _place(held: Ledger, key: int) -> int:
+    """Where `key` is among the places, or would go."""
+    mask = len(held.places) - 1
+    place = scatter(key, mask)
+    while held.places[place] >= 0 and held.keys[held.places[place]] != key:
+        place = (place + 1) & mask
+    return place
+
+
+@kernel
+def _index(held: Ledger) -> None:
+    for line in range(held.sizes[0]):
+        held.places[_place(held, held.keys[line])] = line
+
+
+@step
+def _key(features: Features, rows: NDArray[np.int64], at: int) -> int:
+    """Zero if the vocabulary lacks a value: no feature has that key, as row 0 is a tick's."""
+    if features.first[at] < 0:
+        return int(ALONE + features.families[at])
+    first, second = rows[features.first[at]], rows[features.second[at]]
+    if features.first[at] == features.second[at]:
+        second = ALONE + features.families[at]
+    return 0 if first < 0 or second < 0 else int(first << 32 | second)
+
+
+@step
+def _predict(held: Ledger, line: int, predictor: Predictor) -> tuple[float, float]:
+    """A feature's expected root, and its sum of squared residuals."""
+    if line < 0:
+        return 0.0, 0.0
+    root, squares = 0.0, held.sums[line, DRIVERS]
+    for one in range(DRIVERS):
+        root += held.sums[line, one] * predictor.mean[one]
+        part = 0.0
+        for other in range(DRIVERS):
+            part += predictor.explained[one, other] * held.sums[line, other]
+        squares -= part * held.sums[line, one]
+    return max(root, 0.0), max(squares, 0.0) / predictor.unit
+
+
+@kernel
+def assess(
+    held: Ledger,
+    features: Features,
+    rows: NDArray[np.int64],
+    families: int,
+    predictor: Predictor,
+    marks: Marks,
+) -> int:
+    """Measure the surprise of each feature, and of each absent regular. Returns how many stand out."""
+    listed, size = len(features.counts), 0
+    for at in range(listed + held.sizes[1]):
+        if at < listed:
+            key, family, count = _key(features, rows, at), features.families[at], features.counts[at]
+            line = held.places[_place(held, key)] if key else -1
+            regular = line >= 0 and held.is_regular[line]
+            marks.new[family] += line < 0
+            if regular:
+                marks.present[line] = True
+        else:
+            line, count, regular = held.regulars[at - listed], 0.0, True
+            family, present = held.families[line], marks.present[line]
+            marks.present[line] = False
+            if present or family >= families:
+                continue
+        root, squares = _predict(held, line, predictor)
+        variance = (squares + _UNSEEN) * predictor.scale + predictor.churn[family]
+        # No count is held to be steadier than a Poisson one.
+        variance = max(variance, min(root, 1.0) / 4) * predictor.leverage + predictor.doubt * root**2
+        square = (math.sqrt(count) - root) ** 2 / variance
+        nats = (_FREEDOM + 1) / 2 * math.log1p(square / _FREEDOM)
+        expected = root**2 + squares * predictor.scale
+        if family < len(marks.distances):
+            marks.distances[family] += max((math.sqrt(count) - root) ** 2 - 1, 0.0)
+        kind = 1 if regular else 0
+        marks.peaks[family, kind] = max(marks.peaks[family, kind], nats)
+        excess = nats - predictor.bars[family, kind]
+        if excess > 0:
+            marks.totals[family, kind] += excess
+            marks.features[size], marks.counts[size] = at if at < listed else -1 - line, count
+            marks.expected[size], marks.excess[size] = expected, excess
+            size += 1
+    return size
+
+
+@kernel
+def record(
+    held: Ledger,
+    features: Features,
+    rows: NDArray[np.int64],
+    drivers: NDArray[np.float64],
+    weight: float,
+    total_weight: float,
+) -> None:
+    """Add a window to the sums, and bring the list of regulars up to date. The first driver is 1."""
+    for at in range(len(features.counts)):
+        key = _key(features, rows, at)
+        place = _place(held, key)
+        line = held.places[place]
+        if line < 0:
+            if not key or held.sizes[0] == len(held.keys):
+                continue
+            line = held.sizes[0]
+            held.places[place] = line
+            held.keys[line], held.families[line] = key, features.families[at]
+            held.sizes[0] += 1
+        root = math.sqrt(features.counts[at])
+        for driver in range(DRIVERS):
+            held.sums[line, driver] += weight * root * drivers[driver]
+        held.sums[line, DRIVERS] += weight * features.counts[at]
+        if not held.is_regular[line] and held.sums[line, 0] >= _REGULAR * total_weight:
+            held.is_regular[line] = True
+            held.regulars[held.sizes[1]] = line
+            held.sizes[1] += 1
+    kept = 0
+    for at in range(held.sizes[1]):
+        line = held.regulars[at]
+        held.is_regular[line] = held.sums[line, 0] >= _REGULAR * total_weight
+        held.regulars[kept] = line
+        kept += held.is_regular[line]
+    held.sizes[1] = kept
