@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from eventscope.api.cubescope import CubeScope
-from eventscope.errors import InputError
+from eventscope.errors import InputError, SettingsError
 from eventscope.events import read
 
 SETTINGS = {"attrs": ["host", "bytes"], "tick": "1m", "window": "10m", "components": 4}
@@ -31,8 +31,13 @@ def found(frame):
 
 def test_segments_and_regimes(found):
     change, end = START + timedelta(minutes=200), START + timedelta(minutes=300)
-    assert found.segments.rows() == [(START, change, 0, 20, 12_000), (change, end, 1, 10, 6000)]
-    assert found.regimes.drop("distinctive").rows() == [
+    assert found.segments[:, :5].rows() == [
+        (START, change, 0, 20, 12_000),
+        (change, end, 1, 10, 6000),
+    ]
+    assert "rose from 0.0% to 75.0%" in found.segments["change"][1]
+    assert found.regimes["name"][1] == "bytes 1,000 to 2,000, host db"
+    assert found.regimes.select("regime", "segments", "windows", "events", "normal").rows() == [
         (0, 1, 20, 12_000, True),
         (1, 1, 10, 6000, False),
     ]
@@ -50,11 +55,14 @@ def test_changes_say_what_rose_and_fell(found):
         found.changes(0)
 
 
-def test_the_costliest_windows_say_what_they_held(found):
-    windows = found.costliest(3)["window"]
-    assert len(windows) == 3
-    assert windows.min() >= 20
-    assert ("host", "db", 450, 0.75, 0) in found.contents(windows[0]).drop("bits").rows()
+def test_an_incident_lists_its_rows(found, frame):
+    (incident,) = found.incidents.to_dicts()
+    assert (incident["start"], incident["windows"]) == (START + timedelta(minutes=200), 10)
+    rows = found.incident_rows(0)
+    assert_frame_equal(rows.drop("incident", "reason"), frame[12_000:])
+    assert rows["reason"].is_null().equals(rows["host"] == "mail")
+    with pytest.raises(SettingsError, match="no incident 1"):
+        found.incident_rows(1)
 
 
 def test_components_hold_the_planted_pairs(found):
@@ -75,6 +83,12 @@ def test_json_is_plain_with_iso_times_and_seconds(found):
         "bits": pytest.approx(600 * 0.811, rel=0.02),
         "bits_per_event": pytest.approx(0.811, rel=0.02),
         "partial": False,
+        "expected": None,
+        "score": None,
+        "p_value": None,
+        "alert": False,
+        "reasons": [],
+        "new_normal": False,
     }
 
 
@@ -89,9 +103,10 @@ def test_updates_give_the_windows_of_a_scan(frame, found, wrap):
     )
 
 
-def test_a_lone_event_after_a_flood_is_not_lost(frame):
+@pytest.mark.parametrize("first", [0, 500])
+def test_a_lone_event_after_a_flood_is_not_lost(frame, first):
     monitor = CubeScope(**SETTINGS)
-    batches = [frame[:500], pl.concat([frame[500:2500], frame[-1:]])]
+    batches = [frame[:first], pl.concat([frame[first:2500], frame[-1:]])]
     windows = pl.concat([*map(monitor.update, batches), monitor.flush()])
     assert windows["events"].sum() == 2501
 

@@ -7,25 +7,33 @@ from typing import Any
 
 import polars as pl
 
-from eventscope.cubescope import Monitor, Request, Scan, Settings, results, tables
+from eventscope.cubescope import KeyedScan, Monitor, Request, Scan, Settings, results, tables
+from eventscope.cubescope.keyed import KeyedMonitors, KeyedRows
 from eventscope.cubescope.monitor import WindowRow
 from eventscope.cubescope.settings import MAX_VALUES, Method, choose
-from eventscope.errors import InputError
+from eventscope.errors import InputError, SettingsError
 from eventscope.events import Events, read
-from eventscope.events.clock import Duration, Scale
-from eventscope.events.views import Quantity
+from eventscope.events.clock import Duration, Moment, Scale
+from eventscope.events.options import nearest
+from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
+from eventscope.text import quoted
 from eventscope.workers import Threads
 
 _CLOCK_AND_COUNT = ("time", "tz", "time_unit", "epoch", "time_format", "count", "encoding")
 _MOST_NOTES = 20
+_NEAR = 1000  # windows
 
 
 class CubeScope:
-    """Finds the components, regimes and segments of events with attributes.
+    """Finds the components, regimes and incidents of events with attributes.
 
     `tick`, `window` and `components` come from the first events where they are not given. `memory`
-    is the number of windows that count as recent. Each window builds on the last, so the work
+    is the number of windows that count as recent. The first `warm_up` windows, or those up to
+    `normal_until`, are not scored; `false_alarms` is the share of ordinary windows that alert; a
+    change is normal after `settle` windows; `per` names a column whose values each get a monitor.
+
+    Each window builds on the last, so the work
     takes one thread whatever `threads` allows. Further `options` are those of `read`, for batches
     that are frames or paths.
     """
@@ -40,21 +48,33 @@ class CubeScope:
         seed: int = 0,
         threads: int | None = None,
         *,
+        warm_up: int | None = None,
+        normal_until: Moment | None = None,
+        false_alarms: float | None = None,
+        settle: int | None = None,
+        per: str | None = None,
         method: Method = "variational",
         max_values: int = MAX_VALUES,
         **options: Any,
     ) -> None:
         Threads(threads)  # Refuses a bad count, as every other command does.
-        self._request = Request(tick, window, components, memory, seed, method, max_values)
+        self._request = Request(
+            *(tick, window, components, memory, seed, method, max_values),
+            *(warm_up, normal_until, false_alarms, settle, per),
+        )
         given = options | {"attrs": attrs}
         self._options = {name: value for name, value in given.items() if value is not None}
         self._roles: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=_MOST_NOTES)
-        self._monitor: Monitor | None = None
+        self._monitor: Monitor | KeyedMonitors | None = None
 
-    def scan(self, events: Any, progress: Progress = silent) -> Scan:
+    def scan(self, events: Any, progress: Progress = silent) -> Scan | KeyedScan:
         """Run a fresh monitor over all of `events`. What `update` has learned plays no part."""
-        return results.scan(self._events(events, self._options).stream(), self._request, progress)
+        whole = self._events(events, self._options)
+        stream = whole.stream()
+        if self._request.per is None:
+            return results.scan(stream, self._request, progress, lambda: whole.frame)
+        return KeyedScan(choose(self._request, stream), stream, lambda: whole.frame, progress)
 
     def update(self, batch: Any) -> pl.DataFrame:
         """Learn from any number of rows, and return the windows that they close.
@@ -65,8 +85,9 @@ class CubeScope:
             return self._frame([])
         if self._monitor is None:
             events = self._events(batch, self._options)
-            stream = events.stream()
-            self._monitor = Monitor(choose(self._request, stream), stream)
+            settings = choose(self._request, events.stream())
+            events, stream = _with_near_strays(events, settings.window)
+            self._monitor = (KeyedMonitors if settings.per else Monitor)(settings, stream)
             self._roles = _roles(events)
         else:
             # A period that is given has no strays, which would depend on where batches are cut.
@@ -96,22 +117,60 @@ class CubeScope:
     @property
     def notes(self) -> list[str]:
         """What `update` has lately set aside or assumed, and the limits that it has met."""
-        limits = results.notes(self._monitor) if self._monitor else []
-        return [*dict.fromkeys(self._notes), *limits]
+        one = self._monitor
+        monitors = one.monitors.values() if isinstance(one, KeyedMonitors) else filter(None, [one])
+        limits = [note for monitor in monitors for note in results.notes(monitor)]
+        return list(dict.fromkeys([*self._notes, *limits]))
 
-    def _started(self) -> Monitor:
+    def _started(self) -> Monitor | KeyedMonitors:
         if self._monitor is None:
             raise InputError("The monitor has seen no events yet. Call update first.")
         return self._monitor
 
-    def _frame(self, rows: list[WindowRow]) -> pl.DataFrame:
-        return tables.windows(rows, self._monitor.grid.scale if self._monitor else Scale("date"))
+    def _frame(self, rows: list[WindowRow] | KeyedRows) -> pl.DataFrame:
+        scale = self._monitor.grid.scale if self._monitor else Scale("date")
+        if self._request.per is None and isinstance(rows, list):
+            return tables.windows(rows, scale)
+        closed = {key: own for key, own in rows.items() if own} if isinstance(rows, dict) else {}
+        frames = {key: tables.windows(own, scale) for key, own in (closed or {"": []}).items()}
+        return tables.stacked(frames).sort("start", maintain_order=True)
 
-    @staticmethod
-    def _events(source: Any, options: dict[str, Any]) -> Events:
+    def _events(self, source: Any, options: dict[str, Any]) -> Events:
         if not isinstance(source, Events):
-            return read(source, needs=("stream",), **options)
-        return source.replace(needs=("stream",), **options) if options else source
+            events = read(source, needs=("stream",), **options)
+        else:
+            events = source.replace(needs=("stream",), **options) if options else source
+        return events if self._request.per is None else _with_key(events, self._request.per)
+
+
+def _with_key(events: Events, per: str) -> Events:
+    """The column `per` travels as one more attribute, a category whatever it holds."""
+    if per not in events.columns:
+        raise SettingsError(
+            f"--per: {events.source} has no column {quoted(per)}. {nearest(per, events.columns)}"
+        )
+    roles = _roles(events)
+    if per in roles["categories"]:
+        return events
+    return events.replace(
+        needs=("stream",),
+        attrs=list(dict.fromkeys([*roles["attrs"], per])),
+        quantities=[name for name in roles["quantities"] if name != per],
+        categories=[*roles["categories"], per],
+    )
+
+
+def _with_near_strays(events: Events, window: float) -> tuple[Events, Stream]:
+    """A first batch may begin or end in a quiet spell, so only rows wildly far off are strays."""
+    stream, clock = events.stream(), events.clock
+    if stream.start is not None or stream.end is not None or not events.notes:
+        return events, stream
+    reach = min(clock.ticks(_NEAR * window), 100 * (events.end - events.start))
+    start, end = clock.moment(events.start - reach), clock.moment(events.end + reach)
+    wider = events.replace(needs=("stream",), start=start, end=end, **_roles(events))
+    if len(wider) == len(events):
+        return events, stream
+    return wider, replace(wider.stream(), start=None, end=None)
 
 
 def _is_empty(batch: Any) -> bool:

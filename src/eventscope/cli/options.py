@@ -100,6 +100,17 @@ class Scanning:
     window: Annotated[str | None, option("D", "The span that is judged as one.")] = None
     components: Annotated[int | None, option("K", "How many groups of like events to seek.")] = None
     memory: Annotated[int | None, option("L", "How many past windows guide the next.")] = None
+    warm_up: Annotated[int | None, option("N", "Windows before alerts begin. [default: 20]")] = None
+    normal_until: Annotated[
+        str | None, option("T", "Normal is what was seen up to this time, and stays so.")
+    ] = None
+    false_alarms: Annotated[
+        float | None, option("P", "The share of ordinary windows that alert. [default: 0.001]")
+    ] = None
+    settle: Annotated[
+        int | None, option("N", "Windows after which a change is the new normal.")
+    ] = None
+    per: Annotated[str | None, option("COL", "One monitor for each value of this column.")] = None
     method: Annotated[
         str, option("variational|gibbs", "How components are fitted; gibbs is slower.")
     ] = "variational"

@@ -1,69 +1,120 @@
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
-from eventscope.cli.options import Common, EventFiles, Input, Scanning
-from eventscope.cli.running import read_events, running
+from eventscope.cli.options import Common, EventFiles, Input, Scanning, option
+from eventscope.cli.running import check_output, read_events, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
-from eventscope.text import counted, figure, quoted
+from eventscope.errors import SettingsError
+from eventscope.text import counted
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from eventscope.cubescope import Scan
+    from eventscope.cubescope import KeyedScan, Scan
 
-SHOWN = 40  # segments; the JSON has them all
+SHOWN = 40  # lines of a table; the JSON has them all
 
 
-def scan(files: EventFiles, scanning: Scanning, reading: Input, common: Common) -> None:
-    """Find what changed, and when: regimes, their segments, and the costliest windows."""
+def scan(
+    files: EventFiles,
+    scanning: Scanning,
+    reading: Input,
+    common: Common,
+    output: Annotated[
+        Path | None, option("DIR", "Save the tables, and each incident's rows.", "-o", "--output")
+    ] = None,
+) -> None:
+    """Find what changed and what was odd: regimes, their segments, and incidents."""
     with running(common) as progress:
         from eventscope.api.cubescope import CubeScope
 
+        if output is not None:
+            _check_folder(output, [*files, reading.spans])
         monitor = CubeScope(**vars(scanning), seed=common.seed, threads=common.threads)
         result = monitor.scan(read_events(files, reading, "stream"), progress)
-    remark(*result.notes)
+        if output is not None:
+            result.save(output)
+    remark(*result.notes[:SHOWN])
     if common.json:
         say_json(result.to_json())
-    else:
-        _describe(result)
+        return
+    _say_regimes(result)
+    _say_incidents(result)
+    if output is not None:
+        say("", f"Saved the tables in {output}.")
 
 
-def _describe(result: "Scan") -> None:
-    segments = result.segments
+def _check_folder(folder: Path, inputs: list[str | None]) -> None:
+    from eventscope.cubescope.output import FILES
+
+    if folder.exists() and not folder.is_dir():
+        raise SettingsError(f"-o {folder} is a file. Name a folder for the tables.")
+    for name in FILES:
+        check_output(folder / name, inputs)
+
+
+def _say_regimes(result: "Scan | KeyedScan") -> None:
     say(
-        f"{counted(segments['regime'].n_unique(), 'regime')} in {counted(len(segments), 'segment')}"
-        f", over {counted(len(result.windows), 'window')} of "
-        f"{result.clock.spoken(result.settings.window)}. Regime {result.normal} is normal.",
-        "",
+        f"{counted(len(result.regimes), 'regime')} in {counted(len(result.segments), 'segment')}, "
+        f"over {counted(len(result.windows), 'window')} of "
+        f"{result.clock.spoken(result.settings.window)}."
     )
-    rows = (
-        [
-            moment(row["start"]),
-            moment(row["end"]),
-            str(row["regime"]),
-            f"{row['events']:,}",
-            _shifts(result.changes(index, top=1)) if index else "",
-        ]
-        for index, row in enumerate(segments.head(SHOWN).iter_rows(named=True))
+    _say(
+        result.regimes,
+        result.settings.per,
+        {
+            ">regime": lambda row: row["regime"],
+            ">windows": lambda row: f"{row['windows']:,}",
+            "<name": lambda row: row["name"] + " (normal)" * row["normal"],
+        },
     )
-    say_table(["from", "to", "regime", "events", "what changed"], rows, "<<>><")
-    if len(segments) > SHOWN:
-        say(f"  and {len(segments) - SHOWN:,} more, which --json lists")
-    if len(costliest := result.costliest()):
-        say("", "The windows that the normal regime describes worst:", "")
-        rows = (
-            [
-                moment(row["start"]),
-                f"{row['events']:,}",
-                figure(row["bits_per_event"]),
-                _shifts(result.contents(row["window"], top=1)),
-            ]
-            for row in costliest.iter_rows(named=True)
+    if len(result.segments) > len(result.regimes.filter("normal")):
+        _say(
+            result.segments,
+            result.settings.per,
+            _PERIOD
+            | {
+                ">regime": lambda row: row["regime"],
+                "<what changed": lambda row: row["change"] or "",
+            },
         )
-        say_table(["from", "events", "bits an event", "against normal"], rows, "<>><")
 
 
-def _shifts(contrast: "pl.DataFrame") -> str:
-    return "; ".join(
-        f"{row['attribute']} {quoted(row['value'])} {row['baseline']:.1%} to {row['share']:.1%}"
-        for row in contrast.iter_rows(named=True)
+def _say_incidents(result: "Scan | KeyedScan") -> None:
+    from eventscope.cubescope.reasons import Reason
+
+    def why(row: dict[str, Any]) -> str:
+        reasons = [str(Reason(**reason)) for reason in row["reasons"][:2]]
+        return "; ".join(reasons + ["this became the new normal"] * row["new_normal"])
+
+    scored, alerts = result.windows["score"].count(), int(result.windows["alert"].sum())
+    say(
+        "",
+        f"{counted(len(result.incidents), 'incident')}: {alerts:,} of "
+        f"{counted(scored, 'scored window')} alerted.",
     )
+    if alerts:
+        _say(
+            result.incidents.sort("score", descending=True),
+            result.settings.per,
+            {">incident": lambda row: row["incident"]}
+            | _PERIOD
+            | {">type": lambda row: row["type"], "<why, the oddest first": why},
+        )
+
+
+_PERIOD = {
+    "<from": lambda row: moment(row["start"]),
+    "<to": lambda row: moment(row["end"]),
+    ">events": lambda row: f"{row['events']:,}",
+}
+
+
+def _say(frame: "pl.DataFrame", per: str | None, columns: dict[str, Any]) -> None:
+    """Each of `columns` is a heading, led by < or > to align it, and what makes a row's cell."""
+    cells = [*([(f"<{per}", lambda row: row["per"])] if per else []), *columns.items()]
+    rows = ([str(cell(row)) for _, cell in cells] for row in frame.head(SHOWN).to_dicts())
+    say("")
+    say_table([name[1:] for name, _ in cells], rows, "".join(name[0] for name, _ in cells))
+    if len(frame) > SHOWN:
+        say(f"  and {len(frame) - SHOWN:,} more, which --json and -o list")

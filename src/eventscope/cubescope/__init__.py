@@ -1,7 +1,8 @@
-"""CubeScope: components, regimes and segments of a stream of events with attributes."""
+"""CubeScope: components, regimes and alerts of a stream of events with attributes."""
 
+from eventscope.cubescope.keyed_results import KeyedScan
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.results import Scan
 from eventscope.cubescope.settings import Request, Settings
 
-__all__ = ["Monitor", "Request", "Scan", "Settings"]
+__all__ = ["KeyedScan", "Monitor", "Request", "Scan", "Settings"]

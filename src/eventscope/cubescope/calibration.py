@@ -19,7 +19,7 @@ class _Tail(NamedTuple):
     start: float
     share: float  # of scores past the start
     total: float  # of their excesses
-    count: int  # of those that were not censored
+    exact: int  # of those that were not censored
 
 
 class Calibration:

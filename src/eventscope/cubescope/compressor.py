@@ -38,7 +38,6 @@ _ODD_LEVEL = 2.0  # bits
 _TWIN = 4  # probes in a row that a twin must pass
 
 
-
 class Verdict(NamedTuple):
     regime: int
     bits: float  # under the normal regime
@@ -133,7 +132,7 @@ class Compressor:
         regime = fit.regime
         self._drift.race(window, fit, missed.luck, self._toll)
         if window.reading:
-            self._shift.add(window.number, window.reading.level, regime.level)
+            self._shift.add(window.number, window.reading, regime.level)
         shifted = self._shift.proven(LASTING)
         probing = regime.windows % _PROBE == 0
         peers = self._peers(window, fit) if shifted or probing else []
@@ -276,7 +275,9 @@ class Compressor:
             for peer in peers
             if _is_near(peer.level, regime.level)
         }
-        twin = next((self.regimes[id] for id, probes in self._twins.items() if probes >= _TWIN), None)
+        twin = next(
+            (self.regimes[id] for id, probes in self._twins.items() if probes >= _TWIN), None
+        )
         if twin is None:
             return
         # The twin's matrices are known to suit both, and the older id lives on.

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
+from eventscope.cubescope.reasons import Reason
 from eventscope.events.views import Stream
 
 Counts = list[NDArray[np.float64]]  # for each attribute, the events with each of its values
@@ -37,6 +38,21 @@ class Contents:
             for total, attribute in zip(counts, self._attributes, strict=True):
                 total += np.bincount(attribute.codes[first:last], weights, len(total))
         return counts
+
+    def blame(self, reasons: Sequence[Reason], rows: slice) -> pl.Series:
+        """For each of some rows, the first of the `reasons` that rose and that it adds to."""
+        cells = pl.DataFrame(
+            {one.name: one.values.gather(one.codes[rows]) for one in self._attributes}
+        )
+        blamed = [
+            pl.when(*(pl.nth(attribute) == value for attribute, value in reason.parts)).then(
+                pl.lit(f"{reason.attribute} {reason.value}")
+            )
+            for reason in reasons
+            if reason.parts and reason.observed > reason.expected
+        ]
+        none = pl.repeat(None, pl.len(), dtype=pl.String)
+        return cells.select(pl.coalesce(*blamed, none)).to_series()
 
     def contrast(self, counts: Counts, baseline: Counts, top: int) -> pl.DataFrame:
         """The `top` values that rose most against `baseline` and the `top` that fell most.

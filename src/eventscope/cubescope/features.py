@@ -84,16 +84,15 @@ def _list_values(cube: Cube, totals: NDArray[np.float64], found: Features) -> in
         for group in range(cube.cells.shape[1]):
             totals[0, cube.cells[cell, group]] += cube.counts[cell]
             totals[1, cube.cells[cell, group]] += distinct
-    attributes, size = len(cube.starts) - 2, np.int64(0)
+    attributes, size = len(cube.starts) - 2, 0
     for attribute in range(attributes):
         start, end = cube.starts[attribute + 1], cube.starts[attribute + 2]
         for value in range(start, end):
             size = _put(found, size, value, value, attribute, totals[0, value])
             if attributes > 1:
                 size = _put(found, size, value, value, attributes + attribute, totals[1, value])
-        none = np.int64(-1)
-        size = _put(found, size, none, none, DISTINCT * attributes + attribute, float(end - start))
-    return int(size)
+        size = _put(found, size, -1, -1, DISTINCT * attributes + attribute, float(end - start))
+    return size
 
 
 @kernel
@@ -110,14 +109,14 @@ def _list_pairs(
         for place in range(len(index)):
             index[place] = -1
         for cell in range(len(cube.cells)):
-            first = np.int64(cube.cells[cell, members[family, 0] + 1])
-            second = np.int64(cube.cells[cell, members[family, 1] + 1])
+            first = cube.cells[cell, members[family, 0] + 1]
+            second = cube.cells[cell, members[family, 1] + 1]
             # The pair of a new value that came once can say nothing more than the value.
             if (cube.rows[first] < 0 and totals[first] == 1) or (
                 cube.rows[second] < 0 and totals[second] == 1
             ):
                 continue
-            place = scatter(first << 32 | second, mask)
+            place = scatter(first * 2**32 + second, mask)
             at = index[place]
             while at >= 0 and (found.first[at] != first or found.second[at] != second):
                 place = (place + 1) & mask

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.errors import LimitError
+from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import Clock
 from eventscope.events.views import Stream
 
@@ -91,7 +91,7 @@ class Grid:
         return length > (self._tick if self.slots > 1 else self._window // 10)
 
     def phase(self, time: int) -> float | None:
-        """The seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
+        """Seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
         if self._zone:
             at = self._date(time)
             return at.weekday() * _DAY + at.hour * 3600 + at.minute * 60 + at.second
@@ -102,7 +102,7 @@ class Grid:
         """The share of each tick of a window that lies between `began` and `ended`."""
         edges = np.minimum(np.arange(self.slots + 1.0), self._window / self._tick)
         first, last = max(began - start, 0) / self._tick, (min(ended, end) - start) / self._tick
-        return np.diff(np.clip(edges, first, max(first, last))) / np.diff(edges)
+        return np.divide(np.diff(np.clip(edges, first, max(first, last))), np.diff(edges))
 
     def stretch(self, start: int, end: int) -> float:
         """A window's length against the usual, which a change of the clocks alters."""
@@ -113,6 +113,14 @@ class Grid:
 
     def moment(self, time: int) -> Moment:
         return self._date(time) if self._zone else time / self._grains
+
+    def check_order(self, stream: Stream, open_window: int) -> None:
+        opens = self.start(open_window)
+        if len(stream.ticks) and self.time(stream.ticks[0], stream.clock) < opens:
+            raise InputError(
+                f"An event at {stream.clock.moment(int(stream.ticks[0]))} is late: the windows "
+                f"before {self.moment(opens)} have closed. Send batches in order of time."
+            )
 
     def check_count(self, windows: int) -> None:
         if windows > MAX_WINDOWS:

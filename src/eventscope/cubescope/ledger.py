@@ -22,7 +22,7 @@ _REGULAR = 1.5  # the mean square root of a count from which its absence is look
 
 
 class Ledger(NamedTuple):
-    """A key holds two rows of the vocabulary, of which the second is `ALONE` + family if not a pair's."""
+    """A key holds a pair's two rows of the vocabulary, or one row and `ALONE` + family."""
 
     keys: NDArray[np.int64]
     families: NDArray[np.int32]
@@ -135,11 +135,15 @@ def assess(
     predictor: Predictor,
     marks: Marks,
 ) -> int:
-    """Measure the surprise of each feature, and of each absent regular. Returns how many stand out."""
+    """Measure the surprise of each feature and absent regular. Returns how many stand out."""
     listed, size = len(features.counts), 0
     for at in range(listed + held.sizes[1]):
         if at < listed:
-            key, family, count = _key(features, rows, at), features.families[at], features.counts[at]
+            key, family, count = (
+                _key(features, rows, at),
+                features.families[at],
+                features.counts[at],
+            )
             line = held.places[_place(held, key)] if key else -1
             regular = line >= 0 and held.is_regular[line]
             marks.new[family] += line < 0
@@ -154,7 +158,9 @@ def assess(
         root, squares = _predict(held, line, predictor)
         variance = (squares + _UNSEEN) * predictor.scale + predictor.churn[family]
         # No count is held to be steadier than a Poisson one.
-        variance = max(variance, min(root, 1.0) / 4) * predictor.leverage + predictor.doubt * root**2
+        variance = (
+            max(variance, min(root, 1.0) / 4) * predictor.leverage + predictor.doubt * root**2
+        )
         square = (math.sqrt(count) - root) ** 2 / variance
         nats = (_FREEDOM + 1) / 2 * math.log1p(square / _FREEDOM)
         expected = root**2 + squares * predictor.scale
@@ -180,7 +186,7 @@ def record(
     weight: float,
     total_weight: float,
 ) -> None:
-    """Add a window to the sums, and bring the list of regulars up to date. The first driver is 1."""
+    """Add a window to the sums, and update the list of regulars. The first driver is 1."""
     for at in range(len(features.counts)):
         key = _key(features, rows, at)
         place = _place(held, key)

@@ -39,7 +39,8 @@ class Level(NamedTuple):
     @property
     def reach(self) -> float:
         """The least shift that makes another regime."""
-        return max(_LEAST_SHIFT, _SPREADS * math.sqrt(self.variance))
+        doubt = 1 + 2 * LASTING / max(self.windows, LASTING)  # Few windows understate the spread.
+        return max(_LEAST_SHIFT, _SPREADS * doubt * math.sqrt(self.variance))
 
     def bits(self, level: float) -> float:
         """The cost of a window's level, but for a constant."""
@@ -55,14 +56,17 @@ class Shift:
         self._sign = 0.0
         self._evidence = 0.0
 
-    def add(self, number: int, level: float, regime: Level) -> None:
+    def add(self, number: int, reading: Reading, regime: Level) -> None:
+        level = reading.level
         if not self._run:
             if regime.windows < LASTING:
                 return
             self.before, self._sign = regime, math.copysign(1, level - regime.mean)
         gain = 2 * self._sign * (level - self.before.mean) / self.before.reach - 1
         self._evidence = min(self._evidence + min(max(gain, -1), 1), LASTING)
-        if self._evidence > 0:
+        # A level known for less than the patience may have been only one part of a cycle.
+        hasty = self.before.windows < reading.patience <= len(self._run) + 1
+        if self._evidence > 0 and not hasty:
             self._run.append((number, level))
         else:
             self._run.clear()

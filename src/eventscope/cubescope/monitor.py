@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.batch import Batch, Piece
 from eventscope.cubescope.compressor import Compressor, Verdict
-from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.cube import Cube
+from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.level import LASTING, Reading
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.sentinel import Look, Opinion, Sentinel
@@ -94,15 +94,8 @@ class Monitor:
         whole = whole or stream
         if not len(whole.ticks):
             return self.flush() if last else []
-        first, final = self._span(whole)
-        if len(stream.ticks):
-            first = self._span(stream)[0]
-        if first < self.open_window:
-            raise InputError(
-                f"An event at {stream.clock.moment(int(stream.ticks[0]))} is late: the windows "
-                f"before {self.grid.moment(self.grid.start(self.open_window))} have closed. "
-                "Send batches in order of time."
-            )
+        _, final = self._span(whole)
+        self.grid.check_order(stream, self.open_window)
         self.grid.check_count(final + 1 - self.open_window)
         batch = Batch.of(stream, self.settings.attributes)
         if stream.start is None and len(stream.ticks):
@@ -239,7 +232,9 @@ class Monitor:
         if seen.partial or forecast.doubt > _DOUBTFUL:
             return None
         abrupt = self.sentinel.streak >= LASTING - 1
-        return Reading(forecast.level, LASTING if abrupt else max(LASTING, self.sentinel.volume.day))
+        return Reading(
+            forecast.level, LASTING if abrupt else max(LASTING, self.sentinel.volume.day)
+        )
 
     def _row(
         self, cut: _Cut, seen: _Seen, verdict: Verdict, opinion: Opinion, new_normal: bool

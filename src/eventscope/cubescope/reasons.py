@@ -25,6 +25,7 @@ class Reason(NamedTuple):
     value: str
     observed: int
     expected: float
+    parts: tuple[tuple[int, str], ...] = ()  # each value, with its attribute's number
 
     @property
     def strength(self) -> float:
@@ -65,6 +66,7 @@ def explain(
             JOINT.join(value for _, value in parts),
             round(counts[at]),
             round(float(expected[at]), 3),
+            () if values[0] is DISTINCT else tuple(parts),
         )
         if family // len(names.attributes) == VARIETY:
             varied[parts[0]] = reason._replace(attribute=reason.attribute + VARIED)

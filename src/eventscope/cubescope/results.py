@@ -1,7 +1,6 @@
 """The result of scanning a finished stream."""
 
-from dataclasses import asdict
-from datetime import datetime
+from collections.abc import Callable, Sized
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -9,10 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eventscope.cubescope import tables
+from eventscope.cubescope import naming, tables
 from eventscope.cubescope.compressor import MAX_REGIMES
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
+from eventscope.cubescope.incidents import incidents
 from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.output import Tables
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.events.views import Stream
@@ -20,73 +21,142 @@ from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
 
 _TOP = 5
+_VALUES = pl.List(pl.Struct(CONTRAST))
+
+Source = Callable[[], pl.DataFrame]  # gives the input's rows, in the order of the stream
 
 
-def scan(stream: Stream, request: Request, progress: Progress = silent) -> "Scan":
+def scan(
+    stream: Stream, request: Request, progress: Progress = silent, source: Source | None = None
+) -> "Scan":
     monitor = Monitor(choose(request, stream), stream)
-    return Scan(monitor, monitor.update(stream, progress, last=True), stream)
+    return Scan(monitor, monitor.update(stream, progress, last=True), stream, source)
 
 
-class Scan:
-    """Windows, segments, regimes and components, and what each stretch of the stream held.
+class Scan(Tables):
+    """Windows, segments, regimes, components and incidents.
 
     A window's `regime` is the verdict given when it closed. A slow change is recognised some
     windows later, and its segment is dated back to where it began.
     """
 
-    def __init__(self, monitor: Monitor, rows: list[WindowRow], stream: Stream) -> None:
+    def __init__(
+        self, monitor: Monitor, rows: list[WindowRow], stream: Stream, source: Source | None = None
+    ) -> None:
         """`monitor` has seen exactly `stream`, and gave `rows`. It is read now, and not kept."""
         compressor = monitor.compressor
         self.settings = monitor.settings
         self.clock = stream.clock
         self.total_bits = compressor.total_bits
-        self.notes = notes(monitor)
-        self.normal = compressor.normal.id
+        self.notes = notes(monitor) + _alert_notes(rows)
+        self.normal = compressor.resolved(compressor.normal.id)
         self.windows = tables.windows(rows, stream.clock)
         self.components = tables.components(monitor)
+        self._rows, self._incidents = rows, incidents(rows)
+        self._source = source or (lambda: pl.DataFrame({"tick": stream.ticks}))
         self._contents = Contents(stream, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
         self._bounds = np.cumsum([0, *(row.rows for row in rows)])
         firsts = [0, *(change.number - rows[0].number for change in compressor.changes[1:])]
         self._spans = list(pairwise([*firsts, len(rows)]))
         self._regimes = [change.regime for change in compressor.changes]
+        self._merged = {
+            id: [old for old in sorted(compressor.merged) if compressor.resolved(old) == id]
+            for id in sorted(compressor.regimes)
+        }
 
     @cached_property
     def segments(self) -> pl.DataFrame:
-        """Columns: start, end, regime, windows, events."""
-        firsts, ends = np.array(self._spans).T
-        return pl.DataFrame(
-            {
-                "start": self.windows["start"].gather(firsts),
-                "end": self.windows["end"].gather(ends - 1),
-                "regime": self._regimes,
-                "windows": ends - firsts,
-                "events": np.add.reduceat(self.windows["events"].to_numpy(), firsts),
-            }
+        """Columns: start, end, regime, windows, events, volume, change, rose, fell.
+
+        `volume` is the events in a window. `rose` and `fell` are as `changes` gives them, and
+        `change` is the gist in words.
+        """
+        volumes = [self._volume([span]) for span in self._spans]
+        rose: list[list[Any]] = [[]]
+        fell: list[list[Any]] = [[]]
+        for segment in range(1, len(self._spans)):
+            values = self.changes(segment).to_dicts()
+            rose.append([value for value in values if value["share"] > value["baseline"]])
+            fell.append([value for value in values if value["share"] < value["baseline"]])
+        words = map(naming.change, volumes, volumes[1:], rose[1:], fell[1:])
+        return self._stretches(self._spans).select(
+            "start",
+            "end",
+            pl.Series("regime", self._regimes),
+            "windows",
+            "events",
+            pl.Series("volume", volumes),
+            pl.Series("change", [None, *words], pl.String),
+            pl.Series("rose", rose, _VALUES),
+            pl.Series("fell", fell, _VALUES),
         )
 
     @cached_property
     def regimes(self) -> pl.DataFrame:
-        """Columns: regime, segments, windows, events, normal, distinctive.
+        """Columns: regime, name, segments, windows, events, volume, normal, merged, distinctive.
 
         `distinctive` lists the values that are commoner than in the other regimes, as `changes`
-        does; for an only regime, its commonest values.
+        does; for an only regime, its commonest values. `merged` lists the regimes that it took in.
         """
-        whole = [np.sum(counts, axis=0) for counts in zip(*self._by_regime, strict=True)]
-        distinctive = []
-        for own in self._by_regime:
+        whole = [np.sum(counts, axis=0) for counts in zip(*self._by_regime.values(), strict=True)]
+        usual = self._volume(self._spans_of(self.normal))
+        lines = []
+        for id, own in self._by_regime.items():
             rest = [total - part for total, part in zip(whole, own, strict=True)]
             contrast = self._contents.contrast(own, rest, _TOP)
-            distinctive.append(contrast.filter(pl.col("share") > pl.col("baseline")).to_dicts())
-        return (
-            self.segments.group_by("regime")
-            .agg(pl.len().cast(pl.Int64).alias("segments"), pl.sum("windows", "events"))
-            .sort("regime")
-            .with_columns(
-                normal=pl.col("regime") == self.normal,
-                distinctive=pl.Series(distinctive, dtype=pl.List(pl.Struct(CONTRAST))),
+            distinctive = contrast.filter(pl.col("share") > pl.col("baseline")).to_dicts()
+            spans = self._spans_of(id)
+            volume = self._volume(spans)
+            lines.append(
+                {
+                    "regime": id,
+                    "name": naming.regime_name(distinctive, volume / max(usual, 1e-9)),
+                    "segments": len(spans),
+                    "windows": sum(end - first for first, end in spans),
+                    "events": round(own[0].sum()),
+                    "volume": volume,
+                    "normal": id == self.normal,
+                    "merged": self._merged[id],
+                    "distinctive": distinctive,
+                }
             )
+        lists = {"merged": pl.List(pl.Int64), "distinctive": _VALUES}
+        return pl.DataFrame(lines, schema_overrides=lists)
+
+    @cached_property
+    def incidents(self) -> pl.DataFrame:
+        """Columns: incident, start, end, windows, events, expected, type, new_normal, and `peak`.
+
+        That is the start of the window with the highest score, which also gives `score`, `p_value`
+        and `reasons`.
+        """
+        spans = [incident[:2] for incident in self._incidents]
+        peaks = self.windows[[incident.peak for incident in self._incidents] or slice(0)]
+        runs = [self._rows[first:end] for first, end in spans]
+        return self._stretches(spans).select(
+            pl.int_range(pl.len()).alias("incident"),
+            pl.all(),
+            pl.Series(
+                "expected", [sum(r.expected or 0.0 for r in run) for run in runs], pl.Float64
+            ),
+            pl.Series("type", [incident.type for incident in self._incidents], pl.Int64),
+            pl.Series("new_normal", [any(r.new_normal for r in run) for run in runs], pl.Boolean),
+            *peaks.select(pl.col("start").alias("peak"), "score", "p_value", "reasons"),
         )
+
+    def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
+        source = self._source()
+        labels = [pl.DataFrame(schema={"incident": pl.Int64, "reason": pl.String})]
+        parts = [source.clear()]
+        for number in tables.chosen(incident, len(self._incidents)):
+            first, end, peak, _ = self._incidents[number]
+            rows = slice(int(self._bounds[first]), int(self._bounds[end]))
+            reasons = self._contents.blame(self._rows[peak].reasons, rows)
+            numbers = np.full(len(reasons), number)
+            labels.append(pl.DataFrame({"incident": numbers, "reason": reasons}))
+            parts.append(source[rows])
+        return tables.beside(pl.concat(labels), pl.concat(parts))
 
     def changes(self, segment: int, top: int = _TOP) -> pl.DataFrame:
         """The values that rose most and fell most as `segment` (1 or later) began, strongest first.
@@ -99,52 +169,35 @@ class Scan:
         before, after = (self._count([span]) for span in self._spans[segment - 1 : segment + 1])
         return self._contents.contrast(after, before, top)
 
-    def contents(self, window: int, top: int = _TOP) -> pl.DataFrame:
-        """How row `window` of `windows` differs from the rest of the normal regime.
-
-        The columns are those of `changes`.
-        """
-        window = range(len(self.windows))[window]
-        own, usual = self._count([(window, window + 1)]), self._by_regime[self.normal]
-        if any(first <= window < end for first, end in self._spans_of(self.normal)):
-            usual = [total - part for total, part in zip(usual, own, strict=True)]
-        return self._contents.contrast(own, usual, top)
-
-    def costliest(self, top: int = _TOP) -> pl.DataFrame:
-        """The windows that cost most beyond the usual bits for so many events, costliest first.
-
-        The columns of `windows`, with `window` (the row, for `contents`) and `excess_bits`. The
-        first window had nothing to be compared with, and is left out.
-        """
-        usual = pl.col("bits_per_event").filter(pl.col("regime") == self.normal).median()
-        return (
-            self.windows.with_row_index("window")
-            .with_columns(excess_bits=pl.col("bits") - usual * pl.col("events"))
-            .filter(pl.col("window") > 0, pl.col("excess_bits") > 0)
-            .sort("excess_bits", descending=True, maintain_order=True)
-            .head(top)
-        )
-
-    def to_json(self) -> dict[str, Any]:
-        settings = asdict(self.settings)
-        return {
-            "settings": {"attrs": list(settings.pop("attributes")), **settings},
-            "total_bits": self.total_bits,
-            "notes": self.notes,
-            "windows": _records(self.windows),
-            "segments": _records(self.segments),
-            "regimes": _records(self.regimes),
-            "components": _records(self.components),
-        }
-
     def __repr__(self) -> str:
-        sizes = (len(self.windows), "window"), (len(self._spans), "segment")
-        parts = [counted(*size) for size in (*sizes, (max(self._regimes) + 1, "regime"))]
-        return f"<Scan: {', '.join(parts)}>"
+        sizes: dict[str, Sized] = {
+            "window": self.windows,
+            "segment": self._spans,
+            "regime": self._merged,
+            "incident": self._incidents,
+        }
+        return f"<Scan: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}>"
 
     @cached_property
-    def _by_regime(self) -> list[Counts]:
-        return [self._count(self._spans_of(regime)) for regime in range(max(self._regimes) + 1)]
+    def _by_regime(self) -> dict[int, Counts]:
+        return {id: self._count(self._spans_of(id)) for id in self._merged}
+
+    def _stretches(self, spans: list[tuple[int, int]]) -> pl.DataFrame:
+        firsts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        before = np.append(0, self.windows["events"].cum_sum())
+        return pl.DataFrame(
+            {
+                "start": self.windows["start"].gather(firsts),
+                "end": self.windows["end"].gather(ends - 1),
+                "windows": ends - firsts,
+                "events": before[ends] - before[firsts],
+            }
+        )
+
+    def _volume(self, spans: list[tuple[int, int]]) -> float:
+        """The mean events in a window, of the whole ones if there are any."""
+        rows = [row for first, end in spans for row in self._rows[first:end]]
+        return float(np.mean([row.events for row in [r for r in rows if not r.partial] or rows]))
 
     def _spans_of(self, regime: int) -> list[tuple[int, int]]:
         return [span for span, id in zip(self._spans, self._regimes, strict=True) if id == regime]
@@ -172,8 +225,10 @@ def notes(monitor: Monitor) -> list[str]:
     return found
 
 
-def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+def _alert_notes(rows: list[WindowRow]) -> list[str]:
+    if rows[-1].score is not None:
+        return []
     return [
-        {key: cell.isoformat() if isinstance(cell, datetime) else cell for key, cell in row.items()}
-        for row in frame.iter_rows(named=True)
+        f"No window was scored, as the warm-up took all {len(rows):,}. "
+        "Shorten --window or --warm-up, or give an earlier --normal-until."
     ]

@@ -87,7 +87,12 @@ class Sentinel:
             in_cube = vocabulary.names_in(cube, new)
             names = Names(self._settings.attributes, self._members, vocabulary.names, in_cube)
             reasons = explain(
-                look.events, look.forecast, look.listing, look.assessment, look.baseline.ledger, names
+                look.events,
+                look.forecast,
+                look.listing,
+                look.assessment,
+                look.baseline.ledger,
+                names,
             )
         return Opinion(look.forecast.expected, look.score, p_value, alert, reasons)
 

@@ -109,7 +109,7 @@ def choose(request: Request, stream: Stream) -> Settings:
     if not len(stream.ticks):
         raise InputError("There are no events to scan. Check the input, --start and --end.")
     attributes = [one for one in stream.attributes if one.name != request.per]
-    stream = replace(stream, attributes=attributes)
+    stream = replace(stream, attributes=attributes or stream.attributes)
     if not stream.attributes:
         raise SettingsError("There is no attribute to scan. Name some columns with --attrs.")
     clock = stream.clock

@@ -7,9 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from eventscope.cubescope import naming
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.vocabulary import OTHER
+from eventscope.errors import SettingsError
 from eventscope.events.clock import Scale
 
 _TOP = 5  # values listed for each attribute of a component
@@ -25,6 +27,7 @@ _COMPONENTS = pl.Schema(
     {
         "regime": pl.Int64(),
         "component": pl.Int64(),
+        "name": pl.String(),
         "share": pl.Float64(),
         "top": pl.List(_VALUE),
         "distinctive": pl.List(_VALUE),
@@ -56,15 +59,38 @@ def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
             "score": pl.Series([row.score for row in rows], dtype=pl.Float64),
             "p_value": pl.Series([row.p_value for row in rows], dtype=pl.Float64),
             "alert": pl.Series([row.alert for row in rows], dtype=pl.Boolean),
-            "reasons": reason_lists([row.reasons for row in rows]),
+            "reasons": _reason_lists([row.reasons for row in rows]),
             "new_normal": pl.Series([row.new_normal for row in rows], dtype=pl.Boolean),
         }
     )
 
 
-def reason_lists(lists: Sequence[Sequence[Reason]]) -> pl.Series:
+def stacked(frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    """Each key's frame under the last, with the key in a first column, `per`."""
+    return pl.concat(
+        frame.select(pl.lit(key).alias("per"), pl.all()) for key, frame in frames.items()
+    )
+
+
+def beside(ours: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
+    """Our columns before the user's. Where a name is taken, ours gains an underscore."""
+    while set(ours.columns) & set(users.columns):
+        ours = ours.rename(lambda name: f"_{name}")
+    return ours.hstack(users)
+
+
+def chosen(incident: int | None, incidents: int) -> Sequence[int]:
+    """One incident's number, or all of them."""
+    if incident is None:
+        return range(incidents)
+    if incident not in range(incidents):
+        raise SettingsError(f"There is no incident {incident!r}. The table `incidents` lists them.")
+    return [incident]
+
+
+def _reason_lists(lists: Sequence[Sequence[Reason]]) -> pl.Series:
     """Built flat and then grouped, as polars is slow to read many small nested lists."""
-    flat = [(at, *reason) for at, reasons in enumerate(lists) for reason in reasons]
+    flat = [(at, *reason[:4]) for at, reasons in enumerate(lists) for reason in reasons]
     grouped = (
         pl.DataFrame(flat, {"at": pl.Int64, **_REASON}, orient="row")
         .group_by("at")
@@ -89,7 +115,7 @@ def components(monitor: Monitor) -> pl.DataFrame:
         )
     ]
     lines = []
-    for regime in monitor.compressor.regimes.values():
+    for regime in sorted(monitor.compressor.regimes.values(), key=lambda regime: regime.id):
         ticks = regime.factors.table(np.arange(vocabulary.slots))
         totals = ticks.sum(axis=0)
         tables = [regime.factors.table(rows) for _, _, rows in axes]
@@ -106,7 +132,9 @@ def components(monitor: Monitor) -> pl.DataFrame:
             raised.sort(key=lambda value: -value["probability"] * np.log(value["lift"]))
             top = [value for listed in values for value in listed[:_TOP]]
             share = totals[k] / totals.sum()
-            lines.append((regime.id, rank, share, top, raised[:_TOP], by_tick[:, k].tolist()))
+            name = naming.name([*raised, *sorted(top, key=lambda value: -value["probability"])])
+            name, shares = name or "many rare values", by_tick[:, k].tolist()
+            lines.append((regime.id, rank, name, share, top, raised[:_TOP], shares))
     return pl.DataFrame(lines, _COMPONENTS, orient="row")
 
 

@@ -47,7 +47,9 @@ class Volume:
         ]  # of the cycles, in windows
         self._slot = min(max(seconds or HOUR, _SHORTEST_SLOT), HOUR)
         self._slots = math.ceil(DAY / self._slot)  # in a day
-        self._shape_gain = _SHAPE_GAIN * min(DAY / self._slot, day) / day if day > 24 else _SHAPE_GAIN
+        self._shape_gain = (
+            _SHAPE_GAIN * min(DAY / self._slot, day) / day if day > 24 else _SHAPE_GAIN
+        )
         gain = min(max(1 / day, 1 / 200), 1 / 4)
         self._gains = [min(gain, 1 / 32), 0.5, gain, gain, gain]
         self._memory = min(max(7 * day, 48), 1024)

@@ -90,6 +90,10 @@ class Events:
         return self._table.name
 
     @property
+    def columns(self) -> list[str]:
+        return list(self._table.names)
+
+    @property
     def clock(self) -> Clock:
         return self._timeline.clock
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from eventscope.api.cubescope import CubeScope
 from eventscope.api.pcim import PCIM
-from eventscope.cubescope import Scan
+from eventscope.cubescope import KeyedScan, Scan
 from eventscope.errors import InputError, LimitError
 from eventscope.events import Events, Sequences
 from eventscope.progress import Progress
@@ -37,6 +37,7 @@ class Analysis:
     cubescope_given: bool
     model: PCIM | None = None
     scan: Scan | None = None
+    keyed: KeyedScan | None = None  # with `--per`; `scan` is then of all keys together
     timeline: Timeline | None = None
     skipped: dict[str, str] = field(default_factory=dict)  # why, under the name of the part
     changes: list[Change] = field(default_factory=list)
@@ -86,7 +87,9 @@ def analyse(
     if cubescope is None:
         found.scan = attempt("regimes", lambda: _scan(default_cubescope, events, progress))
     else:
-        found.scan = cubescope.scan(events, progress)
+        scanned = cubescope.scan(events, progress)
+        found.keyed = scanned if isinstance(scanned, KeyedScan) else None
+        found.scan = scanned.pooled if isinstance(scanned, KeyedScan) else scanned
     if pcim is None:
         found.model = attempt("rules", lambda: _fit(default_pcim, events, progress))
     else:
@@ -129,6 +132,7 @@ def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
         )
     _check_enough(_count(events))
     scan = cubescope.scan(events, progress)
+    assert isinstance(scan, Scan)
     if (filled := int((scan.windows["events"] > 0).sum())) < _FEWEST_WINDOWS:
         raise _UnsuitedError(
             f"The events fall in {counted(filled, 'window')} of time, too few to compare."

@@ -1,0 +1,40 @@
+"""Regimes, components and changes in the user's own words."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from eventscope.text import figure, quoted
+
+_NOTABLE = 1.5  # the least ratio of volumes that is worth a word
+_TELLING = 0.01  # bits: a value that differs less does not name a regime
+
+Value = dict[str, Any]
+
+
+def name(values: Iterable[Value], most: int = 3) -> str:
+    """From values in order of importance, the first of each attribute."""
+    firsts: dict[str, str] = {}
+    for value in values:
+        firsts.setdefault(value["attribute"], value["value"] or "(empty)")
+    return ", ".join([f"{attribute} {value}" for attribute, value in firsts.items()][:most])
+
+
+def regime_name(distinctive: list[Value], volume: float) -> str:
+    """`volume` is the regime's against the normal one's."""
+    level = "high volume" if volume >= _NOTABLE else "low volume" if volume <= 1 / _NOTABLE else ""
+    telling = [value for value in distinctive if value["bits"] >= _TELLING or not level]
+    return ", ".join(filter(None, [level, name(telling, 2)])) or "the usual mix"
+
+
+def change(before: float, after: float, rose: list[Value], fell: list[Value]) -> str:
+    """`before` and `after` are events in a window."""
+    parts = [
+        f"{value['attribute']} {quoted(value['value'])} {verb} from {value['baseline']:.1%} "
+        f"to {value['share']:.1%}"
+        for verb, values in (("rose", rose), ("fell", fell))
+        for value in values[:1]
+    ]
+    if max(before, after) >= _NOTABLE * min(before, after):
+        verb = "rose" if after > before else "fell"
+        parts.insert(0, f"volume {verb} from {figure(before)} to {figure(after)} events a window")
+    return "; ".join(parts)

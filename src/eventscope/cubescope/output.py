@@ -1,0 +1,75 @@
+"""The tables of a finished scan, as JSON and as files."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from eventscope.cubescope.reasons import Reason
+from eventscope.cubescope.settings import Settings
+from eventscope.events.clock import Clock
+from eventscope.events.writing import table_writer
+
+TABLES = ("windows", "segments", "regimes", "components", "incidents")
+FILES = (*(f"{name}.csv" for name in TABLES), "incident_rows.csv")
+
+
+class Tables(ABC):
+    """A subclass has a frame under each name in `TABLES`."""
+
+    settings: Settings
+    clock: Clock
+    total_bits: float
+    notes: list[str]
+
+    @abstractmethod
+    def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
+        """The input's rows during an incident, or during each.
+
+        Two columns come first: `incident`, and `reason`, the strongest reason that the row adds to.
+        """
+
+    def to_json(self) -> dict[str, Any]:
+        settings = asdict(self.settings)
+        if (until := self.settings.normal_until) is not None and self.clock.kind == "date":
+            settings["normal_until"] = _plain(self.clock.moment(self.clock.ticks(until)))
+        return {
+            "settings": {"attrs": list(settings.pop("attributes")), **settings},
+            "total_bits": self.total_bits,
+            "notes": self.notes,
+            **{name: _records(getattr(self, name)) for name in TABLES},
+        }
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write `FILES` in `folder`. Lists become text; the JSON has them in full."""
+        frames = [*(_flat(getattr(self, name)) for name in TABLES), self.incident_rows()]
+        for name, frame in zip(FILES, frames, strict=True):
+            table_writer(Path(folder) / name)(frame)
+
+
+def _plain(cell: Any) -> Any:
+    return cell.isoformat() if isinstance(cell, datetime) else cell
+
+
+def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    return [{key: _plain(cell) for key, cell in row.items()} for row in frame.iter_rows(named=True)]
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(
+        pl.Series(name, ["; ".join(map(_text, cell)) for cell in frame[name].to_list()], pl.String)
+        for name, dtype in frame.schema.items()
+        if isinstance(dtype, pl.List)
+    )
+
+
+def _text(item: Any) -> str:
+    if not isinstance(item, dict):
+        return f"{item:.4g}"
+    if "observed" in item:
+        return str(Reason(**item))
+    return f"{item['attribute']} {item['value']} ({item.get('share', item.get('probability')):.1%})"
