@@ -102,7 +102,7 @@ class Grid:
         """The share of each tick of a window that lies between `began` and `ended`."""
         edges = np.minimum(np.arange(self.slots + 1.0), self._window / self._tick)
         first, last = max(began - start, 0) / self._tick, (min(ended, end) - start) / self._tick
-        return np.divide(np.diff(np.clip(edges, first, max(first, last))), np.diff(edges))
+        return np.asarray(np.diff(np.clip(edges, first, max(first, last))) / np.diff(edges))
 
     def stretch(self, start: int, end: int) -> float:
         """A window's length against the usual, which a change of the clocks alters."""

@@ -75,8 +75,8 @@ def ledger(capacity: int) -> Ledger:
 def rebuilt(old: Ledger, lines: NDArray[np.intp], capacity: int) -> Ledger:
     """A ledger of only these `lines`. `capacity` is a power of two."""
     new, size = ledger(capacity), len(lines)
-    for target, source in zip(new[:4], old[:4], strict=True):
-        source.take(lines, axis=0, out=target[:size], mode="clip")
+    new.keys[:size], new.families[:size] = old.keys[lines], old.families[lines]
+    new.sums[:size], new.is_regular[:size] = old.sums[lines], old.is_regular[lines]
     regulars = np.flatnonzero(new.is_regular)
     new.regulars[: len(regulars)] = regulars
     new.sizes[:] = size, len(regulars)
