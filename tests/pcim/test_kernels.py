@@ -6,6 +6,7 @@ import pytest
 
 from eventscope.events.clock import Scale
 from eventscope.pcim import shards
+from eventscope.pcim.cycles import Period
 from eventscope.pcim.learning import learn
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.model import CountTest, Leaf, Model, Prior
@@ -26,7 +27,7 @@ def rng(request, monkeypatch):
 
 
 def table_of(sequences, tests, max_bytes=1 << 30):
-    basis = compile_basis(tests, LABELS, sequences.clock)
+    basis = compile_basis(tests, LABELS, sequences.clock, Period.of(sequences))
     return build_table(sequences, basis, Threads(2), silent, max_bytes)
 
 

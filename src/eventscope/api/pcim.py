@@ -83,7 +83,9 @@ class PCIM:
             events = read(events, needs=("sequences",))
         model, self.notes = learn(events.sequences(), settings, Threads(self.threads), progress)
         roles = {
-            role: value for role in ROLES if (value := getattr(events.options, role)) is not None
+            role: value if isinstance(value, str) else ",".join(value) or "none"
+            for role in ROLES
+            if (value := getattr(events.options, role)) is not None
         }
         self._model = replace(model, roles=roles)
         return self

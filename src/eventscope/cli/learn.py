@@ -15,7 +15,7 @@ def learn(
     common: Common,
 ) -> None:
     """Learn what triggers what, and save the model."""
-    check_output(output, [*files, reading.spans])
+    check_output(output, [*files, reading.spans, reading.links])
     with running(common) as progress:
         from eventscope.api.pcim import PCIM
 

@@ -62,6 +62,11 @@ class Input:
     spans: Annotated[
         str | None, option("FILE", "Each sequence's own period: columns sequence,start,end.")
     ] = None
+    covariates: Annotated[
+        str | None,
+        option("A,B", "Columns that are fixed for a sequence, which rules may ask about."),
+    ] = None
+    links: Annotated[str | None, option("FILE", "Pairs of linked sequences: columns a,b.")] = None
     tz: Annotated[
         str | None,
         option("ZONE", "The zone of dates that name none, and of output. [default: UTC]"),
@@ -75,7 +80,10 @@ class Input:
 @dataclass
 class Learning:
     kind: Annotated[str, option("tree|poisson-net", "The kind of model.")] = "tree"
-    tests: Annotated[str | None, option("count", "The kinds of test that trees may ask.")] = None
+    tests: Annotated[
+        str | None,
+        option("A,B", "What trees may ask: count, last, calendar, covariate, neighbour."),
+    ] = None
     windows: Annotated[str | None, option("A..B,C..D", "Spans of the past: 0..1h,1h..1d.")] = None
     boundaries: Annotated[
         str | None, option("D,D", "A window for every pair of these: 0,1h,1d,inf.")

@@ -19,7 +19,7 @@ def report(
     common: Common,
 ) -> None:
     """Write one page on what changed, what was odd and what triggers what."""
-    check_output(output, [*files, reading.spans])
+    check_output(output, [*files, reading.spans, reading.links])
     with running(common) as progress:
         import eventscope as es
 

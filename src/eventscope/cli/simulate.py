@@ -23,7 +23,7 @@ def simulate(
     common: Common,
 ) -> None:
     """Draw events from a model: a future for real histories, or from nothing."""
-    check_output(output, [str(model_file), *(files or []), reading.spans])
+    check_output(output, [str(model_file), *(files or []), reading.spans, reading.links])
     with running(common) as progress:
         from eventscope.api.pcim import load
         from eventscope.events.writing import table_writer

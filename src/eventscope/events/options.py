@@ -16,8 +16,9 @@ from eventscope.events.clock import EPOCH_UNITS, Moment
 from eventscope.text import quoted
 
 NONE = "none"
+TABLES = ("spans", "links")  # the options that name a further table
 
-_LISTS = ("attrs", "quantities", "categories", "ignore")
+_LISTS = ("attrs", "quantities", "categories", "ignore", "covariates")
 _CHOICES = {
     "ties": ("batch", "count"),
     "observed": ("shared", "since-first", "own"),
@@ -31,7 +32,7 @@ class ReadOptions:
     """How a table becomes events. None leaves an option to its default, or to a guess.
 
     Several columns may be given as "a,b" or as a sequence. `time` and `label` are kept as text,
-    and the four lists as tuples, in which "none" becomes the empty one.
+    and the lists as tuples, in which "none" becomes the empty one.
     """
 
     time: str | None = None
@@ -47,6 +48,8 @@ class ReadOptions:
     end: Moment | None = None
     observed: str | None = None
     spans: Any = None  # a path or a frame
+    covariates: Sequence[str] | None = None
+    links: Any = None  # a path or a frame
     tz: str | None = None
     time_unit: str | None = None
     epoch: str | None = None
@@ -83,7 +86,7 @@ class ReadOptions:
                 value = ",".join(value) or NONE
             elif isinstance(value, date):
                 value = value.isoformat()
-            elif name == "spans" and not isinstance(value, str):
+            elif name in TABLES and not isinstance(value, str):
                 value = "<frame>"
             joint = "=" if str(value).startswith("-") else " "
             words.append(f"{flag(name)}{joint}{shlex.quote(str(value))}")
@@ -116,7 +119,7 @@ def _checked(name: str, value: Any) -> Any:
         return () if names == (NONE,) else names
     if name in ("time", "label") and not isinstance(value, str):
         return ",".join(_column_names(name, value)) or NONE
-    if name == "spans":
+    if name in TABLES:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if name in ("start", "end"):
         if isinstance(value, bool) or not isinstance(value, str | Number | date):

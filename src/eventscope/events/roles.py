@@ -21,7 +21,7 @@ def with_columns_found(table: Table, given: ReadOptions) -> ReadOptions:
     for option in ("by", "count"):
         if (name := getattr(given, option)) not in (None, NONE):
             found[option] = table.require(name, flag(option))
-    for option in ("time", "label", "attrs", "quantities", "categories", "ignore"):
+    for option in ("time", "label", "attrs", "quantities", "categories", "ignore", "covariates"):
         names = getattr(given, option)
         if names is not None and (option, names) != ("label", NONE):
             found[option] = table.require_all(names, flag(option))

@@ -12,6 +12,7 @@ from eventscope.events.cells import as_text, encode_sorted
 from eventscope.events.limits import MAX_EXPANDED_EVENTS
 from eventscope.events.observed import Arrivals, guess_observed, watch_periods
 from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.surroundings import first_values, read_links
 from eventscope.events.table import Table
 from eventscope.events.timeline import Timeline, is_sorted
 from eventscope.events.views import Sequences
@@ -35,6 +36,7 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
     labels, label_names = _labels(table, timeline, str(options.label))
     sizes = np.ones(len(owners), np.int64) if timeline.counts is None else timeline.counts
     arrivals, notes = Arrivals(owners, timeline.ticks, labels, sizes), []
+    covariates = first_values(table, timeline, options, owners, names)
     if names[0] == "":
         arrivals, names = arrivals.take(owners > 0), names[1:]
         arrivals = arrivals._replace(owners=arrivals.owners - 1)
@@ -76,6 +78,8 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
         first_scored=offsets[:-1] + np.bincount(history, minlength=len(names)),
         starts=starts,
         ends=ends,
+        covariates=covariates,
+        linked=read_links(options, names, notes),
     )
     return BuiltSequences(view, observed, notes)
 

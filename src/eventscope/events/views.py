@@ -1,6 +1,6 @@
 """The two shapes in which the cores take events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -28,6 +28,16 @@ class Sequences:
     first_scored: NDArray[np.int64]  # a row index, from offsets[i] to offsets[i + 1]
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]
+    # These go by the sequences' names, so they stay true of any subset.
+    covariates: dict[str, dict[str, str]] = field(default_factory=dict)  # by column
+    linked: list[tuple[str, str]] = field(default_factory=list)
+
+    @property
+    def links(self) -> NDArray[np.int64]:
+        """The pairs of `linked` that are both here, as indexes."""
+        index = {name: at for at, name in enumerate(self.sequence_names)} if self.linked else {}
+        pairs = [(index[a], index[b]) for a, b in self.linked if a in index and b in index]
+        return np.array(pairs, np.int64).reshape(-1, 2)
 
 
 @dataclass(frozen=True)

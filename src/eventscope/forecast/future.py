@@ -10,7 +10,7 @@ from eventscope.forecast.goal import Goal, match
 from eventscope.forecast.randomness import choose
 from eventscope.pcim.bits import Words
 from eventscope.pcim.process import Process, change, copy_words
-from eventscope.pcim.tracker import TAKEN, next_change, take_event
+from eventscope.pcim.tracker import TAKEN, begin, next_change, take_event
 
 # The places in Future.registers. Ticks count from the present.
 NOW, FIRST_NEW_ROW = range(2)
@@ -64,6 +64,7 @@ def replay_history(future: Future, histories: Histories, sequence: int) -> None:
     """Bring `future` to just after the present, and save that as PRESENT."""
     restore(future, BLANK)
     tracker = future.process.tracker
+    begin(tracker, 0, 0)
     first, last = histories.offsets[sequence], histories.offsets[sequence + 1]
     for row in range(first, last + 1):
         until = histories.ticks[row] if row < last else 1

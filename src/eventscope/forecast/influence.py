@@ -71,7 +71,7 @@ def _follow_lone_events(
             usual[label] = process.walk.rates[label]
         happen(future, cause)
         for lag in range(len(lags)):
-            if next_change(process.tracker) == lags[lag]:
+            while next_change(process.tracker) <= lags[lag]:
                 change(process)
             end = min(lags[lag + 1], horizon) if lag + 1 < len(lags) else horizon
             time = max(end - lags[lag], 0) * future.unit
@@ -101,9 +101,10 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
         factors[label], raised[label] = 1.0, 1 / _MOST_FACTOR
     time_left, added = _weigh_episodes(future, guess, rates), 0.0
     for row in range(max(tracker.registers[TAKEN] - _RECENT, 0), tracker.registers[TAKEN]):
-        children = guess.children[tracker.labels[row]]
-        for label in range(len(current)):
-            raised[label] = max(raised[label], children[label])
+        if tracker.labels[row] < len(current):
+            children = guess.children[tracker.labels[row]]
+            for label in range(len(current)):
+                raised[label] = max(raised[label], children[label])
     for label in range(len(current)):
         added += steady[label] * (factors[label] - 1) * time_left
     share = most_added / max(added, most_added)
@@ -175,5 +176,6 @@ def _pending(future: Future, pending: NDArray[np.float64]) -> float:
     ):
         while lag + 1 < len(lags) and lags[lag + 1] <= future.registers[NOW] - tracker.ticks[row]:
             lag += 1
-        total += pending[tracker.labels[row], lag] if len(lags) else 0.0
+        if len(lags) and tracker.labels[row] < len(pending):  # A cue is not one of the labels.
+            total += pending[tracker.labels[row], lag]
     return total

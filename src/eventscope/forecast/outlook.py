@@ -16,6 +16,9 @@ from eventscope.forecast.future import BLANK, Batches, Future, Histories
 from eventscope.forecast.goal import CHAIN, compile_goal
 from eventscope.forecast.present import Present
 from eventscope.forecast.query import Chain, Episode, Query, episodes
+from eventscope.pcim.context_tests import LastTest
+from eventscope.pcim.cues import with_cues
+from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import Model
@@ -41,10 +44,14 @@ class Outlook:
         self.forest = compile_forest(self.model)
         self.names = present.sequences.sequence_names
         sequences, _ = relabel(present.sequences, self.labels, self.model.pools)
+        sequences = with_cues(sequences, self.forest.tests, model.links)
         horizon = max(episode.until for episode in episodes(query))
-        self.clock, ticks = _from_present(sequences, present.tick, self.model.longest_lag, horizon)
+        in_order = any(isinstance(test, LastTest) for test in self.forest.tests)
+        oldest = math.inf if in_order else self.model.longest_lag
+        self.clock, ticks = _from_present(sequences, present.tick, oldest, horizon)
         self.goal = compile_goal(query, self.labels, self.clock)
-        self._basis = compile_basis(self.forest.tests, self.labels, self.clock)
+        period = Period(0, int(self.goal.edges[-1]), present.tick / sequences.clock.ticks_per_unit)
+        self._basis = compile_basis(self.forest.tests, self.labels, self.clock, period)
         self._batches = _batches(self.model)
         self._histories = Histories(
             ticks, sequences.labels.copy(), sequences.offsets.copy(), _keys(self.names, seed)

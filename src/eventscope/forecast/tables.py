@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.errors import LimitError, SettingsError
-from eventscope.events.clock import Duration
+from eventscope.events.clock import SECONDS, Duration
 from eventscope.events.options import NONE
 from eventscope.events.sequences import split_label
 from eventscope.forecast.counts import expected_counts
@@ -62,7 +62,9 @@ class Forecaster:
         )
 
     def next_events(self) -> pl.DataFrame:
-        outlook = self._outlook(self.model.longest_lag or 1.0)
+        # The calendar never stops changing, so it is followed for a year and then held.
+        year = 366 * SECONDS["d"] if self.model.scale.kind == "date" else 0
+        outlook = self._outlook(max(self.model.longest_lag, year) or 1.0)
         found = pl.DataFrame(_columns(next_events(outlook, self.executor)))
         waits = pl.col("median_wait", "mean_wait")
         found = found.with_columns(pl.when(waits.is_finite()).then(waits))

@@ -1,14 +1,17 @@
 """The sets of tests that learning may use."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from eventscope.errors import LimitError
+from eventscope.errors import LimitError, SettingsError
 from eventscope.events.views import Sequences
 from eventscope.pcim.boundaries import choose_boundaries
-from eventscope.pcim.model import CountTest
+from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
+from eventscope.pcim.cues import covariate_tests
+from eventscope.pcim.cycles import calendar_tests
+from eventscope.pcim.model import CountTest, Test
 from eventscope.pcim.settings import Settings, Window
 
 MAX_TESTS = 100_000
@@ -16,25 +19,27 @@ MAX_TABLE_BYTES = 4 << 30
 
 
 class Candidates(NamedTuple):
-    """A count test for each cause, threshold and window."""
+    """A count test for each cause, threshold and window, and then any others."""
 
     causes: list[str]
     thresholds: list[int]
     windows: list[Window]
     max_bytes: int  # what their state table may take
+    others: tuple[ContextTest, ...] = ()
 
     @property
     def size(self) -> int:
-        return len(self.causes) * len(self.thresholds) * len(self.windows)
+        return len(self.causes) * len(self.thresholds) * len(self.windows) + len(self.others)
 
-    def tests(self) -> list[CountTest]:
+    def tests(self) -> list[Test]:
         """In the order that breaks ties between equally good splits."""
-        return [
+        counts: list[Test] = [
             CountTest(cause, near, far, at_least)
             for cause in self.causes
             for at_least in self.thresholds
             for near, far in self.windows
         ]
+        return [*counts, *self.others]
 
 
 class _Level(NamedTuple):
@@ -56,8 +61,9 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
     """The user's tests; or ours, ever fewer, until their state table is small enough."""
     labels = sequences.label_names
     windows, thresholds = settings.given_windows(sequences.clock), settings.given_thresholds()
+    offer = _offerer(sequences, settings, by_hand=windows is not None)
     if windows is not None:
-        given = Candidates(labels, thresholds or [1], windows, MAX_TABLE_BYTES)
+        given = offer(Candidates(labels, thresholds or [1], windows, MAX_TABLE_BYTES))
         if given.size > MAX_TESTS:
             raise LimitError(
                 f"Labels, windows and thresholds make {given.size:,} tests, and the limit is "
@@ -78,6 +84,42 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
             windows=[(0.0, far) for far in choose_boundaries(sequences, level.boundaries)],
             max_bytes=MAX_TABLE_BYTES if level is _LEVELS[-1] else min(budget, MAX_TABLE_BYTES),
         )
+        chosen = offer(chosen)
         if chosen != previous and (chosen.size <= MAX_TESTS // 10 or level is _LEVELS[-1]):
             yield chosen
         previous = chosen
+
+
+def _offerer(
+    sequences: Sequences, settings: Settings, *, by_hand: bool
+) -> Callable[[Candidates], Candidates]:
+    """Adds the other kinds of test: those asked for, or else all that the data allow.
+
+    Windows given by hand mean the paper's algorithm, so then only data given by hand adds any.
+    """
+    lacking = {
+        "calendar": sequences.clock.kind != "date" and "dates",
+        "covariate": not sequences.covariates and "--covariates",
+        "neighbour": not sequences.linked and "--links",
+    }
+    asked = settings.given_tests()
+    for kind in asked or ():
+        if lacking.get(kind):
+            raise SettingsError(f"--tests {kind} needs {lacking[kind]}.")
+    usual = ["count", "covariate", "neighbour"] + ([] if by_hand else ["last", "calendar"])
+    kinds = asked or [kind for kind in usual if not lacking.get(kind)]
+    fixed: list[ContextTest] = [*covariate_tests(sequences)] if "covariate" in kinds else []
+    if "calendar" in kinds:
+        fixed += calendar_tests(sequences, asked=bool(asked))
+
+    def offer(counts: Candidates) -> Candidates:
+        fars, others = sorted({far for _, far in counts.windows}), list(fixed)
+        if "last" in kinds and len(sequences.label_names) > 1:  # else the counts say it all
+            others += [LastTest(cause, back) for back in (1, 2) for cause in counts.causes]
+            others += [ElapsedTest(far, least) for least in (1, 2, 4) for far in fars]
+        if "neighbour" in kinds:
+            others += [NeighbourTest(cause, far) for cause in counts.causes for far in fars[::2]]
+        thresholds = counts.thresholds if "count" in kinds else []
+        return counts._replace(thresholds=thresholds, others=tuple(others))
+
+    return offer

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.pcim.grouping import group_by
-from eventscope.pcim.model import FEATURE_COUNTS, CountTest, Model, Split, Tree
+from eventscope.pcim.model import FEATURE_COUNTS, CountTest, Model, Split, Test, Tree
 
 # Log factors are whole multiples of this, so that taking one off undoes adding it exactly.
 LOG_STEP = 2.0**-40
@@ -39,14 +39,14 @@ class Factors(NamedTuple):
 
 
 class Forest(NamedTuple):
-    tests: list[CountTest]
+    tests: list[Test]
     nodes: list[dict[int, int]]  # by label: the number of each place in its tree
     trees: Trees
     factors: Factors
 
 
 def compile_forest(model: Model) -> Forest:
-    tests: dict[CountTest, int] = {}
+    tests: dict[Test, int] = {}
     askers: list[tuple[int, ...]] = []
     steps: list[tuple[int, ...]] = []
     nodes = []

@@ -11,6 +11,7 @@ from eventscope.pcim.bits import Words, has, population
 from eventscope.pcim.histograms import Columns, new_tally, sum_counts, sum_exposures
 
 LEAF = -1
+_CLEARLY = 0.25  # more gain
 NODE = np.dtype(
     [
         ("test", np.int64),  # or LEAF
@@ -29,6 +30,7 @@ class Criterion(NamedTuple):
     time: float
     base: float  # log(kappa) + shape log(time)
     log_rising: NDArray[np.float64]  # lgamma(shape + count) - lgamma(shape)
+    favoured: int  # tests from this one on must do clearly better than the earlier ones
 
 
 class _Stack(NamedTuple):
@@ -44,13 +46,24 @@ class _Stack(NamedTuple):
 
 
 def grow_tree(
-    columns: Columns, event_states: NDArray[np.int32], shape: float, time: float, log_kappa: float
+    columns: Columns,
+    event_states: NDArray[np.int32],
+    shape: float,
+    time: float,
+    log_kappa: float,
+    favoured: int | None = None,
 ) -> NDArray[np.void]:
     """The nodes of the tree for the events that saw `event_states`, under a Gamma prior."""
     log_rising = np.zeros(len(event_states) + 1)
     np.cumsum(np.log(shape + np.arange(len(event_states))), out=log_rising[1:])
-    criterion = Criterion(shape, time, log_kappa + shape * math.log(time), log_rising)
     tests, rows = len(columns.holds), len(columns.states.keys)
+    criterion = Criterion(
+        shape,
+        time,
+        log_kappa + shape * math.log(time),
+        log_rising,
+        tests if favoured is None else favoured,
+    )
     # The smaller child goes on top, so each level has at most half the rows of the one below.
     depth = rows.bit_length() + 2
     stack = _Stack(
@@ -107,16 +120,18 @@ def _best_split(
     """The first of the tests that raise the score most, or LEAF if none raises it."""
     count, exposure = counts[-1], exposures[-1]
     unsplit = _score(criterion, count, exposure)
-    best, best_score = LEAF, unsplit
+    best, best_score, bar = LEAF, unsplit, unsplit
     for test in range(len(counts) - 1):
+        if test == criterion.favoured:
+            bar += (bar - unsplit) * _CLEARLY
         yes_count, yes_exposure = counts[test], exposures[test]
         no_count, no_exposure = count - yes_count, exposure - yes_exposure
         if (yes_count | yes_exposure) and (no_count | no_exposure):
             score = _score(criterion, yes_count, yes_exposure) + _score(
                 criterion, no_count, no_exposure
             )
-            if score > best_score:
-                best, best_score = test, score
+            if score > bar:
+                best, best_score, bar = test, score, score
     return best, best_score - unsplit
 
 

@@ -1,6 +1,7 @@
 """From sequences to a model: choose the tests, sweep once, and fit each label."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from eventscope.errors import InputError
 from eventscope.events.clock import Scale
 from eventscope.events.views import Sequences
 from eventscope.pcim.candidates import Candidates, candidate_sets
+from eventscope.pcim.cues import with_cues
+from eventscope.pcim.cycles import Period
 from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
-from eventscope.pcim.model import CountTest, Model
+from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.shards import scored_rows, total_exposure
@@ -77,6 +80,7 @@ def learn(
             if (sequences.sizes[rows] > 1).any()
         },
         pools=pools,
+        links=sequences.linked,
         training={
             "kind": settings.kind,
             "events": sum(map(len, label_rows)),
@@ -110,18 +114,20 @@ def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> Non
 
 def _sweep(
     sequences: Sequences, settings: Settings, kind: Kind, executor: Executor, progress: Progress
-) -> tuple[Candidates, list[CountTest], StateTable]:
+) -> tuple[Candidates, Sequence[Test], StateTable]:
     """The first set of candidates whose state table fits, their tests, and that table."""
     if not kind.has_thresholds:
-        settings = replace(settings, thresholds=1)
+        settings = replace(settings, thresholds=1, tests="count")
     for candidates in candidate_sets(sequences, settings):
         tests = kind.tests(candidates, sequences)
-        basis = compile_basis(tests, sequences.label_names, sequences.clock)
+        basis = compile_basis(tests, sequences.label_names, sequences.clock, Period.of(sequences))
+        cued = with_cues(sequences, tests)
         try:
-            table = build_table(sequences, basis, executor, progress, candidates.max_bytes)
+            table = build_table(cued, basis, executor, progress, candidates.max_bytes)
         except TableTooLargeError:
             continue
-        return candidates, tests, table
+        own = table.event_states[cued.labels < len(sequences.label_names)]
+        return candidates, tests, table._replace(event_states=own)
     raise TableTooLargeError(candidates.max_bytes)
 
 

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import Words
+from eventscope.pcim.cues import with_cues
+from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import Model
 from eventscope.pcim.process import Process, change, copy_words, new_process
 from eventscope.pcim.shards import Shard, cut_shard, shard_bounds
-from eventscope.pcim.tracker import TAKEN, compile_basis, next_change, take_event
+from eventscope.pcim.tracker import begin, compile_basis, next_change, take_event
 from eventscope.progress import Progress
 from eventscope.workers import Executor
 
@@ -81,7 +83,8 @@ def score(model: Model, sequences: Sequences, executor: Executor, progress: Prog
     labels = list(model.trees)
     sequences, unknown = relabel(sequences, labels, model.pools)
     forest = compile_forest(model)
-    basis = compile_basis(forest.tests, labels, sequences.clock)
+    basis = compile_basis(forest.tests, labels, sequences.clock, Period.of(sequences))
+    sequences = with_cues(sequences, forest.tests, model.links)
 
     def zeros() -> _Totals:
         return _Totals(*np.zeros((2, len(labels)), np.int64), *np.zeros((2, len(labels))))
@@ -113,7 +116,7 @@ def _total_by_label(shard: Shard, process: Process, blank: Words, totals: _Total
     for sequence in range(len(shard.starts)):
         now, last_row = shard.starts[sequence], shard.offsets[sequence + 1]
         copy_words(blank, process.memory)
-        tracker.registers[TAKEN] = shard.offsets[sequence]
+        begin(tracker, shard.offsets[sequence], now)
         for row in range(shard.offsets[sequence], last_row + 1):
             until = shard.ticks[row] if row < last_row else shard.ends[sequence]
             while next_change(tracker) < until:
@@ -122,7 +125,7 @@ def _total_by_label(shard: Shard, process: Process, blank: Words, totals: _Total
             now = _integrate(rates, now, until, totals.integrals)
             if row == last_row:
                 break
-            if row >= shard.first_scored[sequence]:
+            if row >= shard.first_scored[sequence] and shard.labels[row] < len(rates):
                 label = shard.labels[row]
                 totals.events[label] += 1
                 totals.impossible[label] += rates[label] == 0

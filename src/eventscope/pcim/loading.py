@@ -1,64 +1,37 @@
 """A model file, checked and read. People write these by hand, so nothing in it is trusted."""
 
 import json
-import math
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
+from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from eventscope.errors import InputError
 from eventscope.events.clock import Scale
+from eventscope.pcim.context_tests import CalendarTest
 from eventscope.pcim.model import (
     FEATURE_COUNTS,
     ROLES,
-    CountTest,
     Feature,
     Leaf,
     Model,
     Prior,
     Split,
     Tree,
+    cause,
 )
 from eventscope.pcim.saving import FORMAT
-from eventscope.pcim.settings import MAX_THRESHOLD
+from eventscope.pcim.stored_tests import Amount, Part, PositiveAmount, StoredTest, Window
 from eventscope.text import printable, quoted
 
-Amount = Annotated[float, Field(ge=0, le=1e200, strict=True)]
-PositiveAmount = Annotated[Amount, Field(gt=0)]
 Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 # A running model sums a label's log factors in fixed point, which has room for this much.
 _MAX_LOG_FACTORS = 8e6
 
 
-class _Part(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class _Window(_Part):
-    label: str
-    near: Amount = 0
-    far: Amount | None
-
-    @model_validator(mode="after")
-    def _has_width(self) -> Self:
-        if self.far is not None and self.far <= self.near:
-            raise ValueError("far must be greater than near")
-        return self
-
-    @property
-    def ends(self) -> tuple[float, float]:
-        return self.near, math.inf if self.far is None else self.far
-
-
-class _Test(_Window):
-    kind: Literal["count"]
-    at_least: Annotated[int, Field(ge=1, le=MAX_THRESHOLD, strict=True)] = 1
-
-
-class _Feature(_Window):
+class _Feature(Window):
     weight: Annotated[float, Field(strict=True)]
     per: PositiveAmount | None = None
     count: Count | None = None
@@ -66,11 +39,11 @@ class _Feature(_Window):
     gain: float | None = None
 
 
-class _Node(_Part):
+class _Node(Part):
     rate: Amount | None = None
     count: Count | None = None
     exposure: Amount | None = None
-    test: _Test | None = None
+    test: StoredTest | None = None
     gain: float | None = None
     yes: "_Node | None" = None
     no: "_Node | None" = None
@@ -88,25 +61,26 @@ class _Node(_Part):
         return self
 
 
-class _Prior(_Part):
+class _Prior(Part):
     rate: PositiveAmount
     time: PositiveAmount
 
 
-class _File(_Part):
+class _File(Part):
     format: str
     clock: Literal["number", "date"]
     zone: ZoneInfo | None = None
     time_unit: Literal["ms", "s", "m", "h", "d"] | None = None
-    roles: dict[str, str] = {}
-    training: dict[str, Any] = {}
+    roles: dict[str, str] = Field({})
+    training: dict[str, Any] = Field({})
     trees: Annotated[dict[str, _Node], Field(min_length=1)]
-    subtrees: dict[str, _Node] = {}
-    features: dict[str, list[_Feature]] = {}
-    ceilings: dict[str, PositiveAmount] = {}
-    priors: dict[str, _Prior] = {}
-    batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = {}
-    pools: dict[str, list[str]] = {}
+    subtrees: dict[str, _Node] = Field({})
+    features: dict[str, list[_Feature]] = Field({})
+    ceilings: dict[str, PositiveAmount] = Field({})
+    priors: dict[str, _Prior] = Field({})
+    batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = Field({})
+    pools: dict[str, list[str]] = Field({})
+    links: list[tuple[str, str]] = Field([])
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -143,9 +117,10 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _model(file: _File) -> Model:
     unused = dict(file.subtrees)
     trees = {label: _flattened(root, unused) for label, root in file.trees.items()}
-    tested = [
-        node.test.label for tree in trees.values() for node in tree if isinstance(node, Split)
-    ]
+    tests = [node.test for tree in trees.values() for node in tree if isinstance(node, Split)]
+    if file.clock != "date" and any(isinstance(test, CalendarTest) for test in tests):
+        raise ValueError('a calendar test needs "clock": "date"')
+    tested = [label for test in tests if (label := cause(test)) is not None]
     tested += [feature.label for own in file.features.values() for feature in own]
     for label in [*tested, *file.features, *file.priors, *file.batches, *file.pools]:
         if label not in trees:
@@ -167,6 +142,7 @@ def _model(file: _File) -> Model:
         priors={label: Prior(prior.rate, prior.time) for label, prior in file.priors.items()},
         batches=file.batches,
         pools=file.pools,
+        links=file.links,
         roles=file.roles,
         training=file.training,
     )
@@ -198,8 +174,7 @@ def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
                 raise ValueError(f"the subtree {quoted(node.subtree)} is missing or used twice")
             node = unused.pop(node.subtree)
         if node.test and node.yes and node.no:
-            test = CountTest(node.test.label, *node.test.ends, node.test.at_least)
-            tree.append(Split(test, len(queue), len(queue) + 1, node.gain))
+            tree.append(Split(node.test.test, len(queue), len(queue) + 1, node.gain))
             queue += [node.yes, node.no]
         else:
             tree.append(Leaf(node.rate or 0.0, node.count, node.exposure))

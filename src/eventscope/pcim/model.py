@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from eventscope.events.clock import Scale
+from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
 
 # The input options that a model remembers. The observed period belongs to a file, not to a model.
 ROLES = (
-    *("time", "label", "by", "ties", "count", "observed"),
+    *("time", "label", "by", "ties", "count", "observed", "covariates"),
     *("tz", "time_unit", "epoch", "time_format"),
 )
 
@@ -22,18 +23,39 @@ class CountTest(NamedTuple):
     far: float
     at_least: int
 
-    def implies(self, other: "CountTest") -> bool:
-        return (
-            self.label == other.label
-            and other.near <= self.near
-            and self.far <= other.far
-            and self.at_least >= other.at_least
-        )
+
+Test = CountTest | ContextTest
+
+
+def window(test: Test) -> tuple[float, float, int]:
+    """The near and far ages between which a test counts, and how many it needs.
+
+    A test that counts nothing in particular has the whole past.
+    """
+    if isinstance(test, CountTest):
+        return test.near, test.far, test.at_least
+    if isinstance(test, ElapsedTest):
+        return 0.0, test.far, test.at_least
+    return 0.0, test.far if isinstance(test, NeighbourTest) else math.inf, 1
+
+
+def cause(test: Test) -> str | None:
+    """The label that a test asks about, if it is about one."""
+    return test.label if isinstance(test, CountTest | LastTest | NeighbourTest) else None
+
+
+def implies(test: Test, other: Test) -> bool:
+    if type(test) is not type(other) or cause(test) != cause(other):
+        return False
+    if not isinstance(test, CountTest | ElapsedTest | NeighbourTest):
+        return test == other
+    (near, far, least), (other_near, other_far, other_least) = window(test), window(other)
+    return other_near <= near and far <= other_far and least >= other_least
 
 
 @dataclass(frozen=True)
 class Split:
-    test: CountTest
+    test: Test
     yes: int  # places in the tree
     no: int
     gain: float | None = None  # in nats, after the prior's charge
@@ -49,7 +71,7 @@ class Leaf:
 # The root comes first, and every node before its children.
 Tree = list[Split | Leaf]
 # A test, and the answer to it.
-Condition = tuple[CountTest, bool]
+Condition = tuple[Test, bool]
 
 
 # The counts that a feature tells apart. Any other is rounded down to one of these.
@@ -99,6 +121,7 @@ class Model:
     batches: dict[str, dict[int, int]] = field(default_factory=dict)
     # Labels without a tree of their own, under the name of the tree that they share.
     pools: dict[str, list[str]] = field(default_factory=dict)
+    links: list[tuple[str, str]] = field(default_factory=list)  # pairs of sequences
     roles: dict[str, str] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # a record for people; never read back
 
@@ -114,8 +137,7 @@ class Model:
     @property
     def longest_lag(self) -> float:
         """The age past which an event changes no test any more."""
-        splits = (node for tree in self.trees.values() for node in tree if isinstance(node, Split))
-        windows = {(split.test.near, split.test.far) for split in splits}
+        windows = {window(test)[:2] for label in self.trees for test in self.tests(label)}
         windows |= {(each.near, each.far) for own in self.features.values() for each in own}
         return max((near if far == math.inf else far for near, far in windows), default=0.0)
 
@@ -125,8 +147,14 @@ class Model:
 
     def causes(self, label: str) -> set[str]:
         """The labels whose events can change this label's rate."""
-        asked = {node.test.label for node in self.trees[label] if isinstance(node, Split)}
+        tests = self.tests(label)
+        if any(isinstance(test, LastTest | ElapsedTest) for test in tests):
+            return set(self.trees)
+        asked = {name for test in tests if (name := cause(test)) is not None}
         return asked | {feature.label for feature in self.features.get(label, [])}
+
+    def tests(self, label: str) -> list[Test]:
+        return [node.test for node in self.trees[label] if isinstance(node, Split)]
 
 
 def paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:
@@ -138,6 +166,6 @@ def paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:
         node = tree[place]
         if isinstance(node, Split):
             test = node.test
-            no = [(old, holds) for old, holds in path if holds or not old.implies(test)]
-            yes = [(old, holds) for old, holds in path if not (holds and test.implies(old))]
+            no = [(old, holds) for old, holds in path if holds or not implies(old, test)]
+            yes = [(old, holds) for old, holds in path if not (holds and implies(test, old))]
             pending += [(node.no, [*no, (test, False)]), (node.yes, [*yes, (test, True)])]

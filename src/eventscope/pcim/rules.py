@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, replace
 
 from eventscope.errors import SettingsError
-from eventscope.pcim.model import Leaf, Model, Prior, Split, Tree, paths
+from eventscope.pcim.context_tests import LastTest
+from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Tree, paths, window
 from eventscope.pcim.net.lone_events import LoneEvent, lone_events
 from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event, spoken_trigger
 from eventscope.text import counted, figure, quoted
@@ -175,7 +176,8 @@ def _tree_effects(model: Model) -> list[Effect]:
             ((split, path) for split, path in splits if isinstance(split, Split) and split.gain),
             key=lambda item: item[0].gain or 0,
         ):
-            strongest[split.test.label] = split, path
+            if isinstance(split.test, CountTest | LastTest):
+                strongest[split.test.label] = split, path
         for cause, (split, path) in strongest.items():
             (count, exposure), (others, other_exposure) = totals[split.yes], totals[split.no]
             if not (exposure > 0 and other_exposure > 0):
@@ -192,8 +194,8 @@ def _tree_effects(model: Model) -> list[Effect]:
                     sentence=_sentence(" and ".join([trigger, *also]), label, claim),
                     trigger=trigger,
                     context=spoken_conditions(path, model.scale),
-                    near=split.test.near,
-                    far=split.test.far,
+                    near=window(split.test)[0],
+                    far=window(split.test)[1],
                     rate=count / exposure,
                     rate_otherwise=others / other_exposure,
                     ratio=ratio,

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from eventscope.pcim.model import Feature, Leaf, Model, Tree
+from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Test, Tree
 
 FORMAT = "eventscope.pcim/1"
 # JSON readers limit nesting, so deeper branches go on in `subtrees`.
@@ -21,6 +21,7 @@ def model_text(model: Model) -> str:
         "priors": {label: prior._asdict() for label, prior in model.priors.items()},
         "batches": model.batches,
         "pools": model.pools,
+        "links": model.links,
     }
     heading = {
         "zone": model.scale.zone if model.scale.kind == "date" else None,
@@ -46,6 +47,15 @@ def _far(far: float) -> float | None:
     return None if far == math.inf else far
 
 
+def _test(test: Test) -> dict[str, Any]:
+    fields = (
+        {"kind": "count", **test._asdict()}
+        if isinstance(test, CountTest)
+        else {"kind": test.kind, **_known(test)}
+    )
+    return {key: _far(value) if key == "far" else value for key, value in fields.items()}
+
+
 def _feature(feature: Feature) -> dict[str, Any]:
     return _known(feature) | {"far": _far(feature.far)}
 
@@ -56,7 +66,7 @@ def _nested(tree: Tree, subtrees: dict[str, Any]) -> dict[str, Any]:
     for place, node in enumerate(tree):
         fields = _known(node)
         if not isinstance(node, Leaf):
-            fields["test"] = {"kind": "count", **node.test._asdict(), "far": _far(node.test.far)}
+            fields["test"] = _test(node.test)
             for side in ("yes", "no"):
                 child = fields.pop(side)  # Put back last, so that the branches close the object.
                 depths[child] = depths[place] + 1

@@ -14,7 +14,7 @@ Window = tuple[float, float]
 
 KINDS = ("tree", "poisson-net")
 FEATURES = ("count", "density")
-TEST_KINDS = ("count",)
+TEST_KINDS = ("count", "last", "calendar", "covariate", "neighbour")
 MAX_WINDOWS = 1_000
 MAX_THRESHOLD = 1_000_000_000
 
@@ -59,6 +59,9 @@ class Settings:
         """With the user's windows, the paper's. Else the count, which has no unit of time."""
         own_windows = self.windows is not None or self.boundaries is not None
         return self.feature or ("density" if own_windows else "count")
+
+    def given_tests(self) -> list[str] | None:
+        return None if self.tests is None else _listed(self.tests, "--tests")
 
     def given_windows(self, clock: Clock) -> list[Window] | None:
         if self.boundaries is not None:

@@ -17,9 +17,10 @@ from eventscope.pcim.tracker import (
     Basis,
     Tracker,
     advance,
+    begin,
+    forget_history,
     new_tracker,
     next_change,
-    restart,
     take_event,
 )
 from eventscope.progress import Progress
@@ -144,7 +145,8 @@ def _sweep(
     for sequence in range(len(shard.starts)):
         start, end = shard.starts[sequence], shard.ends[sequence]
         last_row = shard.offsets[sequence + 1]
-        restart(tracker, shard.offsets[sequence])
+        forget_history(tracker)
+        begin(tracker, shard.offsets[sequence], start)
         key, elapsed = np.uint64(0), 0
         state = _row_for(index, key, tracker.flags)
         # One turn more than there are events, for the quiet time after the last.

@@ -1,6 +1,6 @@
 """What every kind of model is learned from, and what it gives back."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.events.views import Sequences
 from eventscope.pcim.candidates import Candidates
-from eventscope.pcim.model import CountTest, Feature, Prior, Tree
+from eventscope.pcim.model import Feature, Prior, Test, Tree
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.states import States
 from eventscope.workers import Executor
@@ -20,7 +20,7 @@ UNSEEN = 0.5
 class Study(NamedTuple):
     settings: Settings
     candidates: Candidates
-    tests: list[CountTest]
+    tests: Sequence[Test]
     states: States
     seen: list[NDArray[np.int32]]  # by label: the state that each of its events saw
     unit: float  # the time in one step of the states' exposures
@@ -41,6 +41,6 @@ class Fitted(NamedTuple):
 
 
 class Kind(NamedTuple):
-    tests: Callable[[Candidates, Sequences], list[CountTest]]  # what the sweep must answer
+    tests: Callable[[Candidates, Sequences], Sequence[Test]]  # what the sweep must answer
     fit: Callable[[Study, Executor], Iterator[Fitted]]  # in the order of the labels
     has_thresholds: bool

@@ -4,6 +4,7 @@ An event at `s` is inside a window at `t` when `s + near < t <= s + far`. So a c
 holds from just after `u`, and an event at `u` sees the state from before that change.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,12 +14,23 @@ from numpy.typing import NDArray
 from eventscope.compiled import step
 from eventscope.events.clock import FOREVER, Clock
 from eventscope.pcim.bits import Words, has, toggle, words_for
+from eventscope.pcim.context_tests import (
+    CalendarTest,
+    CovariateTest,
+    ElapsedTest,
+    LastTest,
+    NeighbourTest,
+)
+from eventscope.pcim.cues import cue_numbers
+from eventscope.pcim.cycles import Period, Schedule, schedule
 from eventscope.pcim.grouping import group_by
-from eventscope.pcim.model import CountTest
+from eventscope.pcim.model import Test, window
 
 NEVER = np.iinfo(np.int64).max
 # The places in Tracker.registers.
-TAKEN, NEXT_CHANGE = range(2)
+# The last three are where runs of simultaneous events begin: those not yet seen by the tests on
+# the last events, the last run, and the one before. Each ends where the next newer begins.
+TAKEN, NEXT_CHANGE, CALENDAR_STEP, CALENDAR_DUE, LAST_DUE, NEWEST, LAST, SECOND_LAST = range(8)
 
 
 class Basis(NamedTuple):
@@ -29,6 +41,8 @@ class Basis(NamedTuple):
     move_tests: NDArray[np.uint32]
     move_steps: NDArray[np.int32]  # +1 into the test's window, -1 out of it
     at_least: NDArray[np.int32]  # by test
+    last_tests: NDArray[np.int64]  # by label and `back` - 1, or -1; empty if there are none
+    calendar: Schedule
 
 
 class Tracker(NamedTuple):
@@ -44,26 +58,44 @@ class Tracker(NamedTuple):
     registers: NDArray[np.int64]
 
 
-def compile_basis(tests: Sequence[CountTest], labels: Sequence[str], clock: Clock) -> Basis:
-    label_index = {label: index for index, label in enumerate(labels)}
-    ticks = {lag: clock.ticks(lag) for lag in {x for test in tests for x in (test.near, test.far)}}
-    moves = [
-        (label_index[test.label], ticks[lag], index, move)
-        for index, test in enumerate(tests)
-        for lag, move in ((test.near, 1), (test.far, -1))
+def compile_basis(
+    tests: Sequence[Test], labels: Sequence[str], clock: Clock, period: Period
+) -> Basis:
+    """For events numbered as in `labels`, and cues as `with_cues` numbers them for these tests."""
+    numbers, cues = {label: at for at, label in enumerate(labels)}, cue_numbers(tests, len(labels))
+    ticks = functools.cache(clock.ticks)
+    moves, lasts, calendar = [], np.full((len(labels), 2), -1), {}
+    for index, test in enumerate(tests):
+        match test:
+            case LastTest():
+                lasts[numbers[test.label], test.back - 1] = index
+                continue
+            case CalendarTest():
+                calendar[index] = test
+                continue
+            case ElapsedTest():
+                counted = list(numbers.values())
+            case NeighbourTest():
+                counted = [cues[test.label]]
+            case CovariateTest():
+                counted = [cues[test]]
+            case _:
+                counted = [numbers[test.label]]
+        near, far = map(ticks, window(test)[:2])
         # A window narrower than a tick holds nothing, and would flip without bound.
-        if ticks[lag] < FOREVER and ticks[test.near] < ticks[test.far]
-    ]
-    label, lag, test, move = np.array(moves, dtype=np.int64).reshape(-1, 4).T
+        ends = [(lag, move) for lag, move in ((near, 1), (far, -1)) if near < far and lag < FOREVER]
+        moves += [(label, lag, index, move) for label in counted for lag, move in ends]
+    label, lag, moved, move = np.array(moves, dtype=np.int64).reshape(-1, 4).T
     lags, lag_index = np.unique(lag, return_inverse=True)
-    keys = label * len(lags) + lag_index
-    order, offsets = group_by(keys, len(labels) * len(lags))
+    order, offsets = group_by(label * len(lags) + lag_index, (len(labels) + len(cues)) * len(lags))
     return Basis(
         lags=lags,
         move_offsets=offsets,
-        move_tests=test[order].astype(np.uint32),
+        move_tests=moved[order].astype(np.uint32),
         move_steps=move[order].astype(np.int32),
-        at_least=np.array([test.at_least for test in tests], dtype=np.int32),
+        at_least=np.array([window(test)[2] for test in tests], dtype=np.int32),
+        last_tests=lasts if (lasts >= 0).any() else lasts[:0],
+        calendar=schedule(calendar, clock, period),
     )
 
 
@@ -79,21 +111,33 @@ def new_tracker(basis: Basis, ticks: NDArray[np.int64], labels: NDArray[np.int32
         flags=np.zeros(words_for(tests), np.uint64),
         flipped=np.zeros(2 * tests, np.uint32),
         turned_on=np.zeros(2 * tests, np.bool_),
-        registers=np.array([0, NEVER]),
+        registers=np.array([0, NEVER, 0, NEVER, NEVER, 0, 0, 0]),
     )
 
 
 @step
-def restart(tracker: Tracker, first_row: int) -> None:
-    """Forget all history. The next event to be taken is at `first_row`."""
+def forget_history(tracker: Tracker) -> None:
     for lag in range(len(tracker.due)):
         tracker.due[lag] = NEVER
     for test in range(len(tracker.shortfall)):
         tracker.shortfall[test] = tracker.basis.at_least[test]
     for word in range(len(tracker.flags)):
         tracker.flags[word] = 0
-    tracker.registers[TAKEN] = first_row
-    tracker.registers[NEXT_CHANGE] = NEVER
+
+
+@step
+def begin(tracker: Tracker, first_row: int, start: int) -> None:
+    """Set a tracker with no history to a sequence that is watched from the tick `start`."""
+    registers, calendar = tracker.registers, tracker.basis.calendar.ticks
+    registers[TAKEN] = registers[NEWEST] = registers[LAST] = registers[SECOND_LAST] = first_row
+    registers[CALENDAR_DUE] = registers[LAST_DUE] = NEVER
+    low, high = 0, len(calendar)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if calendar[middle] < start else (low, middle)
+    if high:
+        registers[CALENDAR_STEP], registers[CALENDAR_DUE] = low, calendar[low]
+    registers[NEXT_CHANGE] = registers[CALENDAR_DUE]
 
 
 @step
@@ -101,7 +145,9 @@ def take_event(tracker: Tracker) -> None:
     """Let the next row happen. Every change before its tick must have been made."""
     row = tracker.registers[TAKEN]
     tracker.registers[TAKEN] = row + 1
-    soonest = tracker.registers[NEXT_CHANGE]
+    if tracker.labels[row] < len(tracker.basis.last_tests):
+        tracker.registers[LAST_DUE] = tracker.ticks[row]
+    soonest = min(tracker.registers[NEXT_CHANGE], tracker.registers[LAST_DUE])
     for lag in range(len(tracker.due)):
         if tracker.due[lag] == NEVER:
             _aim(tracker, lag, row)
@@ -118,7 +164,10 @@ def next_change(tracker: Tracker) -> int:
 def advance(tracker: Tracker) -> int:
     """Make the changes due at `next_change`. Returns how much of `flipped` they fill."""
     basis, now = tracker.basis, tracker.registers[NEXT_CHANGE]
-    soonest, flips = NEVER, 0
+    flips = _follow_last(tracker) if tracker.registers[LAST_DUE] == now else 0
+    if tracker.registers[CALENDAR_DUE] == now:
+        flips = _follow_calendar(tracker, flips)
+    soonest = tracker.registers[CALENDAR_DUE]
     for lag in range(len(tracker.due)):
         while tracker.due[lag] == now:
             row = tracker.cursors[lag]
@@ -126,14 +175,46 @@ def advance(tracker: Tracker) -> int:
             for move in range(first, last):
                 test = basis.move_tests[move]
                 tracker.shortfall[test] -= basis.move_steps[move]
-                if (tracker.shortfall[test] <= 0) != has(tracker.flags, test):
-                    toggle(tracker.flags, test)
-                    tracker.flipped[flips] = test
-                    tracker.turned_on[flips] = basis.move_steps[move] > 0
-                    flips += 1
+                flips = _answer(tracker, test, tracker.shortfall[test] <= 0, flips)
             _aim(tracker, lag, row + 1)
         soonest = min(soonest, tracker.due[lag])
     tracker.registers[NEXT_CHANGE] = soonest
+    return flips
+
+
+@step
+def _answer(tracker: Tracker, test: int, holds: bool, flips: int) -> int:
+    if holds == has(tracker.flags, test):
+        return flips
+    toggle(tracker.flags, test)
+    tracker.flipped[flips], tracker.turned_on[flips] = test, holds
+    return flips + 1
+
+
+@step
+def _follow_last(tracker: Tracker) -> int:
+    registers, tests, flips = tracker.registers, tracker.basis.last_tests, 0
+    for row in range(registers[SECOND_LAST], registers[TAKEN]):
+        label, run = tracker.labels[row], (row >= registers[LAST]) + (row >= registers[NEWEST])
+        # Oldest first: each run leaves its place, and takes the next one back.
+        for back in range(2):
+            if label < len(tests) and tests[label, back] >= 0 and 1 <= run + back <= 2:
+                flips = _answer(tracker, tests[label, back], run + back == 2, flips)
+    registers[SECOND_LAST], registers[LAST] = registers[LAST], registers[NEWEST]
+    registers[NEWEST], registers[LAST_DUE] = registers[TAKEN], NEVER
+    return flips
+
+
+@step
+def _follow_calendar(tracker: Tracker, flips: int) -> int:
+    calendar, at = tracker.basis.calendar, tracker.registers[CALENDAR_STEP]
+    for column in range(len(calendar.tests)):
+        holds = calendar.answers[calendar.hours[at], column]
+        flips = _answer(tracker, calendar.tests[column], holds, flips)
+    tracker.registers[CALENDAR_STEP] = at + 1
+    tracker.registers[CALENDAR_DUE] = (
+        calendar.ticks[at + 1] if at + 1 < len(calendar.ticks) else NEVER
+    )
     return flips
 
 

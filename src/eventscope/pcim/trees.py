@@ -18,11 +18,18 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
     # A prior that weighed more than the shortest window would hide the fastest effects.
     widths = [far - near for near, far in study.candidates.windows if far < math.inf]
     prior_time = study.prior_time or min(widths, default=study.exposure * 1e-6)
+    # A count names its cause and lag, so it is kept unless another test is clearly better.
+    counts = len(study.tests) - len(study.candidates.others)
 
     def grow(label: int) -> Fitted:
         prior = Prior(study.prior_rates[label], prior_time)
         nodes = grow_tree(
-            columns, study.seen[label], prior.shape, prior.time / study.unit, math.log(study.kappa)
+            columns,
+            study.seen[label],
+            prior.shape,
+            prior.time / study.unit,
+            math.log(study.kappa),
+            counts,
         )
         tree = _tree(nodes, study, prior)
         return Fitted(tree, [], prior, _log_likelihood(tree))

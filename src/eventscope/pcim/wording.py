@@ -1,37 +1,75 @@
 """Conditions and rates in the user's own names and units."""
 
 import math
+from collections.abc import Sequence
 
 from eventscope.events.clock import SECONDS, Scale
-from eventscope.pcim.model import Condition, CountTest
+from eventscope.pcim.context_tests import (
+    CalendarTest,
+    CovariateTest,
+    ElapsedTest,
+    LastTest,
+    NeighbourTest,
+)
+from eventscope.pcim.model import Condition, CountTest, Test, window
 from eventscope.text import figure, quoted
 
 _PERIODS = {"second": 1.0, "minute": SECONDS["m"], "hour": SECONDS["h"], "day": SECONDS["d"]}
 _PERIODS |= {"week": SECONDS["w"], "year": 365.25 * SECONDS["d"]}
+_DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
 AT_REST = "at rest"  # of a net whose features are all 0
 
 
-def spoken_conditions(conditions: list[Condition], scale: Scale) -> str:
+def spoken_conditions(conditions: Sequence[Condition], scale: Scale) -> str:
     """Such as '`A` in the last 5 min; no `B` or `C` in the last 1 h'. What holds comes first."""
-    clauses = [
-        f"{_how_many(test)}{quoted(test.label)} {_when(test, scale)}"
-        for test, holds in conditions
-        if holds
-    ]
+    clauses = [_clause(test, True, scale) for test, holds in conditions if holds]
     absent: dict[CountTest, list[str]] = {}
     for test, holds in conditions:
-        if not holds:
+        if not holds and isinstance(test, CountTest):
             absent.setdefault(test._replace(label=""), []).append(quoted(test.label))
     for test, labels in absent.items():
         names = " or ".join(filter(None, [", ".join(labels[:-1]), labels[-1]]))
         few = "no" if test.at_least == 1 else f"fewer than {test.at_least:,}"
         clauses.append(f"{few} {names} {_when(test, scale)}")
-    return "; ".join(clauses) or "always"
+    others = (test for test, holds in conditions if not (holds or isinstance(test, CountTest)))
+    return "; ".join([*clauses, *(_clause(test, False, scale) for test in others)]) or "always"
 
 
-def spoken_trigger(test: CountTest, scale: Scale) -> str:
+def _clause(test: Test, holds: bool, scale: Scale) -> str:
+    negation, some = ("", "") if holds else ("not ", "no ")
+    match test:
+        case CountTest():
+            return f"{_how_many(test)}{quoted(test.label)} {_when(test, scale)}"
+        case LastTest():
+            return (
+                f"the {'second-' * (test.back == 2)}last event was {negation}{quoted(test.label)}"
+            )
+        case ElapsedTest(at_least=1):
+            return f"{some or 'an '}event {_when(test, scale)}"
+        case ElapsedTest():
+            bound = "at least" if holds else "fewer than"
+            return f"{bound} {test.at_least:,} events {_when(test, scale)}"
+        case NeighbourTest():
+            return f"{some}{quoted(test.label)} on a neighbour {_when(test, scale)}"
+        case CalendarTest(part="hour"):
+            return f"{negation}from {test.start:02}:00 to {test.end:02}:00"
+        case CalendarTest():
+            days = dict.fromkeys([_DAYS[test.start], _DAYS[test.end - 1]])
+            return f"{negation}on {' to '.join(days)}"
+        case CovariateTest(at_least=None):
+            return f"{quoted(test.column)} is {negation}{quoted(test.equals or '')}"
+        case CovariateTest():
+            return f"{quoted(test.column)} is {negation}at least {test.at_least:.15g}"
+
+
+def spoken_trigger(test: Test, scale: Scale) -> str:
     """Such as 'within 5 min after `A`'."""
+    if isinstance(test, LastTest):
+        return f"{'right' if test.back == 1 else 'two events'} after {quoted(test.label)}"
+    if not isinstance(test, CountTest):
+        joint = {CalendarTest: "", CovariateTest: "where "}.get(type(test), "with ")
+        return joint + _clause(test, True, scale)
     cause = _how_many(test) + quoted(test.label)
     if test.far == math.inf:
         lag = f"over {scale.spoken(test.near)}" if test.near else "at any time"
@@ -59,9 +97,10 @@ def _how_many(test: CountTest) -> str:
     return f"at least {test.at_least:,} " if test.at_least > 1 else ""
 
 
-def _when(test: CountTest, scale: Scale) -> str:
-    if test.far == math.inf:
-        return f"over {scale.spoken(test.near)} ago" if test.near else "so far"
-    if test.near:
-        return f"{scale.spoken(test.near)} to {scale.spoken(test.far)} ago"
-    return f"in the last {scale.spoken(test.far)}"
+def _when(test: Test, scale: Scale) -> str:
+    near, far, _ = window(test)
+    if far == math.inf:
+        return f"over {scale.spoken(near)} ago" if near else "so far"
+    if near:
+        return f"{scale.spoken(near)} to {scale.spoken(far)} ago"
+    return f"in the last {scale.spoken(far)}"

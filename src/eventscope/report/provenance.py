@@ -3,11 +3,11 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import PurePath
 from typing import Any
 
-from eventscope.events.options import flag
+from eventscope.events.options import TABLES, ReadOptions, flag
 from eventscope.pcim.settings import Settings
 from eventscope.report.analysis import Analysis
 
@@ -22,7 +22,7 @@ def without_folders(note: str) -> str:
 
 def settings(analysis: Analysis) -> dict[str, Any]:
     """Everything that was given, guessed or chosen."""
-    read = analysis.events.options.as_dict() | _spans(analysis)
+    read = analysis.events.options.as_dict() | _tables(analysis)
     return {
         **{name: _plain(value) for name, value in read.items()},
         **_scan_settings(analysis),
@@ -38,9 +38,9 @@ def command(analysis: Analysis, files: Sequence[str]) -> str:
     if not names:
         names = [events.source if re.search(_SUFFIX + "$", events.source) else "EVENTS"]
     read_as = events.read_as()
-    if spans := _spans(analysis):
-        typed = replace(type(events.options)(), spans=events.options.spans).as_text()
-        read_as = read_as.replace(typed, f"--spans {shlex.quote(spans['spans'])}")
+    for option, name in _tables(analysis).items():
+        typed = ReadOptions.of({option: getattr(events.options, option)}).as_text()
+        read_as = read_as.replace(typed, f"{flag(option)} {shlex.quote(name)}")
     options = _learning_options(analysis) | ({"seed": analysis.seed} if analysis.seed else {})
     if analysis.cubescope_given:
         options |= _scan_settings(analysis)
@@ -48,11 +48,14 @@ def command(analysis: Analysis, files: Sequence[str]) -> str:
     return " ".join(["eventscope report", shlex.join(names), read_as, *words, "-o report.html"])
 
 
-def _spans(analysis: Analysis) -> dict[str, str]:
-    spans = analysis.events.options.spans
-    if spans is None:
-        return {}
-    return {"spans": PurePath(spans).name if isinstance(spans, str) else "SPANS"}
+def _tables(analysis: Analysis) -> dict[str, str]:
+    """The further tables that were read, without their folders."""
+    given = analysis.events.options.as_dict()
+    return {
+        option: PurePath(table).name if isinstance(table := given[option], str) else option.upper()
+        for option in TABLES
+        if option in given
+    }
 
 
 def _scan_settings(analysis: Analysis) -> dict[str, Any]:

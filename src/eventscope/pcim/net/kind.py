@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from eventscope.pcim.model import Leaf, Prior
+from eventscope.pcim.model import CountTest, Leaf, Prior
 from eventscope.pcim.net.ladders import (
     index_rungs,
     ladder_tests,
@@ -26,8 +26,9 @@ _FLATTEST = 1e-8  # A precision below this would be lost in the rounding of the 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
     per = 1.0 if study.settings.chosen_feature == "count" else None
-    rungs = index_rungs(study.states, study.tests, per)
-    offered = [unweighted(study.tests[first], per) for first in rungs.firsts[:-1]]
+    tests = [test for test in study.tests if isinstance(test, CountTest)]  # A net has no others.
+    rungs = index_rungs(study.states, tests, per)
+    offered = [unweighted(tests[first], per) for first in rungs.firsts[:-1]]
     steps = study.states.exposures
     exposures = sum_by_ladder(rungs, sum_by_rung(rungs, steps.astype(np.float64))) * study.unit
 
