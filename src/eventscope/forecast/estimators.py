@@ -18,7 +18,7 @@ _ROUND_SHARE = 16  # samples that count, for each one in a round of rehearsal
 _LEAST_ROUND = 300  # runs, when few samples count but the goal is hard to reach
 _CAUSES, _FIRST_EXPLORE, _LAST_EXPLORE = 1.0, 1.0, 0.15
 # Without rehearsal there are few samples of many sequences, and each added event takes time.
-_QUICK_CAUSES, _QUICK_EXPLORE = 0.35, 0.03
+_QUICK_CAUSES, _QUICK_EXPLORE = 0.2, 0.03
 # By rounds that won nothing: perhaps the goal needs a common event to stay away.
 _DAMPINGS = (0.0, 0.0, 0.8, 0.95, 0.99, 0.0)
 _TELLING = 10  # the effective samples in a round that show it has found its way

@@ -7,7 +7,7 @@ import numpy as np
 
 from eventscope.errors import LimitError, SettingsError
 from eventscope.events.views import Sequences
-from eventscope.pcim.boundaries import choose_boundaries
+from eventscope.pcim.boundaries import choose_boundaries, typical_gaps
 from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
 from eventscope.pcim.cues import covariate_tests
 from eventscope.pcim.cycles import calendar_tests
@@ -111,12 +111,14 @@ def _offerer(
     fixed: list[ContextTest] = [*covariate_tests(sequences)] if "covariate" in kinds else []
     if "calendar" in kinds:
         fixed += calendar_tests(sequences, asked=bool(asked))
+    gaps = typical_gaps(sequences) if "last" in kinds and not by_hand else []
 
     def offer(counts: Candidates) -> Candidates:
         fars, others = sorted({far for _, far in counts.windows}), list(fixed)
         if "last" in kinds and len(sequences.label_names) > 1:  # else the counts say it all
             others += [LastTest(cause, back) for back in (1, 2) for cause in counts.causes]
             others += [ElapsedTest(far, least) for least in (1, 2, 4) for far in fars]
+        others += [ElapsedTest(far) for far in gaps if far not in fars]
         if "neighbour" in kinds:
             others += [NeighbourTest(cause, far) for cause in counts.causes for far in fars[::2]]
         thresholds = counts.thresholds if "count" in kinds else []
