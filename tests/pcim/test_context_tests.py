@@ -177,7 +177,9 @@ def test_links_and_covariates_are_remembered(tmp_path):
     links = pl.DataFrame(
         {"a": [f"a{pair}" for pair in range(15)], "b": [f"b{pair}" for pair in range(15)]}
     )
-    learned = es.PCIM().fit(es.read(frame, links=links, covariates="make"))
+    learned = es.PCIM(tests="covariate,neighbour").fit(
+        es.read(frame, links=links, covariates="make")
+    )
     assert NeighbourTest in kinds_asked(learned, "lost")
     assert CovariateTest in kinds_asked(learned, "down")
     learned.save(tmp_path / "m.json")

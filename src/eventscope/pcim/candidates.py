@@ -1,5 +1,6 @@
 """The sets of tests that learning may use."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -46,14 +47,15 @@ class _Level(NamedTuple):
     boundaries: int
     thresholds: list[int]
     causes: int | None = None  # the most frequent labels only
+    optional: bool = True  # whether to offer tests that were not asked for
 
 
 _LEVELS = (
     _Level(12, [1, 4, 16]),
     _Level(8, [1, 4]),
     _Level(6, [1]),
-    _Level(6, [1], causes=64),
-    _Level(4, [1], causes=12),
+    _Level(6, [1], causes=64, optional=False),
+    _Level(4, [1], causes=12, optional=False),
 )
 
 
@@ -61,9 +63,9 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
     """The user's tests; or ours, ever fewer, until their state table is small enough."""
     labels = sequences.label_names
     windows, thresholds = settings.given_windows(sequences.clock), settings.given_thresholds()
-    offer = _offerer(sequences, settings, by_hand=windows is not None)
+    offerer = functools.cache(lambda optional: _offerer(sequences, settings, optional))
     if windows is not None:
-        given = offer(Candidates(labels, thresholds or [1], windows, MAX_TABLE_BYTES))
+        given = offerer(False)(Candidates(labels, thresholds or [1], windows, MAX_TABLE_BYTES))
         if given.size > MAX_TESTS:
             raise LimitError(
                 f"Labels, windows and thresholds make {given.size:,} tests, and the limit is "
@@ -84,19 +86,16 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
             windows=[(0.0, far) for far in choose_boundaries(sequences, level.boundaries)],
             max_bytes=MAX_TABLE_BYTES if level is _LEVELS[-1] else min(budget, MAX_TABLE_BYTES),
         )
-        chosen = offer(chosen)
+        chosen = offerer(level.optional)(chosen)
         if chosen != previous and (chosen.size <= MAX_TESTS // 10 or level is _LEVELS[-1]):
             yield chosen
         previous = chosen
 
 
 def _offerer(
-    sequences: Sequences, settings: Settings, *, by_hand: bool
+    sequences: Sequences, settings: Settings, optional: bool
 ) -> Callable[[Candidates], Candidates]:
-    """Adds the other kinds of test: those asked for, or else all that the data allow.
-
-    Windows given by hand mean the paper's algorithm, so then only data given by hand adds any.
-    """
+    """Adds the other kinds of test: those asked for, or else those that the data allow."""
     lacking = {
         "calendar": sequences.clock.kind != "date" and "dates",
         "covariate": not sequences.covariates and "--covariates",
@@ -106,12 +105,12 @@ def _offerer(
     for kind in asked or ():
         if lacking.get(kind):
             raise SettingsError(f"--tests {kind} needs {lacking[kind]}.")
-    usual = ["count", "covariate", "neighbour"] + ([] if by_hand else ["last", "calendar"])
+    usual = ["count", "covariate", "neighbour"] + (["last", "calendar"] if optional else [])
     kinds = asked or [kind for kind in usual if not lacking.get(kind)]
     fixed: list[ContextTest] = [*covariate_tests(sequences)] if "covariate" in kinds else []
     if "calendar" in kinds:
         fixed += calendar_tests(sequences, asked=bool(asked))
-    gaps = typical_gaps(sequences) if "last" in kinds and not by_hand else []
+    gaps = typical_gaps(sequences) if "last" in kinds and optional else []
 
     def offer(counts: Candidates) -> Candidates:
         fars, others = sorted({far for _, far in counts.windows}), list(fixed)

@@ -82,7 +82,7 @@ def analyse(
             return None
 
     # Made outside `attempt`, so that a bad seed or thread count is an error.
-    default_pcim = PCIM(seed=seed, threads=threads)
+    default_pcim = PCIM(tests=_telling_tests(events), seed=seed, threads=threads)
     default_cubescope = CubeScope(seed=seed, threads=threads)
     if cubescope is None:
         found.scan = attempt("regimes", lambda: _scan(default_cubescope, events, progress))
@@ -112,6 +112,12 @@ def analyse(
         found.triggers = triggers(found.model, events.sequences())
         found.prospects = attempt("forecast", lambda: _forecast(found, progress))
     return found
+
+
+def _telling_tests(events: Events) -> list[str]:
+    """Tests that name a cause and a lag, as findings do, and those whose data the user gave."""
+    given = {"covariate": events.options.covariates, "neighbour": events.sequences().linked}
+    return ["count", *(kind for kind, data in given.items() if data)]
 
 
 def _with_both_views(events: Events) -> Events:
