@@ -91,3 +91,15 @@ def test_bad_requests_get_a_message(cli, command, named):
     refused = cli(command)
     assert refused.status == 2
     assert named in refused.err
+
+
+def test_history_that_the_model_cannot_use_is_named(cli):
+    Path("e.csv").write_text("time,label\n1,a\n2,a\n")
+    assert "`a` (2)" in cli("forecast m.json e.csv --query 'B in 0..1'").err
+
+
+def test_the_clocks_options_hold_without_events(cli):
+    assert cli("forecast m.json --query 'B in 0..1h' --time-unit s").status == 0
+    cli("learn dated.csv -o d.json --label kind --by device")
+    cli("simulate d.json --at 2030-01-01 --for 1d --sequences 20 --tz Asia/Tokyo -o s.csv")
+    assert pl.read_csv("s.csv")["at"].str.contains(r"^2030-01-01T.*\+09:00$").all()

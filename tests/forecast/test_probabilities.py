@@ -73,8 +73,7 @@ def test_the_present_is_just_after_its_events(time, rate):
 )
 def test_the_impossible_gets_zero(method, query):
     row = forecast(pcim({"A": 1, "Z": 0}), query, method=method)
-    assert row["probability"] == 0
-    assert 0 <= row["std_error"] <= row["high"] < 1e-3
+    assert row["probability"] == row["std_error"] == row["high"] == 0
 
 
 def test_no_hit_gives_a_bound_and_not_certainty():
@@ -190,9 +189,45 @@ def test_a_span_lists_quiet_sequences_but_not_those_yet_to_begin():
     ]
 
 
-@pytest.mark.parametrize("horizon", [1e-30, 1e30])
+@pytest.mark.parametrize("horizon", [1e-20, 1e30])
 def test_a_horizon_on_any_scale(horizon):
     model = pcim({"A": (("A", 0, math.inf), 1 / horizon, 0)})
     history = pl.DataFrame({"time": [1.5, 9], "label": "A"})
     row = forecast(model, f"A in 0..{horizon}", history)
     assert row["probability"] == pytest.approx(1 - 1 / math.e)
+
+
+EVER = math.inf
+
+
+@pytest.mark.parametrize("samples", [100, 3000])
+@pytest.mark.parametrize(
+    ("trees", "query", "truth"),
+    [
+        # A missing heartbeat, two rare failures together, and the third of a kind.
+        ({"A": 10, "B": (("A", 0, EVER), 1e-5, 100)}, "B in 1..2", 5.13e-5),
+        (
+            {"A": 0.003, "Q": 0.003, "B": (("A", 0, EVER), (("Q", 0, EVER), 10, 1e-6), 1e-6)},
+            "B in 0..1",
+            8.36e-6,
+        ),
+        ({"A": 0.03, "B": (("A", 0, EVER, 3), 5, 1e-6)}, "B in 0..1", 3.61e-6),
+    ],
+)
+def test_a_small_base_rate_does_not_hide_the_main_route(trees, query, truth, samples):
+    model = pcim(trees | {"old": 0})
+    history = quiet_sequences(60).with_columns(label=pl.lit("old"))
+    rows = model.forecast(history, query, at=0, samples=samples)
+    assert rows["probability"].mean() == pytest.approx(truth, rel=0.1)
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.8
+
+
+def test_a_rare_large_batch_is_found():
+    row = forecast(pcim({"A": 0.1}, batches={"A": {1: 9999, 9: 1}}), "at least 5 A in 0..1")
+    assert row["probability"] == pytest.approx(1e-5 + poisson.sf(4, 0.1), rel=0.1)
+
+
+def test_an_interval_too_short_for_the_clock_is_refused():
+    for query in ("A in 0..1e-300", "A in 0..1e-12 and A in 0..1e8"):
+        with pytest.raises(es.LimitError, match="too short"):
+            forecast(pcim({"A": 1}), query)

@@ -125,3 +125,8 @@ def test_totals_add_sequences_and_batches():
     assert (total["low"], total["high"]) == pytest.approx(
         2 * np.array(poisson.interval(0.95, 200)), abs=4
     )
+
+
+def test_a_count_that_no_sample_saw_is_not_certain():
+    rows = pcim({"A": 1e-6, "B": (("A", 0, 1), 1, 0), "Z": 0}).expected_counts(None, 1, samples=100)
+    assert dict(rows["label", "std_error"].rows()) == pytest.approx({"A": 0, "B": 0.01, "Z": 0})

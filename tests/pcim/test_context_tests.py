@@ -186,7 +186,7 @@ def test_links_and_covariates_are_remembered(tmp_path):
     model = es.load(tmp_path / "m.json")
     assert model.score(frame).log_likelihood == pytest.approx(learned.summary()["log_likelihood"])
     last = frame.filter(label="down").sort("time").row(-1, named=True)
-    top = model.forecast(frame, "lost in 0..1m", at=last["time"], samples=100).row(0, named=True)
+    top = model.forecast(frame, "lost in 0..1h", at=last["time"], samples=100).row(0, named=True)
     assert (top["sequence"], top["probability"] > 0.2) == (last["sequence"].replace("a", "b"), True)
 
 

@@ -99,6 +99,13 @@ class Trial:
 
     def run(self, target: str, effort: Effort) -> Backtest:
         """`effort.most_steps` is for all the origins together."""
+        if (
+            target in self._events.sequences().label_names
+            and target not in self._past.sequences().label_names
+        ):
+            raise SettingsError(
+                f"--target: {quoted(target)} first comes after --at. Give a later --at."
+            )
         full, own = self._full, self._self_only(known_label(self._full, target, "--target"))
         hindsight, clock = self._hindsight, self._events.clock
         shares = hindsight.past_shares(target, self._events.start, self._origins[0], self._ticks)

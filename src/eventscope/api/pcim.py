@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
@@ -158,9 +159,9 @@ class PCIM:
         progress: Progress = silent,
     ) -> pl.DataFrame:
         """New events: of so many fresh sequences, or so many futures for each one in `events`."""
-        if not (isinstance(sequences, int) and sequences >= 1):
+        if not (isinstance(sequences, Integral) and sequences >= 1):
             raise SettingsError(f"--sequences must be a whole number, at least 1, not {sequences}.")
-        fresh, copies = (sequences, 1) if events is None else (1, sequences)
+        fresh, copies = (int(sequences), 1) if events is None else (1, int(sequences))
         return self._forecaster(events, at, progress, fresh).events(duration, copies)
 
     def _forecaster(

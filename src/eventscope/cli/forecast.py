@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile, option
-from eventscope.cli.running import read_history, running
+from eventscope.cli.running import load_for_future, read_history, running
 from eventscope.cli.terminal import moment, say, say_json, say_table
 from eventscope.errors import SettingsError
 from eventscope.text import figure, quoted
@@ -36,11 +36,12 @@ def forecast(
     if (query is not None) + (counts is not None) + next_event != 1:
         raise SettingsError("Give one of --query 'LABEL in 0..1h', --counts 1d and --next.")
     with running(common) as progress:
-        from eventscope.api.pcim import load
+        from eventscope.forecast.probability import check_method
         from eventscope.forecast.query import parse_query
         from eventscope.forecast.tables import total_counts
 
-        model = load(model_file, seed=common.seed, threads=common.threads)
+        check_method(method)
+        model = load_for_future(model_file, reading, common)
         if query is not None:
             parse_query(query, model.model)  # A slip in it should not wait for the reading.
         events = read_history(model, files, at, reading)

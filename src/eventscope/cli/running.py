@@ -4,6 +4,7 @@ import glob
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,13 @@ from eventscope.cli.options import Common, Input
 from eventscope.cli.terminal import progress_bar, remark
 from eventscope.errors import SettingsError
 from eventscope.progress import Progress
-from eventscope.text import counted
+from eventscope.text import counted, quoted
 
 if TYPE_CHECKING:
     from eventscope.api.pcim import PCIM
     from eventscope.events import Events
+
+_NAMED = 10  # unknown labels
 
 
 @contextmanager
@@ -37,17 +40,43 @@ def read_events(files: list[str], options: Input, *needs: str) -> "Events":
     return _announced(read(files, needs=needs, **vars(options)), options)
 
 
+def load_for_future(model_file: Path, options: Input, common: Common) -> "PCIM":
+    """--tz and --time-unit hold for --at and for durations too, even with no events to read."""
+    from eventscope.api.pcim import PCIM, load
+    from eventscope.events import ReadOptions
+    from eventscope.pcim.context_tests import NeighbourTest
+
+    model, given = load(model_file).model, ReadOptions(tz=options.tz, time_unit=options.time_unit)
+    scale = replace(model.scale, zone=given.tz or model.scale.zone)
+    if scale.kind == "number":
+        scale = replace(scale, time_unit=scale.time_unit or given.time_unit)
+    if any(isinstance(test, NeighbourTest) for label in model.trees for test in model.tests(label)):
+        remark("Each sequence's future assumes that its neighbours have no more events.")
+    return PCIM.of(replace(model, scale=scale), seed=common.seed, threads=common.threads)
+
+
 def read_history(
     model: "PCIM", files: list[str] | None, at: str | None, options: Input
 ) -> "Events | None":
-    return _announced(model.read(files, at=at, **vars(options)), options) if files else None
+    if not files:
+        return None
+    from eventscope.pcim.labels import relabel
+
+    events = _announced(model.read(files, at=at, **vars(options)), options, at)
+    _, lacking = relabel(events.sequences(), list(model.model.trees), model.model.pools)
+    if unknown := sorted(lacking.items(), key=lambda item: -item[1]):
+        named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:_NAMED])
+        more = f" and {len(unknown) - _NAMED:,} more" if len(unknown) > _NAMED else ""
+        remark(f"Left out the events of labels that the model lacks: {named}{more}.")
+    return events
 
 
-def _announced(events: "Events", options: Input) -> "Events":
+def _announced(events: "Events", options: Input, at: str | None = None) -> "Events":
     from eventscope.events import ReadOptions
 
     read_as = events.read_as(ReadOptions(**vars(options)))
-    remark(f"Read {counted(len(events), 'row')} as: {read_as}", *events.notes)
+    lines = [f"Read {counted(len(events), 'row')} as: {read_as}", *events.notes]
+    remark(*(line if at is None else line.replace("--end", "--at") for line in lines))
     return events
 
 

@@ -1,9 +1,7 @@
 from eventscope.cli.options import Common, EventFiles, Input, ModelFile
 from eventscope.cli.running import read_history, running
 from eventscope.cli.terminal import remark, say, say_json, say_table
-from eventscope.text import counted, quoted
-
-SHOWN = 10  # unknown labels; the JSON has them all
+from eventscope.text import counted
 
 
 def score(model_file: ModelFile, files: EventFiles, reading: Input, common: Common) -> None:
@@ -13,10 +11,6 @@ def score(model_file: ModelFile, files: EventFiles, reading: Input, common: Comm
 
         model = load(model_file, threads=common.threads)
         result = model.score(read_history(model, files, None, reading), progress)
-    if unknown := sorted(result.unknown_labels.items(), key=lambda item: -item[1]):
-        named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:SHOWN])
-        more = f" and {len(unknown) - SHOWN:,} more" if len(unknown) > SHOWN else ""
-        remark(f"Left out the events of labels that the model lacks: {named}{more}.")
     if result.impossible_events:
         remark(f"{counted(result.impossible_events, 'event')} came while the model's rate was 0.")
     if common.json:

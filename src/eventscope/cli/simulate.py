@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile, option
-from eventscope.cli.running import check_output, read_history, running
+from eventscope.cli.running import check_output, load_for_future, read_history, running
 from eventscope.cli.terminal import say, say_json
 from eventscope.text import counted
 
@@ -25,11 +25,10 @@ def simulate(
     """Draw events from a model: a future for real histories, or from nothing."""
     check_output(output, [str(model_file), *(files or []), reading.spans, reading.links])
     with running(common) as progress:
-        from eventscope.api.pcim import load
         from eventscope.events.writing import table_writer
 
         write = table_writer(output)
-        model = load(model_file, seed=common.seed, threads=common.threads)
+        model = load_for_future(model_file, reading, common)
         history = read_history(model, files, at, reading)
         events = model.simulate(duration, history, at=at, sequences=sequences, progress=progress)
         write(events)

@@ -62,6 +62,9 @@ def expected_counts(
         progress("Forecasting", len(parts), len(pieces))
     found = np.concatenate(parts)
     batch = np.array([outlook.model.mean_batch(label) for label in outlook.labels])
+    # A label that no sample gave a rate may still come, after some event that none drew.
+    unseen = (found["expected"] == 0) & (found["expected"].sum(axis=1, keepdims=True) > 0)
+    found["std_error"][unseen & ~np.isin(outlook.labels, list(outlook.never))] = 1 / samples
     found["expected"] *= batch
     found["std_error"] *= batch
     return found, samples
@@ -76,7 +79,7 @@ def _count(
     tally: _Tally,
     found: NDArray[np.void],
 ) -> bool:
-    """The expectation is the mean integrated rate, which is above 0 even if no event is drawn."""
+    """The expectation is the mean integrated rate, so no event of the label need be drawn."""
     for sequence in range(len(found)):
         replay_history(future, histories, sequence)
         for sample in range(samples):

@@ -1,6 +1,7 @@
 """How many samples to draw, and the limits that refuse a job too large to finish."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +28,15 @@ def plan_effort(
     outlook: Outlook, effort: Effort, steps_of: Callable[[slice, int], int]
 ) -> tuple[int, int]:
     """The samples for each sequence, and the sequences for each job, from a small trial."""
-    if not (effort.samples is None or (isinstance(effort.samples, int) and effort.samples >= 2)):
+    if not (
+        effort.samples is None or (isinstance(effort.samples, Integral) and effort.samples >= 2)
+    ):
         raise SettingsError(f"--samples must be a whole number, at least 2, not {effort.samples}.")
     tried = np.unique(np.linspace(0, len(outlook) - 1, _PILOT_SEQUENCES).astype(int)).tolist()
     trial = sum(steps_of(slice(index, index + 1), _PILOT_SAMPLES) for index in tried)
     each = 1 + trial / (len(tried) * _PILOT_SAMPLES)
     affordable = int(float(f"{_STEPS / (each * len(outlook)):.1g}"))
-    samples = effort.samples or min(max(affordable, FEWEST_SAMPLES), MOST_SAMPLES)
+    samples = int(effort.samples or 0) or min(max(affordable, FEWEST_SAMPLES), MOST_SAMPLES)
     if samples * len(outlook) > effort.most_steps / each:
         raise LimitError(
             f"{samples:,} samples of {len(outlook):,} sequences, at about {each:,.0f} steps each, "

@@ -19,7 +19,7 @@ _LEAST_ROUND = 300  # runs, when few samples count but the goal is hard to reach
 _CAUSES, _FIRST_EXPLORE, _LAST_EXPLORE = 1.0, 1.0, 0.15
 # Without rehearsal there are few samples of many sequences, and each added event takes time.
 _QUICK_CAUSES, _QUICK_EXPLORE = 0.2, 0.03
-# By rounds that won nothing: perhaps the goal needs a common event to stay away.
+# After so many rounds that won nothing at all: perhaps a common event must stay away.
 _DAMPINGS = (0.0, 0.0, 0.8, 0.95, 0.99, 0.0)
 _TELLING = 10  # the effective samples in a round that show it has found its way
 _HOPELESS = 0.1  # a weight, as a share of the probability
@@ -39,7 +39,7 @@ def estimate(
     account, (first, last) = steering.account[0], samples
     for sequence in range(len(moments)):
         replay_history(future, histories, sequence)
-        key, account["chance"] = histories.keys[sequence], False
+        key, account["random"] = histories.keys[sequence], False
         spare_key = ~key + np.uint64(first)
         if account["method"] == AUTO and not _prepare(future, steering, spare_key, last - first):
             return False
@@ -48,9 +48,9 @@ def estimate(
             if value == RUNAWAY:
                 return False
             observe(moments[sequence], value, sample - first)
-            if not account["chance"]:
+            if not account["random"]:
                 break
-        exact[sequence] = not account["chance"]
+        exact[sequence] = not account["random"]
     return True
 
 
@@ -66,15 +66,16 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
     runs, wins, won, least = 0, 0, 0.0, 3 + min(samples // 100, 100)
     while wins < least and runs < 8 * least:
         value = run(future, steering, key, -1 - runs)
-        if value == RUNAWAY or not account["chance"]:
+        if value == RUNAWAY or not account["random"]:
             return value != RUNAWAY
         runs, wins, won = runs + 1, wins + (value > 0), won + min(value, 1.0)
+    hard = wins < least or steering.influences.hidden
     if won > _COMMON * runs:
         account["causes"] = 0.0
         for label in range(len(steering.drawn)):
             steering.parts.added[label] = 0.0
-    elif wins < least or samples >= FEWEST_TO_REHEARSE:
-        runs = max(samples // _ROUND_SHARE, _LEAST_ROUND if wins < least else 0)
+    elif hard or samples >= FEWEST_TO_REHEARSE:
+        runs = max(samples // _ROUND_SHARE, _LEAST_ROUND if hard else 0)
         return _rehearse(future, steering, key, runs)
     return True
 
@@ -84,6 +85,7 @@ def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> 
     """Teach the guide, in rounds of `size` runs."""
     account, guide = steering.account[0], steering.guide
     account["causes"], account["explore"], account["rehearsed"] = _CAUSES, _FIRST_EXPLORE, True
+    account["damping"] = steering.influences.damping
     rounds, failures, runs, won, squares = 0, 0, 0.0, 0.0, 0.0
     while rounds < _ROUNDS and failures < _ROUNDS:
         for sample in range((rounds + failures) * size, (rounds + failures + 1) * size):
@@ -98,7 +100,7 @@ def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> 
                 account["lesson"] = 0.0
         if squares == 0:
             failures += 1
-            account["damping"] = _DAMPINGS[failures]
+            account["damping"] = steering.influences.damping or _DAMPINGS[failures]
             continue
         account["hopeless"] = math.log(_HOPELESS * won / runs)
         update(guide, squares / won)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import step
 from eventscope.forecast.goal import Goal, match
-from eventscope.forecast.randomness import choose
+from eventscope.forecast.randomness import choose, uniform
 from eventscope.pcim.bits import Words
 from eventscope.pcim.process import Process, change, copy_words
 from eventscope.pcim.tracker import TAKEN, begin, next_change, take_event
@@ -85,13 +85,23 @@ def new_rows(future: Future) -> tuple[int, int]:
 
 
 @step
-def happen(future: Future, label: int) -> bool:
+def draw_size(future: Future, label: int, tilted: bool) -> tuple[int, float]:
+    """An arrival's size, and its weight. Half the tilted draws take all sizes as equally likely."""
+    first, last = future.batches.offsets[label], future.batches.offsets[label + 1]
+    if first == last:
+        return 1, 1.0
+    shares = future.batches.shares[first:last]
+    line = choose(future.stream, shares, 1.0)
+    if tilted and uniform(future.stream) < 0.5:
+        line = int(uniform(future.stream) * len(shares))
+    weight = 2 * shares[line] / (shares[line] + 1 / len(shares)) if tilted else 1.0
+    return future.batches.sizes[first + line], weight
+
+
+@step
+def happen(future: Future, label: int, size: int) -> bool:
     """Add an arrival now. Says whether the query was waiting for it."""
-    tracker, batches, now = future.process.tracker, future.batches, future.registers[NOW]
-    first, last = batches.offsets[label], batches.offsets[label + 1]
-    size = 1
-    if first < last:
-        size = batches.sizes[first + choose(future.stream, batches.shares[first:last], 1.0)]
+    tracker, now = future.process.tracker, future.registers[NOW]
     row = tracker.registers[TAKEN]
     tracker.ticks[row], tracker.labels[row], future.sizes[row] = now, label, size
     take_event(tracker)

@@ -3,7 +3,7 @@
 Intervals are fixed in time, so a chain loses nothing by matching the first event that fits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ CHAIN = np.dtype(
         ("since", np.int64),  # the tick of its last match
         ("awaits", np.int64),  # the label that would match now, or NO_LABEL
         ("would_be", np.int64),  # the verdict, were that label to come
-        ("chance", np.float64),  # a guess at the chance of the episode that it waits for
+        ("expected", np.float64),  # a guess at the events to come of the episode it waits for
     ]
 )
 
@@ -48,11 +48,12 @@ class Goal(NamedTuple):
     stack: NDArray[np.int64]
 
 
-def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
-    """Ticks count from the present. An episode whose label is not in `labels` never happens."""
+def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Collection[str]) -> Goal:
+    """Ticks count from the present. The labels in `never` cannot happen."""
     episodes: list[tuple[int, ...]] = []
     chains: list[tuple[int, ...]] = []
     program: list[int] = []
+    edges = {0}
 
     def add(part: Query) -> None:
         if not isinstance(part, Chain):
@@ -61,6 +62,7 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
             program.extend([_AND if part.every else _OR] * (len(part.parts) - 1))
             return
         first = len(episodes)
+        edges.update(clock.ticks(end) for each in part.episodes for end in (each.after, each.until))
         for index, episode in enumerate(part.episodes):
             rest = part.episodes[index:]
             label = labels.index(episode.label) if episode.label in labels else NO_LABEL
@@ -71,16 +73,18 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock) -> Goal:
             episodes.append(
                 (label, clock.ticks(episode.after), clock.ticks(deadline), to_go, to_go - due)
             )
+        if any(each.label in never for each in part.episodes) or any(
+            after >= deadline for _, after, deadline, *_ in episodes[first:]
+        ):  # The chain is lost from the start.
+            episodes[first] = (episodes[first][0], 0, 0, *episodes[first][3:])
         episodes.append((NO_LABEL, 0, 0, 0, 0))
         program.extend([len(chains), _NOT] if part.absent else [len(chains)])
         chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0))
 
     add(query)
-    table = np.array(episodes, EPISODE)
-    edges = np.unique([table["after"], table["deadline"]])
-    edges = edges[edges <= table["deadline"].max()]
     stack = np.zeros(len(chains), np.int64)
-    return Goal(table, np.array(chains, CHAIN), np.array(program), edges, stack)
+    tables = np.array(episodes, EPISODE), np.array(chains, CHAIN)
+    return Goal(*tables, np.array(program), np.array(sorted(edges)), stack)
 
 
 @step
@@ -96,6 +100,16 @@ def match(goal: Goal, label: int, size: int, tick: int) -> bool:
             chain["since"] = tick
             matched = True
     return matched
+
+
+@step
+def wants_many(goal: Goal, label: int) -> bool:
+    """Whether a larger batch of `label` would take some chain further now."""
+    wanted = False
+    for chain in goal.chains:
+        lacking = chain["to_go"] - goal.episodes[chain["at"] + (chain["to_go"] > 0)]["to_go"]
+        wanted |= chain["awaits"] == label and lacking > 1
+    return wanted
 
 
 @step

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step, vector_step
 from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
 from eventscope.forecast.goal import NO_LABEL
+from eventscope.forecast.outlook import Outlook
+from eventscope.forecast.routes import hidden_routes
 from eventscope.pcim.process import change
 from eventscope.pcim.tracker import TAKEN, next_change
 
@@ -23,6 +25,8 @@ class Influences(NamedTuple):
     pending: NDArray[np.float64]  # by episode, label and lag: what is left of that at that age
     hinders: NDArray[np.float64]  # by label: 1 if it lowers the rate of an episode's label, or 0
     lags: NDArray[np.int64]  # the ages at which an event changes the rate of an episode's label
+    hidden: bool  # whether some route matters that no lone event shows
+    damping: float  # see `Routes`
 
 
 class RateParts(NamedTuple):
@@ -31,13 +35,16 @@ class RateParts(NamedTuple):
     lasting: NDArray[np.float64]  # the rate at the horizon, if nothing happens until then
     steady: NDArray[np.float64]  # the part of the current rate that lasts; the rest will pass
     factors: NDArray[np.float64]  # by which an event would help the goal
+    brood: NDArray[np.float64]  # the most events of it that a recent event adds
     raised: NDArray[np.float64]  # the guess at the best rate to draw from
     added: NDArray[np.float64]  # what the last guess added to the rate
     relative: NDArray[np.float64]  # and that as a multiple of the rate
 
 
-def influences(future: Future) -> Influences:
+def influences(outlook: Outlook) -> Influences:
     """What one event of each label does, when it follows no history."""
+    future, _ = outlook.start(slice(0, 1), 1)
+    at_rest = future.process.walk.rates.copy()
     labels, lags = len(future.process.walk.rates), future.process.tracker.basis.lags
     targets = future.goal.episodes["label"][:, None] == np.arange(labels)
     added = np.zeros((len(lags), labels, labels))
@@ -45,6 +52,8 @@ def influences(future: Future) -> Influences:
     children, reaches = added.clip(0).sum(axis=0), np.zeros(targets.shape)
     for _ in range(_GENERATIONS):
         reaches = -np.expm1(-np.maximum(reaches, targets) @ children.T)
+    routes = hidden_routes(outlook, at_rest, reaches)
+    reaches[routes.needed] = 1.0
     by_lag = np.einsum("kcl,el->eck", added.clip(0), np.maximum(reaches, targets))
     pending = np.ascontiguousarray(by_lag[:, :, ::-1].cumsum(axis=2)[:, :, ::-1])
     direct = added[:, :, targets.any(axis=0)]
@@ -55,6 +64,8 @@ def influences(future: Future) -> Influences:
         pending,
         np.where((direct < 0).any(axis=(0, 2)), 1.0, 0.0),
         lags[matters | np.roll(matters, 1)],
+        bool(routes.needed.any() or routes.damping),
+        routes.damping,
     )
 
 
@@ -69,7 +80,7 @@ def _follow_lone_events(
         restore(future, BLANK)
         for label in range(len(usual)):
             usual[label] = process.walk.rates[label]
-        happen(future, cause)
+        happen(future, cause, 1)
         for lag in range(len(lags)):
             while next_change(process.tracker) <= lags[lag]:
                 change(process)
@@ -98,29 +109,31 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
     steady, factors, raised = rates.steady, rates.factors, rates.raised
     for label in range(len(current)):
         steady[label] = min(current[label], rates.lasting[label])
-        factors[label], raised[label] = 1.0, 1 / _MOST_FACTOR
+        factors[label], rates.brood[label] = 1.0, 1 / _MOST_FACTOR
     time_left, added = _weigh_episodes(future, guess, rates), 0.0
     for row in range(max(tracker.registers[TAKEN] - _RECENT, 0), tracker.registers[TAKEN]):
         if tracker.labels[row] < len(current):
             children = guess.children[tracker.labels[row]]
             for label in range(len(current)):
-                raised[label] = max(raised[label], children[label])
+                rates.brood[label] = max(rates.brood[label], children[label])
     for label in range(len(current)):
         added += steady[label] * (factors[label] - 1) * time_left
     share = most_added / max(added, most_added)
     for label in range(len(current)):
         # What recent events will probably bring anyway needs no boost.
-        passing = (current[label] - steady[label]) * min(factors[label], max(1 / raised[label], 1))
+        passing = (current[label] - steady[label]) * min(
+            factors[label], max(1 / rates.brood[label], 1)
+        )
         raised[label] = steady[label] * (1 + (factors[label] - 1) * share) + passing
     for chain in future.goal.chains:
         label = chain["awaits"]
         if label != NO_LABEL and chain["wanted"] and current[label] > 0:
             # Given that n rare events come by a deadline, the next has the rate n / time left.
             episode, passing = future.goal.episodes[chain["at"]], current[label] - steady[label]
-            due, chance = chain["to_go"] - episode["later"], max(chain["chance"], 1e-300)
+            due, expected = chain["to_go"] - episode["later"], max(chain["expected"], 1e-300)
             left = (episode["deadline"] - future.registers[NOW]) * future.unit
-            passing = min(passing * due / chance, max(passing * _MOST_FACTOR, due / left))
-            pace = due / left * max(steady[label] * left / chance, _LEAST_PACE)
+            passing = min(passing * due / expected, max(passing * _MOST_FACTOR, due / left))
+            pace = due / left * max(steady[label] * left / expected, _LEAST_PACE)
             raised[label] = max(raised[label], pace + passing)
     for label in range(len(current)):
         rates.added[label] = raised[label] - current[label]
@@ -155,11 +168,11 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
             for label in range(len(current)):
                 steady += rates.steady[label] * reach[label]
                 at_most += current[label] * reach[label]
-            chance = min(steady + _pending(future, guess.pending[at]) / left, at_most) * open_for
+            expected = min(steady + _pending(future, guess.pending[at]) / left, at_most) * open_for
             if at == chain["at"]:
-                chain["chance"] = chance
-            if 0 < chance < 1:
-                time_left, scale = max(time_left, left), (1 / chance - 1) * open_for / left
+                chain["expected"] = expected
+            if 0 < expected < 1:
+                time_left, scale = max(time_left, left), (1 / expected - 1) * open_for / left
                 for label in range(len(current)):
                     rates.factors[label] *= 1 + min(reach[label] * scale, 1e9)
             at += 1

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from eventscope.errors import LimitError
 from eventscope.events.clock import Clock
 from eventscope.events.views import Sequences
 from eventscope.forecast.future import BLANK, Batches, Future, Histories
@@ -21,11 +22,13 @@ from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.labels import relabel
-from eventscope.pcim.model import Model
+from eventscope.pcim.model import Leaf, Model
 from eventscope.pcim.process import new_process
 from eventscope.pcim.tracker import compile_basis
 
 _REACH = 2**60  # ticks, before the present and after it
+_FINEST = 150  # digits of ticks in a unit; rates times ticks must stay within a float
+_FEWEST_TICKS = 2**12  # in an interval, for its rounding not to matter
 
 
 def until(horizon: float) -> Query:
@@ -49,7 +52,14 @@ class Outlook:
         in_order = any(isinstance(test, LastTest) for test in self.forest.tests)
         oldest = math.inf if in_order else self.model.longest_lag
         self.clock, ticks = _from_present(sequences, present.tick, oldest, horizon)
-        self.goal = compile_goal(query, self.labels, self.clock)
+        for episode in episodes(query):
+            if self.clock.ticks(episode.until) - self.clock.ticks(episode.after) < _FEWEST_TICKS:
+                raise LimitError(
+                    f"The interval {episode.after:g}..{episode.until:g} is too short to tell "
+                    "apart beside the other times in the query and the model. Lengthen it."
+                )
+        self.never = {label for label in self.labels if not any(_leaf_rates(model, label))}
+        self.goal = compile_goal(query, self.labels, self.clock, self.never)
         period = Period(0, int(self.goal.edges[-1]), present.tick / sequences.clock.ticks_per_unit)
         self._basis = compile_basis(self.forest.tests, self.labels, self.clock, period)
         self._batches = _batches(self.model)
@@ -89,6 +99,10 @@ class Outlook:
         return future, whole._replace(offsets=offsets, keys=whole.keys[piece])
 
 
+def _leaf_rates(model: Model, label: str) -> Iterator[float]:
+    return (node.rate for node in model.trees[label] if isinstance(node, Leaf))
+
+
 def _reaching(model: Model, wanted: Collection[str]) -> Model:
     needed, pending = set(wanted), list(wanted)
     while pending:
@@ -111,6 +125,7 @@ def _from_present(
     ages = np.minimum(ages, clock.ticks(longest_lag) + 1)
     reach = max(Fraction(horizon) * clock.ticks_per_unit, Fraction(int(ages.max(initial=0))))
     power = math.floor(math.log10(_REACH * reach.denominator) - math.log10(reach.numerator))
+    power = min(power, _FINEST - math.ceil(math.log10(clock.ticks_per_unit)))
     if power < 0:
         ages = ages // 10 ** min(-power, 18) if power >= -18 else 0 * ages
     elif ages.any():

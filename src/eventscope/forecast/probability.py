@@ -20,6 +20,7 @@ METHODS = {"auto": AUTO, "importance": IMPORTANCE, "forward": FORWARD}
 Z95 = 1.959964
 # Samples that share one guide. More than this are split, so that threads can share one sequence.
 _BLOCK = 1 << 15
+_UNLIKE = 10  # times the mean
 
 _Job = tuple[slice, range]  # sequences, and samples
 
@@ -41,13 +42,16 @@ class Estimates(NamedTuple):
     samples: int
 
 
-def probabilities(
-    outlook: Outlook, method: str, effort: Effort, executor: Executor, progress: Progress
-) -> Estimates:
+def check_method(method: str) -> None:
     if method not in METHODS:
         raise SettingsError(f"--method: {quoted(method)} is not one of: {', '.join(METHODS)}.")
 
-    guess = influences(outlook.start(slice(0, 1), 1)[0])
+
+def probabilities(
+    outlook: Outlook, method: str, effort: Effort, executor: Executor, progress: Progress
+) -> Estimates:
+    check_method(method)
+    guess = influences(outlook)
 
     def sample(job: _Job) -> _Sampled:
         piece, block = job
@@ -91,6 +95,9 @@ def _with_intervals(
     samples: int,
     counts_hits: bool,
 ) -> Estimates:
+    if not counts_hits:
+        # Weighted samples are skewed: about one in `samples` would have been unlike any seen.
+        error = np.hypot(error, sampled * np.minimum(_UNLIKE * mean, 1) / (3 * samples))
     centre, reach = mean, Z95 * error
     if counts_hits:  # Wilson's interval, which holds for a handful of hits too.
         pull = sampled * Z95**2 / samples

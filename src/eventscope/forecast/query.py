@@ -101,6 +101,8 @@ class _Parser:
             self._expect(")", "expected `)`")
             return inner
         if self._skip("no"):
+            if self._sees("(") or self._sees("at"):
+                self._fail("`no` takes one label and its interval")
             chain = Chain((Episode(self._label(), *self._interval()),), absent=True)
             if self._sees("then"):
                 self._fail("an absence has no time, so nothing follows it; use `and`")

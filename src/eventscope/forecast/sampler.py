@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from eventscope.compiled import kernel
-from eventscope.forecast.future import NOW, PRESENT, Future, happen, new_rows, restore
-from eventscope.forecast.goal import OPEN, TRUE, review
+from eventscope.forecast.future import NOW, PRESENT, Future, draw_size, happen, new_rows, restore
+from eventscope.forecast.goal import OPEN, TRUE, review, wants_many
 from eventscope.forecast.randomness import choose, exponential, start_stream
 from eventscope.forecast.steering import (
     AUTO,
@@ -35,6 +35,7 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
     restore(future, PRESENT)
     start_stream(future.stream, key, sample)
     account["won"] = account["log_weight"] = total = 0.0
+    account["hindered"] = False
     patience = exponential(future.stream)  # the integrated rate that brings the next event
     now = edge = period_end = 0
     last_event, stale = _LONG_AGO, True
@@ -70,13 +71,14 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
             if last - first == account["most_events"]:
                 return RUNAWAY
             label = choose(future.stream, steering.drawn, total)
-            weigh_event(steering, rates[label], label)
+            size, odds = draw_size(future, label, account["rehearsed"] and wants_many(goal, label))
+            weigh_event(steering, rates[label] * odds, label)
             if account["log_weight"] < account["hopeless"]:
                 # Russian roulette. It also ends any chain of events that only the guide feeds.
                 if exponential(future.stream) < account["hopeless"] - account["log_weight"]:
                     return float(account["won"])
                 account["log_weight"] = account["hopeless"]
-            if happen(future, label):
+            if happen(future, label, size):
                 edge = now
             if guided:
                 last_event = period_end = now

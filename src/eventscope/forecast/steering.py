@@ -28,7 +28,7 @@ ACCOUNT = np.dtype(
         ("method", np.int64),
         ("most_events", np.int64),  # in one run
         ("steps", np.int64),  # the work done so far
-        ("chance", np.bool_),  # whether anything was ever left to chance
+        ("random", np.bool_),  # whether anything was ever left to chance
         ("log_weight", np.float64),
         ("won", np.float64),  # the weight of the ways in which the goal came true
         ("lacking", np.float64),  # the model's total rate, less the rate drawn from
@@ -36,6 +36,7 @@ ACCOUNT = np.dtype(
         ("causes", np.float64),  # the events to add over a run, of labels that help the goal
         ("explore", np.float64),  # and of all labels alike
         ("damping", np.float64),  # the share cut from the rates of labels that hinder the goal
+        ("hindered", np.bool_),  # whether such a label has come in this run
         ("lesson", np.float64),  # when a run is repeated for the guide: what it will have won
         ("hopeless", np.float64),  # the log weight below which a run may be given up
         ("rehearsed", np.bool_),  # if not, time is saved by guessing only once in a period
@@ -65,21 +66,22 @@ def new_steering(
 ) -> Steering:
     """Periods are fine where timing matters: just after an event, and at a lag before an edge."""
     edges, labels = future.goal.edges, len(future.process.walk.rates)
+    rehearses = samples >= FEWEST_TO_REHEARSE or influences.hidden
     shares = np.array([0.25, 0.5, 0.75, 1 - 2.0**-3, 1 - 2.0**-4, 1 - 2.0**-6, 1 - 2.0**-9])
-    if samples < FEWEST_TO_REHEARSE and future.goal.episodes["to_go"].max() == 1:
+    if not rehearses and future.goal.episodes["to_go"].max() == 1:
         shares = shares[:0]  # Nothing is paced, and nothing is learned.
     times = np.union1d(
         edges[:-1, None] + (np.diff(edges)[:, None] * shares).astype(np.int64), edges
     )
     delays = np.zeros(1, np.int64)
-    if samples >= FEWEST_TO_REHEARSE:
+    if rehearses:
         delays = np.append(delays, edges[-1] >> np.array([10, 7, 4]))
         leads = np.setdiff1d((edges[:, None] - influences.lags).clip(0), times)
         times = np.union1d(times, leads[:: 1 + len(leads) // _MOST_LEADS])
     account = np.zeros(1, ACCOUNT)
     account["method"], account["most_events"] = method, most_events
     account["hopeless"] = -np.inf
-    parts = RateParts(*np.zeros((6, labels)))
+    parts = RateParts(*np.zeros((7, labels)))
     guide = new_guide(len(delays) + len(times) - 2, labels)
     return Steering(account, np.zeros(labels), parts, delays, times, guide, influences, np.zeros(0))
 
@@ -87,7 +89,9 @@ def new_steering(
 def plain_steering(future: Future, most_events: int) -> Steering:
     """For futures as the model gives them."""
     empty = np.zeros((0, 0))
-    unused = Influences(empty, empty, np.zeros((0, 0, 0)), np.zeros(0), np.zeros(0, np.int64))
+    unused = Influences(
+        empty, empty, np.zeros((0, 0, 0)), np.zeros(0), np.zeros(0, np.int64), False, 0.0
+    )
     return new_steering(future, FORWARD, most_events, unused, 0)
 
 
@@ -130,7 +134,7 @@ def allot(steering: Steering, future: Future) -> float:
                 left = episode["deadline"] - max(episode["after"], chain["since"])
                 drawn[chain["awaits"]] += 1 / (left * future.unit)
     total, account["lacking"] = _sums(drawn, rates)
-    account["chance"] |= total > 0
+    account["random"] |= total > 0
     return total
 
 
@@ -138,11 +142,13 @@ def allot(steering: Steering, future: Future) -> float:
 def _allot_auto(steering: Steering, future: Future) -> None:
     goal, rates = future.goal, future.process.walk.rates
     account, guide = steering.account[0], steering.guide
-    drawn, unguided = steering.drawn, steering.parts.raised
+    drawn, raised = steering.drawn, steering.parts.raised
     account["slot"] = slot_for(guide, goal, rates, account["lesson"] > 0)
     multipliers = guide.multipliers[account["slot"], account["period"]]
     cells = guide.multipliers.shape[1] * len(rates)
     least, damping = account["explore"] / (cells * account["period_length"]), account["damping"]
+    if account["hindered"] and steering.influences.damping:
+        damping = 0.0  # The silence is broken, and the usual way to the goal must stay in reach.
     if account["causes"] and (account["new_period"] or account["rehearsed"]):
         guess_rates(future, steering.influences, account["causes"], steering.parts)
     else:
@@ -151,16 +157,16 @@ def _allot_auto(steering: Steering, future: Future) -> None:
     for label in range(len(rates)):
         cut = rates[label] * steering.influences.hinders[label] * damping
         floor = max(rates[label] - cut, least) if rates[label] > 0 else 0.0
-        unguided[label] -= cut
-        drawn[label] = max(unguided[label] * multipliers[label], floor)
+        raised[label] -= cut
+        drawn[label] = max(raised[label] * multipliers[label], floor)
     for chain in goal.chains:
         label = chain["awaits"]
-        if label == NO_LABEL or unguided[label] == 0:  # Another chain may have held it already.
+        if label == NO_LABEL or raised[label] == 0:  # Another chain may have held it already.
             continue
-        if chain["would_be"] == TRUE and account["chance"] and account["won"] > _ENOUGH_WON:
+        if chain["would_be"] == TRUE and account["random"] and account["won"] > _ENOUGH_WON:
             drawn[label] = rates[label]
         elif chain["would_be"] in (TRUE, FALSE):
-            drawn[label] = unguided[label] = 0.0
+            drawn[label] = raised[label] = 0.0
             account["winning"] += rates[label] * (chain["would_be"] == TRUE)
 
 
@@ -196,6 +202,8 @@ def weigh_time(steering: Steering, time: float) -> None:
 @step
 def weigh_event(steering: Steering, rate: float, label: int) -> None:
     account = steering.account[0]
+    if account["damping"]:
+        account["hindered"] |= steering.influences.hinders[label] > 0
     if rate != steering.drawn[label]:
         account["log_weight"] += np.log(rate / steering.drawn[label])
     if account["lesson"] > 0 and account["slot"]:
