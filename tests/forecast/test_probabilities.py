@@ -120,7 +120,7 @@ def test_random_models_agree_with_brute_force(seed):
 def test_intervals_cover_the_truth(method, samples):
     model, query = pcim({"A": 0.2, "B": AFTER_A}), "A in 0..2 then B in 1..4"
     truth = forecast(model, query, method="forward", samples=2_000_000)["probability"]
-    rows = model.forecast(quiet_sequences(400), query, at=0, method=method, samples=samples)
+    rows = model.forecast(quiet_sequences(1200), query, at=0, method=method, samples=samples)
     assert 0.91 < ((rows["low"] <= truth) & (truth <= rows["high"])).mean() < 0.985
 
 
