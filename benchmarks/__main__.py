@@ -6,11 +6,25 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import forecasting, paper, speed, start_up
+from benchmarks import (
+    detection,
+    forecasting,
+    modelling,
+    paper,
+    segmentation,
+    speed,
+    start_up,
+    steadiness,
+)
 from benchmarks.bench import SHARED, Bench
 from benchmarks.timing import yardstick
 
 SUITES = {
+    "detection": detection.run,
+    "segmentation": segmentation.run,
+    "modelling": modelling.run,
+    "false-alarms": steadiness.false_alarms,
+    "scaling": steadiness.scaling,
     "paper": paper.run,
     "speed": speed.run,
     "start-up": start_up.run,

@@ -89,7 +89,7 @@ class Fleet:
 def fleet(seed: int = 0) -> Fleet:
     random = np.random.default_rng(seed)
     rollout = Rollout(_moment(random.integers(32, 40), 1), _NEW_FIRMWARE, "memory_high")
-    began = _moment(random.integers(12, 24), random.integers(9, 19))
+    began = _moment(random.integers(22, 30), random.integers(9, 19))
     site = _SITES[random.integers(len(_SITES))]
     incident = Incident(began, began + timedelta(hours=2), site, "login_failed")
 

@@ -133,7 +133,7 @@ def test_volume_alone_makes_a_regime_which_is_reused():
     found = hosts(random.poisson(np.repeat([100, 10, 100, 10], 30)[:, None], (120, 5)))
     assert layout(found) == [(0, 30), (1, 30), (0, 30), (1, 30)]
     assert found.segments["change"][1].startswith("volume fell from")
-    assert found.regimes.filter(normal=False)["name"][0].endswith("volume")
+    assert found.regimes.filter(normal=False)["name"][0].startswith(("low volume", "high volume"))
 
 
 def test_a_regime_that_becomes_like_another_merges_with_it():

@@ -6,7 +6,6 @@ from typing import Any
 from eventscope.text import figure, quoted
 
 _NOTABLE = 1.5  # the least ratio of volumes that is worth a word
-_TELLING = 0.01  # bits: a value that differs less does not name a regime
 
 Value = dict[str, Any]
 
@@ -22,8 +21,7 @@ def name(values: Iterable[Value], most: int = 3) -> str:
 def regime_name(distinctive: list[Value], volume: float) -> str:
     """`volume` is the regime's against the normal one's."""
     level = "high volume" if volume >= _NOTABLE else "low volume" if volume <= 1 / _NOTABLE else ""
-    telling = [value for value in distinctive if value["bits"] >= _TELLING or not level]
-    return ", ".join(filter(None, [level, name(telling, 2)])) or "the usual mix"
+    return ", ".join(filter(None, [level, name(distinctive, 1 if level else 2)])) or "the usual mix"
 
 
 def change(before: float, after: float, rose: list[Value], fell: list[Value]) -> str:

@@ -33,12 +33,15 @@ class Tables(ABC):
         Two columns come first: `incident`, and `reason`, the strongest reason that the row adds to.
         """
 
-    def to_json(self) -> dict[str, Any]:
+    def settings_json(self) -> dict[str, Any]:
         settings = asdict(self.settings)
         if (until := self.settings.normal_until) is not None and self.clock.kind == "date":
             settings["normal_until"] = _plain(self.clock.moment(self.clock.ticks(until)))
+        return {"attrs": list(settings.pop("attributes")), **settings}
+
+    def to_json(self) -> dict[str, Any]:
         return {
-            "settings": {"attrs": list(settings.pop("attributes")), **settings},
+            "settings": self.settings_json(),
             "total_bits": self.total_bits,
             "notes": self.notes,
             **{name: _records(getattr(self, name)) for name in TABLES},

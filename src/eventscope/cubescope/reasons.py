@@ -15,7 +15,7 @@ from eventscope.text import figure, quoted
 VOLUME, ALL_EVENTS, DISTINCT = "volume", "(all events)", "(distinct values)"
 JOINT, VARIED = " & ", " (distinct events)"
 _MOST = 5
-_CONSIDERED = 200
+_CONSIDERED = 100
 _ODD_VOLUME = 2.5  # standard deviations
 _LEAST_EXPECTED = 0.01  # events, in ranking
 

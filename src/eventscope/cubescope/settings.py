@@ -22,8 +22,7 @@ MAX_VALUES = 2**17  # of an attribute, by default
 DEFAULT_MEMORY = 4
 DEFAULT_WARM_UP = 20
 DEFAULT_FALSE_ALARMS = 0.001
-# A change becomes normal after two hours, but within these numbers of windows.
-_SETTLING_SECONDS, _SOONEST_SETTLED, _LATEST_SETTLED = 7200, 24, 240
+_SETTLING, _SOONEST_SETTLED, _LATEST_SETTLED = 24, 7, 240  # windows
 
 _HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
 _ROUND_SECONDS = [
@@ -158,7 +157,11 @@ def _normal_until(given: Moment | None, stream: Stream, window: float) -> float 
 
 
 def _choose_settle(clock: Clock, window: float) -> int:
-    windows = _SETTLING_SECONDS / (window * (clock.seconds_per_unit or math.inf))
+    """The usual number of windows, unless they would take under two hours or over a week."""
+    if not clock.seconds_per_unit:
+        return _SETTLING
+    seconds = window * clock.seconds_per_unit
+    windows = min(max(_SETTLING * seconds, 2 * _HOUR), _WEEK) / seconds
     return round(min(max(windows, _SOONEST_SETTLED), _LATEST_SETTLED))
 
 

@@ -116,6 +116,28 @@ class Charts:
         }
         return layered(layers, 230, data)
 
+    def scores(self, windows: dict[int, list[Any]]) -> Spec:
+        """The highest score in each step. `windows` has a score and an alert for those scored."""
+        steps: dict[int, dict[str, Any]] = {}
+        for window, (score, alert) in sorted(windows.items(), key=lambda item: item[1][::-1]):
+            at = window // self.step
+            start, end = self._places[at : at + 2]
+            steps[at] = {"start": start, "end": end, "score": round(score, 2), "alert": alert}
+        rows = [steps[at] | {"floor": 0} for at in sorted(steps)]
+        alerts = [row | {"start": (row["start"] + row["end"]) / 2} for row in rows if row["alert"]]
+        top = max(10.0, *(row["score"] for row in rows))
+        axis = alt.Axis(title=None, values=[0, *(10**power for power in range(1, 7))], format="~s")
+        y = alt.Y("score:Q", scale=alt.Scale(type="symlog", domain=[0, 1.3 * top]), axis=axis)
+        layers = (
+            _chart("steps")
+            .mark_rect(color="var(--volume)", opacity=0.6)
+            .encode(self._x(), y, x2="end", y2="floor"),
+            _chart("alerts")
+            .mark_circle(size=45, color="var(--regime-4)", opacity=1)
+            .encode(self._x(), y),
+        )
+        return layered(layers, 120, {"steps": rows, "alerts": alerts})
+
     def shares(self, values: list[tuple[str, str]]) -> Spec:
         """A strip for each attribute and value: its share of the events over time."""
         points, names = [], []

@@ -8,6 +8,7 @@ from eventscope.files import write_whole
 from eventscope.report import provenance
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import foremost
+from eventscope.report.incidents import incident_findings
 from eventscope.report.rule_findings import rule_findings
 from eventscope.report.time_findings import time_findings
 from eventscope.report.verdicts import forecast_findings
@@ -20,7 +21,12 @@ class Report:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
         self.findings = foremost(
-            [*time_findings(analysis), *rule_findings(analysis), *forecast_findings(analysis)]
+            [
+                *time_findings(analysis),
+                *incident_findings(analysis),
+                *rule_findings(analysis),
+                *forecast_findings(analysis),
+            ]
         )
         self.scan, self.model = analysis.scan, analysis.model
         self.skipped, self.notes = analysis.skipped, analysis.notes

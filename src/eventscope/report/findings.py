@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from eventscope.report.phrases import Moment
 
-Kind = Literal["change", "cycle", "episode", "lull", "rule", "forecast"]
+Kind = Literal["change", "cycle", "episode", "incident", "lull", "rule", "forecast"]
 
 MOST_FINDINGS = 7
 

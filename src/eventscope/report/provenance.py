@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import fields
 from pathlib import PurePath
 from typing import Any
 
@@ -13,7 +13,17 @@ from eventscope.report.analysis import Analysis
 
 _SUFFIX = r"\.(?:csv|tsv|txt|jsonl?|ndjson|parquet|xlsx|gz)\b"
 _FOLDER = re.compile(rf"(?<![^\s(])[^\s(`]*[/\\](?:[^`,;()]*[/\\])?(?=[^/\\`]+{_SUFFIX})", re.I)
-_SCAN_OPTIONS = ("tick", "window", "components", "memory")
+_SCAN_OPTIONS = (
+    "tick",
+    "window",
+    "components",
+    "memory",
+    "warm_up",
+    "normal_until",
+    "false_alarms",
+    "settle",
+    "per",
+)
 
 
 def without_folders(note: str) -> str:
@@ -61,8 +71,8 @@ def _tables(analysis: Analysis) -> dict[str, str]:
 def _scan_settings(analysis: Analysis) -> dict[str, Any]:
     if analysis.scan is None:
         return {}
-    chosen = asdict(analysis.scan.settings)
-    return {name: chosen[name] for name in _SCAN_OPTIONS}
+    chosen = (analysis.keyed or analysis.scan).settings_json()
+    return {name: chosen[name] for name in _SCAN_OPTIONS if chosen[name] is not None}
 
 
 def _learning_options(analysis: Analysis) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from eventscope.pcim.wording import spoken_rate
 from eventscope.report.analysis import Analysis
 from eventscope.report.charts import Charts
 from eventscope.report.findings import Finding
+from eventscope.report.incidents import incidents_section
 from eventscope.report.narrator import Narrator
 from eventscope.report.next_section import likely_next
 from eventscope.report.phrases import duration
@@ -94,12 +95,14 @@ def _regimes(analysis: Analysis, findings: list[Finding]) -> Context:
     if analysis.scan is None or (narrator := analysis.narrator) is None:
         return {"skipped": analysis.skipped["regimes"]}
     timeline, cards = narrator.timeline, []
+    names = dict(analysis.scan.regimes.select("regime", "name").rows())
     for regime, spans in regime_spans(timeline).items():
         windows = sum(span.windows for span in spans)
         events = sum(timeline.events[slice(*span)].sum() for span in spans)
         cards.append(
             {
                 "regime": regime,
+                "name": names[regime],
                 "share": windows / len(timeline),
                 "rate": narrator.rate(events / windows),
                 "periods": [narrator.period(span) for span in spans[:_PERIODS]],
@@ -217,6 +220,7 @@ _SECTIONS: list[tuple[str, str, Callable[[Analysis, list[Finding]], Context | No
     ("timeline", "Timeline", _timeline),
     ("regimes", "Regimes", _regimes),
     ("components", "Components", _components),
+    ("incidents", "Incidents", incidents_section),
     ("windows", "Odd moments", _windows),
     ("rules", "What triggers what", _rules),
     ("next", "What is likely next", likely_next),

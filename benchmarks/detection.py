@@ -1,0 +1,114 @@
+"""AUC and average precision of window scores, beside peers that see the same windows' counts.
+
+Isolation Forest and LOF are fitted on the whole stream at once, or on its normal start where one is
+given. Half-Space Trees and CubeScope see each window once, in order.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from benchmarks import streams
+from benchmarks.bench import SHARED, Bench, print_table
+from benchmarks.windows import Scanned
+
+_FEEDS = ("fox", "russellmitchell", "santos", "shaw")
+
+
+class Case(NamedTuple):
+    name: str
+    scanned: Scanned
+    odd: np.ndarray
+    judged: np.ndarray
+    normal: int | None = None  # windows at the start that are known to be normal
+
+
+def run(bench: Bench) -> None:
+    print_table(_rows())
+
+
+def _rows() -> Iterator[dict[str, str]]:
+    feeds = [_measure(_feed(name)) for name in _FEEDS]
+    yield from (_row(name, *measured) for name, measured in zip(_FEEDS, feeds, strict=True))
+    means = {name: np.mean([figures[name] for figures, _ in feeds], 0) for name in feeds[0][0]}
+    yield _row("The four feeds", means, sum(alerts for _, alerts in feeds))
+    for case in (_kdd(), _planted("shop", streams.shop(7)), _planted("flows", streams.flows(7))):
+        yield _row(case.name, *_measure(case))
+
+
+def _feed(name: str) -> Case:
+    path = SHARED / f"data/streams/alerts_{name}.parquet"
+    scanned = Scanned.of(path, {"attrs": "short,host,ip"}, tick="1m", window="10m")
+    odd = scanned.total(~pl.col("event_label").is_in(["-", "dnsteal"])) > 0
+    events = scanned.scan.windows["events"].to_numpy()
+    return Case(name, scanned, odd, (events > 0) & (np.arange(len(events)) >= 144))
+
+
+def _kdd() -> Case:
+    path, reading = SHARED / "data/streams/kdd99.parquet", {"time": "row", "ignore": "attack"}
+    scanned = Scanned.of(path, reading, tick=100, window=1000, normal_until=5000)
+    odd = scanned.total(pl.col("attack") != "normal") >= 100
+    return Case("KDD", scanned, odd, np.arange(len(odd)) >= 5, normal=5)
+
+
+def _planted(name: str, planted: streams.Planted) -> Case:
+    reading = {"attrs": planted.events.columns[1:]}
+    scanned = Scanned.of(planted.events, reading, window=planted.window)
+    return Case(name, scanned, planted.odd, np.arange(len(planted.odd)) >= 20)
+
+
+def _measure(case: Case) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Each method's two figures; and our alerts in odd windows, those, and so for the others."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
+    windows, odd = case.scanned.scan.windows, case.odd[case.judged]
+    scores = {
+        "eventscope": windows["score"].to_numpy(),
+        "Count": windows["events"].to_numpy(),
+        **_peers(np.log1p(case.scanned.counts()), case.normal),
+    }
+    figures = {
+        name: np.array(
+            [f(odd, score[case.judged]) for f in (roc_auc_score, average_precision_score)]
+        )
+        for name, score in scores.items()
+    }
+    alert = windows["alert"].to_numpy()[case.judged]
+    return figures, np.array([alert[odd].sum(), odd.sum(), alert[~odd].sum(), (~odd).sum()])
+
+
+def _peers(table: np.ndarray, normal: int | None) -> dict[str, np.ndarray]:
+    from river.anomaly import HalfSpaceTrees
+    from sklearn.ensemble import IsolationForest
+    from sklearn.neighbors import LocalOutlierFactor
+
+    if normal is None:
+        # Equal lines, as of empty windows, would have an infinite density.
+        distinct, lines = np.unique(table, axis=0, return_inverse=True)
+        local = -LocalOutlierFactor().fit(distinct).negative_outlier_factor_[lines]
+    else:
+        local = (
+            -LocalOutlierFactor(normal - 1, novelty=True).fit(table[:normal]).score_samples(table)
+        )
+    trees, streamed = HalfSpaceTrees(window_size=normal or 100, seed=0), []
+    for at, line in enumerate((table / np.maximum(table.max(axis=0), 1)).tolist()):
+        streamed.append(trees.score_one(point := dict(enumerate(line))))
+        if normal is None or at < normal:
+            trees.learn_one(point)
+    forest = IsolationForest(random_state=0).fit(table[:normal])
+    return {
+        "Isolation Forest": -forest.score_samples(table),
+        "LOF": local,
+        "Half-Space Trees": np.array(streamed),
+    }
+
+
+def _row(name: str, figures: dict[str, np.ndarray], alerts: np.ndarray) -> dict[str, str]:
+    return {
+        "Stream": name,
+        **{method: f"{auc:.3f} / {precision:.2f}" for method, (auc, precision) in figures.items()},
+        "Odd windows that alert": "{} of {}".format(*alerts[:2]),
+        "Others that alert": "{} of {:,}".format(*alerts[2:]),
+    }

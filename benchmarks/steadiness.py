@@ -1,0 +1,58 @@
+"""Long runs of a monitor: the rate of false alarms, and the time that a window takes."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+import eventscope as es
+from benchmarks import streams
+from benchmarks.bench import Bench, print_table
+
+_WINDOWS = 50_000
+_STRETCH = 500  # windows over which a time is taken
+
+
+def false_alarms(bench: Bench) -> None:
+    print_table(_alarms(kind) for kind in ("plain", "overdispersed", "daily"))
+
+
+def scaling(bench: Bench) -> None:
+    print_table(_times())
+
+
+def _alarms(kind: str) -> dict[str, str]:
+    found = es.CubeScope("host,alarm", window="1h").scan(streams.stationary(kind, _WINDOWS, 7))
+    return {
+        "Stream": kind,
+        "Alerts, at 0.001": f"{found.windows['alert'].mean():.5f}",
+        "p-values up to 0.01": f"{(found.windows['p_value'] <= 0.01).mean():.4f}",
+        "Regimes": str(len(found.regimes)),
+    }
+
+
+def _times() -> Iterator[dict[str, str]]:
+    def row(name: str, seconds: np.ndarray) -> dict[str, str]:
+        return {"Windows": name, "CPU time for each": f"{1e6 * seconds.mean():,.0f} µs"}
+
+    seconds = _by_window(streams.stationary("plain", 100_000 + _STRETCH))
+    for first in (1000, 100_000):
+        yield row(f"40 events, from window {first:,}", seconds[first : first + _STRETCH])
+    random, size = np.random.default_rng(0), 1000
+    for law in ("Zipf", "uniform"):
+        for values in (1000, 1_000_000):
+            weights = 1 / np.arange(1, values + 1) if law == "Zipf" else np.ones(values)
+            drawn = random.choice(values, 3 * _STRETCH * size, p=weights / weights.sum())
+            frame = pl.DataFrame({"host": drawn, "alarm": drawn % 6}).cast(pl.String)
+            times = streams.MONDAY + np.arange(len(frame)) * streams.HOUR // size
+            seconds = _by_window(frame.with_columns(time=times))
+            yield row(f"{size:,} events, {values:,} values, {law}", seconds[-_STRETCH:])
+
+
+def _by_window(frame: pl.DataFrame) -> np.ndarray:
+    marks = []
+    es.CubeScope("host,alarm", window="1h", components=6).scan(
+        frame, lambda *_: marks.append(time.process_time())
+    )
+    return np.diff(marks)

@@ -1,0 +1,23 @@
+import polars as pl
+
+import eventscope as es
+from tests.report.streams import daily, day
+
+
+def test_a_host_that_goes_missing_is_an_incident():
+    frame = daily([800] * 50, hosts=lambda at: [0.0, 0.33, 0.33, 0.34] if at == 40 else None)
+    report = es.report(es.read(frame.drop("label"), label="none", by="none"))
+    assert [finding.start for finding in report.findings] == [day(40)]
+    assert "1 alerted, in 1 incident" in report.to_html()
+
+
+def test_each_key_is_judged_on_its_own():
+    small = daily([60] * 40 + [0] + [60] * 9, seed=1).with_columns(tenant=pl.lit("<b>small"))
+    frame = pl.concat([daily([2000] * 50).with_columns(tenant=pl.lit("large")), small])
+    events = es.read(frame, attrs="host", label="none", by="none")
+    report = es.report(events, cubescope=es.CubeScope(per="tenant"))
+    [finding] = report.findings
+    assert finding.title == "Unusually few events for `tenant` = `<b>small` on 10 Feb 2024"
+    page = report.to_html()
+    assert "--per tenant" in page
+    assert "<b>small" not in page
