@@ -39,8 +39,8 @@ def _times() -> Iterator[dict[str, str]]:
     seconds = _by_window(streams.stationary("plain", 100_000 + _STRETCH))
     for first in (1000, 100_000):
         yield row(f"40 events, from window {first:,}", seconds[first : first + _STRETCH])
-    random, size = np.random.default_rng(0), 1000
-    for law in ("Zipf", "uniform"):
+    random = np.random.default_rng(0)
+    for size, law in ((100, "Zipf"), (100, "uniform"), (1000, "Zipf"), (1000, "uniform")):
         for values in (1000, 1_000_000):
             weights = 1 / np.arange(1, values + 1) if law == "Zipf" else np.ones(values)
             drawn = random.choice(values, 3 * _STRETCH * size, p=weights / weights.sum())

@@ -137,15 +137,12 @@ def test_volume_alone_makes_a_regime_which_is_reused():
 
 
 def test_a_regime_that_becomes_like_another_merges_with_it():
-    first = np.array([40, 40, 10, 10])
-    blend = np.concatenate([np.zeros(30), np.ones(10), np.linspace(1, 0, 20), np.zeros(40)])
-    rates = first + blend[:, None] * (first[::-1] - first)
-    found = hosts(np.random.default_rng(0).poisson(rates))
-    assert found.segments["regime"][-1] == 0
-    assert set(found.windows["regime"]) == {
-        *found.regimes["regime"],
-        *(id for ids in found.regimes["merged"] for id in ids),
-    }
+    third = [0] * 10 + [30] * 10 + [0] * 10 + [*np.linspace(0, 30, 600)] + [30] * 200
+    found = hosts(np.random.default_rng(0).poisson([[50, 50, rate] for rate in third]))
+    merged = found.regimes.filter(regime=1)["merged"][0].to_list()
+    assert merged
+    assert found.segments["regime"][-1] == 1
+    assert set(merged) <= set(found.windows["regime"]) - set(found.segments["regime"])
 
 
 @pytest.mark.parametrize("kind", ["plain", "overdispersed", "daily"])

@@ -104,7 +104,7 @@ class Baseline:
     def forget(self, rows: NDArray[np.int64]) -> None:
         """Drop the features of values that have left the vocabulary."""
         keys = self.ledger.keys[: self.ledger.sizes[0]]
-        gone = np.isin(keys >> 32, rows, kind="table") | np.isin(keys & 0xFFFFFFFF, rows)
+        gone = np.isin([keys >> 32, keys & 0xFFFFFFFF], rows, kind="table").any(axis=0)
         self._rebuild(np.flatnonzero(~gone), len(self.ledger.keys))
 
     def _noise(self, events: float) -> float:

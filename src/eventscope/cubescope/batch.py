@@ -1,6 +1,7 @@
 """A batch of events, from which windows are cut in the vocabulary's own terms."""
 
 from collections.abc import Sequence
+from itertools import pairwise, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -90,20 +91,23 @@ class Batch:
         self, codes: NDArray[np.int64], ranks: NDArray[np.int64], vocabulary: Vocabulary
     ) -> list[list[str]]:
         """Fill in the missing `ranks`. Returns the names that the vocabulary lacks."""
-        missing = np.flatnonzero(ranks < 0)
-        attributes = np.searchsorted(self._offsets, codes[missing], side="right") - 1
+        missing = np.flatnonzero(ranks < 0)  # `_find_codes` lists them attribute by attribute.
+        ends = np.searchsorted(self._offsets, codes[missing], side="right").searchsorted(
+            np.arange(len(self._offsets)), side="right"
+        )
         names = self._names.gather(codes[missing]).to_list()
         new: list[list[str]] = [[] for _ in self._codes]
-        for name, attribute, position in sorted(
-            zip(names, attributes.tolist(), missing.tolist(), strict=True)
-        ):
-            group = (attribute + 1) << _GROUP_SHIFT
-            row = vocabulary.rows[attribute].get(name)
-            if row is None:
-                ranks[position] = group + _NEW + len(new[attribute])
-                new[attribute].append(name)
-            else:
-                ranks[position] = self._ranks[codes[position]] = group + row
+        for attribute, (first, end) in enumerate(pairwise(ends.tolist())):
+            if first == end:
+                continue
+            own, places = names[first:end], missing[first:end]
+            rows = np.fromiter(map(vocabulary.rows[attribute].get, own, repeat(-1)), np.int64)
+            known, group = rows >= 0, (attribute + 1) << _GROUP_SHIFT
+            self._ranks[codes[places[known]]] = group + rows[known]
+            unknown = sorted(np.flatnonzero(~known).tolist(), key=own.__getitem__)
+            new[attribute] = list(map(own.__getitem__, unknown))
+            rows[unknown] = _NEW + np.arange(len(unknown))
+            ranks[places] = group + rows
         return new
 
 

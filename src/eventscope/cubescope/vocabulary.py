@@ -107,12 +107,12 @@ class Vocabulary:
     def _evict(self, attribute: int, room: int, spared: NDArray[np.int64]) -> Eviction:
         """Drop the values seen in the fewest windows, the oldest first."""
         known, windows = self.rows[attribute], self.background.windows
-        names, rows = list(known), np.fromiter(known.values(), np.int64, len(known))
+        rows = np.fromiter(known.values(), np.int64, len(known))
         order = np.argsort(windows[rows], kind="stable")
         order = order[~np.isin(rows[order], spared)][: max(room, int(self.cap * _EVICTED_SHARE))]
-        for position in order.tolist():
-            del known[names[position]]
         evicted = rows[order]
+        for row in evicted.tolist():
+            del known[self.names[row]]
         self.background.total[attribute + 1] -= windows[evicted].sum()
         windows[evicted] = 0
         self._free.extend(evicted.tolist())
