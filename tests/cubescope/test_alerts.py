@@ -191,3 +191,12 @@ def test_a_change_of_the_clocks_does_not_alert(month, hours):
     (odd,) = windows.filter(windows["end"] - windows["start"] != timedelta(days=1)).to_dicts()
     assert odd["expected"] == pytest.approx(1000 * hours, rel=0.01)
     assert not windows["alert"].any()
+
+
+@pytest.mark.parametrize("tick", ["1h", "1d"])
+@pytest.mark.parametrize(("last", "alert"), [(500, False), (5000, True)])
+def test_a_last_day_of_rounded_dates_alerts_only_on_a_flood(tick, last, alert):
+    clock = Clock(kind="date", ticks_per_unit=Fraction(1))
+    counts = np.append(np.random.default_rng(0).poisson(500, 40), last)
+    stream = naive.stream(np.arange(41) * DAY, ["a"] * 41, clock=clock, weights=counts)
+    assert alerts(scan(stream, Request(tick, "1d"))) == [40] * alert

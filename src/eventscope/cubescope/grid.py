@@ -5,9 +5,6 @@ from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
-import numpy as np
-from numpy.typing import NDArray
-
 from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import Clock
 from eventscope.events.views import Stream
@@ -98,11 +95,11 @@ class Grid:
         unit = self.scale.seconds_per_unit
         return round(time / self._grains * unit) % (7 * _DAY) if unit else None
 
-    def covered(self, start: int, end: int, began: int, ended: int) -> NDArray[np.float64]:
-        """The share of each tick of a window that lies between `began` and `ended`."""
-        edges = np.minimum(np.arange(self.slots + 1.0), self._window / self._tick)
-        first, last = max(began - start, 0) / self._tick, (min(ended, end) - start) / self._tick
-        return np.asarray(np.diff(np.clip(edges, first, max(first, last))) / np.diff(edges))
+    def covered(self, start: int, began: int, ended: int) -> tuple[slice, slice]:
+        """A window's ticks that lie wholly between `began` and `ended`, and those that touch it."""
+        first, last = max(began - start, 0), max(ended - start, 0)
+        whole = slice(-(-first // self._tick), last // self._tick)
+        return whole, slice(first // self._tick, last // self._tick + 1)
 
     def stretch(self, start: int, end: int) -> float:
         """A window's length against the usual, which a change of the clocks alters."""

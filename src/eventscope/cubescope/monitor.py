@@ -217,13 +217,12 @@ class Monitor:
         if batch is not None and cut.bounds is not None:
             cube, new = batch.cube(cut.bounds, self.vocabulary)
         partial = grid.is_gap(began - cut.start) or grid.is_gap(cut.end - ended)
-        exposure = grid.stretch(cut.start, cut.end)
-        if began > cut.start or ended < cut.end:
-            covered = grid.covered(cut.start, cut.end, began, ended)
-            # The stream's first and last events may have come in a clump.
-            exposure *= max(self.sentinel.volume.share(covered), 1 / max(grid.slots, 10))
-        when = When(cut.number, grid.phase(cut.start), exposure)
         events = 0 if cube is None else round(cube.counts.sum())
+        when = When(cut.number, grid.phase(cut.start), grid.stretch(cut.start, cut.end))
+        if began > cut.start or ended < cut.end:
+            when = self.sentinel.volume.cut_short(
+                when, events, *grid.covered(cut.start, began, ended)
+            )
         return _Seen(cube, new, partial, self.sentinel.look(when, events, cube))
 
     def _reading(self, seen: _Seen) -> Reading | None:

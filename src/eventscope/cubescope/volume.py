@@ -18,6 +18,7 @@ _STEADY, _QUICK, _DAILY, _WORKING, _WEEKLY = range(5)
 _SHORTEST_SLOT = 600  # seconds
 _SHAPE_GAIN = 0.15  # a cycle
 _LONGEST_LAG = 10_080  # windows: a week of minutes
+_LEAST_SHARE = 0.01  # of a window's events
 _ODD = 3.0  # standard deviations
 
 
@@ -64,9 +65,18 @@ class Volume:
         self._history = [math.nan] * (2 * max(self.lags, default=0) + 1)  # a ring of logarithms
         self._profile = np.ones(ticks)  # fading events in each tick of a window
 
-    def share(self, covered: NDArray[np.float64]) -> float:
-        """The share of a window's events that falls in the `covered` part of each tick."""
-        return float(covered @ self._profile / self._profile.sum())
+    def cut_short(self, when: When, events: float, whole: slice, touched: slice) -> When:
+        """The exposure of a window of which only some ticks were watched.
+
+        A tick that was watched in part may have brought none of its events or all, as where times
+        are rounded, so it counts for whatever suits the number seen.
+        """
+        least, most = (
+            self._profile[ticks].sum() / self._profile.sum() for ticks in (whole, touched)
+        )
+        suiting = events / max(self.forecast(when, events).expected, 1)
+        share = max(min(max(suiting, least), most), _LEAST_SHARE)
+        return when._replace(exposure=when.exposure * float(share))
 
     def forecast(self, when: When, events: float, shift: float = 0.0) -> Forecast:
         """Judge a count. `shift` moves the level, to try another normal."""
