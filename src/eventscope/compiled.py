@@ -36,6 +36,14 @@ def step(function: Function) -> Function:
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
+def outer_step(function: Function) -> Function:
+    """A short `step` around large ones. It is merged into its caller before compiling.
+
+    numba optimises a function's callees over again with it, so each layer would cost seconds.
+    """
+    return _compile(function, inline="always", no_cpython_wrapper=True)
+
+
 def vector_step(function: Function) -> Function:
     """A `step` with the arithmetic of a `vector_kernel`."""
     return _compile(function, forceinline=True, no_cpython_wrapper=True, fastmath=_REORDER)

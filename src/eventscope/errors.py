@@ -14,4 +14,4 @@ class SettingsError(EventscopeError):
 
 
 class LimitError(EventscopeError):
-    """The job is past one of the limits in docs/limits.md."""
+    """The job is past one of the limits that the manual states."""

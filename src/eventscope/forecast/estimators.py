@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step
+from eventscope.compiled import kernel, outer_step
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.guide import forget, rescale, start_lesson, update
 from eventscope.forecast.influence import find_lasting_rates
@@ -54,7 +54,7 @@ def estimate(
     return True
 
 
-@step
+@outer_step
 def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -> bool:
     """Decide how hard to steer. These runs do not count, so the decision cannot add bias."""
     account = steering.account[0]
@@ -80,7 +80,7 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
     return True
 
 
-@step
+@outer_step
 def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> bool:
     """Teach the guide, in rounds of `size` runs."""
     account, guide = steering.account[0], steering.guide

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_step
+from eventscope.compiled import kernel, outer_step, step, vector_step
 from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
 from eventscope.forecast.goal import NO_LABEL
 from eventscope.forecast.outlook import Outlook
@@ -90,7 +90,7 @@ def _follow_lone_events(
                 added[lag, cause, label] = (process.walk.rates[label] - usual[label]) * time
 
 
-@step
+@outer_step
 def find_lasting_rates(future: Future, lasting: NDArray[np.float64]) -> None:
     restore(future, PRESENT)
     while next_change(future.process.tracker) < future.goal.edges[-1]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import step, vector_step
+from eventscope.compiled import outer_step, step, vector_step
 from eventscope.forecast.future import Future
 from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
@@ -116,7 +116,7 @@ def first_after(ticks: NDArray[np.int64], now: int) -> int:
     return index
 
 
-@step
+@outer_step
 def allot(steering: Steering, future: Future) -> float:
     """Set the rates to draw from until something changes, and return their sum."""
     account, drawn = steering.account[0], steering.drawn
@@ -138,7 +138,7 @@ def allot(steering: Steering, future: Future) -> float:
     return total
 
 
-@step
+@outer_step
 def _allot_auto(steering: Steering, future: Future) -> None:
     goal, rates = future.goal, future.process.walk.rates
     account, guide = steering.account[0], steering.guide
