@@ -112,10 +112,17 @@ class PCIM:
         """
         return read_for_model(self.model, events, at, options)
 
-    def score(self, events: Any, progress: Progress = silent) -> likelihood.Score:
-        """The exact log-likelihood of the events, in all and for each label."""
+    def score(
+        self, events: Any, progress: Progress = silent, *, fit: bool = False
+    ) -> likelihood.Score:
+        """The exact log-likelihood of the events, in all and for each label.
+
+        `fit` adds the goodness of fit, and the most surprising sequences and events.
+        """
         sequences = self.read(events).sequences()
-        return likelihood.score(self.model, sequences, Threads(self.threads), progress)
+        return likelihood.score(
+            self.model, sequences, Threads(self.threads), progress, self.seed if fit else None
+        )
 
     def forecast(
         self,

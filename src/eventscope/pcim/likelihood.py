@@ -1,7 +1,7 @@
 """The exact likelihood of events under a model."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from eventscope.pcim.bits import Words
 from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
+from eventscope.pcim.goodness import Fit, Trace, goodness_of_fit
 from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import Model
 from eventscope.pcim.process import Process, change, copy_words, new_process
@@ -37,6 +38,7 @@ class Score:
     sequences: int
     unknown_labels: dict[str, int]  # events that were left out, as the model has no such label
     impossible_events: int  # those that came while their rate was 0
+    fit: Fit | None = None
 
     @property
     def log_likelihood(self) -> float:
@@ -63,6 +65,7 @@ class Score:
                 label._asdict() | {"log_likelihood": _finite(label.log_likelihood)}
                 for label in self.labels
             ],
+            **({} if self.fit is None else {"fit": asdict(self.fit)}),
         }
 
 
@@ -79,7 +82,14 @@ class _Totals(NamedTuple):
     integrals: NDArray[np.float64]  # of its rate, over ticks
 
 
-def score(model: Model, sequences: Sequences, executor: Executor, progress: Progress) -> Score:
+def score(
+    model: Model,
+    sequences: Sequences,
+    executor: Executor,
+    progress: Progress,
+    fit_seed: int | None = None,
+) -> Score:
+    """With a `fit_seed`, the goodness of fit as well."""
     labels = list(model.trees)
     sequences, unknown = relabel(sequences, labels, model.pools)
     forest = compile_forest(model)
@@ -89,20 +99,36 @@ def score(model: Model, sequences: Sequences, executor: Executor, progress: Prog
     def zeros() -> _Totals:
         return _Totals(*np.zeros((2, len(labels)), np.int64), *np.zeros((2, len(labels))))
 
-    def total(bounds: slice) -> _Totals:
+    def total(bounds: slice) -> tuple[_Totals, Trace, NDArray[np.int32]]:
         shard, totals = cut_shard(sequences, bounds), zeros()
         process = new_process(forest, basis, shard.ticks, shard.labels)
-        _total_by_label(shard, process, process.memory.copy(), totals)
-        return totals
+        trace = Trace(
+            np.full(len(shard.ticks), np.nan),
+            np.zeros(len(shard.ticks)),
+            np.zeros(len(shard.starts)),
+        )
+        _total_by_label(shard, process, process.memory.copy(), totals, trace)
+        return totals, trace, shard.labels
 
     shards, whole = shard_bounds(sequences), zeros()
-    for done, part in enumerate(executor.map(total, shards), 1):
+    unit, traces = sequences.clock.units(1), []
+    for done, (part, trace, seen) in enumerate(executor.map(total, shards), 1):
+        if fit_seed is not None:
+            earlier = whole.integrals.take(seen, mode="clip")  # A cue's does not matter.
+            expected = np.diff(trace.expected, prepend=0) * unit
+            traces.append(Trace(trace.rates, (trace.integrals + earlier) * unit, expected))
         whole = _Totals(*map(np.add, whole, part))
         progress("Scoring", done, len(shards))
 
-    expected = whole.integrals * sequences.clock.units(1)
+    expected = whole.integrals * unit
     columns = (whole.events, expected, whole.log_rates - expected)
+    fit = None
+    if fit_seed is not None:
+        fit = goodness_of_fit(
+            sequences, Trace(*map(np.concatenate, zip(*traces, strict=True))), fit_seed
+        )
     return Score(
+        fit=fit,
         labels=list(map(LabelScore, labels, *(column.tolist() for column in columns))),
         sequences=len(sequences.starts),
         unknown_labels=unknown,
@@ -111,7 +137,10 @@ def score(model: Model, sequences: Sequences, executor: Executor, progress: Prog
 
 
 @kernel
-def _total_by_label(shard: Shard, process: Process, blank: Words, totals: _Totals) -> None:
+def _total_by_label(
+    shard: Shard, process: Process, blank: Words, totals: _Totals, trace: Trace
+) -> None:
+    """`trace` gets running sums over the shard, in ticks."""
     tracker, rates = process.tracker, process.walk.rates
     for sequence in range(len(shard.starts)):
         now, last_row = shard.starts[sequence], shard.offsets[sequence + 1]
@@ -130,7 +159,10 @@ def _total_by_label(shard: Shard, process: Process, blank: Words, totals: _Total
                 totals.events[label] += 1
                 totals.impossible[label] += rates[label] == 0
                 totals.log_rates[label] += np.log(rates[label])
+                trace.rates[row], trace.integrals[row] = rates[label], totals.integrals[label]
             take_event(tracker)
+        for integral in totals.integrals:
+            trace.expected[sequence] += integral
 
 
 @step
