@@ -97,7 +97,7 @@ def _grow(columns: Columns, criterion: Criterion, stack: _Stack, nodes: NDArray[
         answer_on_top = _split_rows(holds, stack.rows[top], stack.rows[top + 1])
         sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
         first, last = stack.spans[top, 0], stack.spans[top, 1]
-        middle = first + _split_events(holds, answer_on_top, stack.events[first:last])
+        middle = first + split_events(holds, answer_on_top, stack.events[first:last])
         sum_counts(columns, stack.events[first:middle], stack.tally, stack.counts[top + 1])
         for column in range(stack.counts.shape[1]):
             stack.exposures[top, column] -= stack.exposures[top + 1, column]
@@ -156,7 +156,7 @@ def _split_rows(holds: Words, rows: Words, smaller: Words) -> bool:
 
 
 @step
-def _split_events(holds: Words, answer: bool, events: NDArray[np.int64]) -> int:
+def split_events(holds: Words, answer: bool, events: NDArray[np.int64]) -> int:
     """Bring the lines with `answer` to the front, and say how many they are."""
     front = 0
     for line in range(len(events)):

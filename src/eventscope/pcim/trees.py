@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.pcim.growth import LEAF, grow_tree
-from eventscope.pcim.histograms import index_columns
+from eventscope.pcim.histograms import Columns, index_columns
 from eventscope.pcim.model import Leaf, Prior, Split, Tree
 from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
 from eventscope.workers import Executor
@@ -15,46 +16,51 @@ from eventscope.workers import Executor
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
     columns = index_columns(study.states, len(study.tests))
-    # A prior that weighed more than the shortest window would hide the fastest effects.
-    widths = [far - near for near, far in study.candidates.windows if far < math.inf]
-    prior_time = study.prior_time or min(widths, default=study.exposure * 1e-6)
-    # A count names its cause and lag, so it is kept unless another test is clearly better.
-    counts = len(study.tests) - len(study.candidates.others)
-
-    def grow(label: int) -> Fitted:
-        prior = Prior(study.prior_rates[label], prior_time)
-        nodes = grow_tree(
-            columns,
-            study.seen[label],
-            prior.shape,
-            prior.time / study.unit,
-            math.log(study.kappa),
-            counts,
-        )
-        tree = _tree(nodes, study, prior)
-        return Fitted(tree, [], prior, _log_likelihood(tree))
-
-    return executor.map(grow, range(len(study.seen)))
+    return executor.map(lambda label: fit_tree(study, columns, label), range(len(study.seen)))
 
 
-def _tree(nodes: NDArray[np.void], study: Study, prior: Prior) -> Tree:
-    unseen = 0 if study.settings.as_published else UNSEEN
+def fit_tree(study: Study, columns: Columns, label: int) -> Fitted:
+    prior = leaf_prior(study, study.prior_rates[label])
+    nodes = grow_tree(
+        columns, study.seen[label], prior.shape, prior.time / study.unit, math.log(study.kappa)
+    )
     tree: Tree = []
     for test, yes, count, steps, gain in nodes.tolist():
         if test == LEAF:
-            rate = (prior.shape + (count or unseen)) / (prior.time + steps * study.unit)
-            tree.append(Leaf(rate, count, steps * study.unit))
+            exposure = steps * study.unit
+            tree.append(Leaf(leaf_rate(study, prior, count, exposure), count, exposure))
         else:
             tree.append(Split(study.tests[test], yes, yes + 1, round(gain, 3)))
-    return tree
+    return fitted(tree, prior)
 
 
-def _log_likelihood(tree: Tree) -> float:
-    return math.fsum(
+def leaf_prior(study: Study, rate: float) -> Prior:
+    # A prior that weighed more than the shortest window would hide the fastest effects.
+    widths = [far - near for near, far in study.candidates.windows if far < math.inf]
+    return Prior(rate, study.prior_time or min(widths, default=study.exposure * 1e-6))
+
+
+def leaf_rate(study: Study, prior: Prior, count: int, exposure: float) -> float:
+    unseen = 0 if study.settings.as_published else UNSEEN
+    return (prior.shape + (count or unseen)) / (prior.time + exposure)
+
+
+def leaf_scores(prior: Prior, counts: Any, exposures: Any) -> NDArray[np.float64]:
+    """The log marginal likelihood of leaves, without kappa."""
+    from scipy.special import gammaln  # Plain trees need not wait for scipy.
+
+    shapes = prior.shape + counts
+    constant = prior.shape * math.log(prior.time) - math.lgamma(prior.shape)
+    return np.asarray(constant + gammaln(shapes) - shapes * np.log(prior.time + exposures))
+
+
+def fitted(tree: Tree, prior: Prior) -> Fitted:
+    log_likelihood = math.fsum(
         (leaf.count or 0) * math.log(leaf.rate) - leaf.rate * (leaf.exposure or 0)
         for leaf in tree
         if isinstance(leaf, Leaf)
     )
+    return Fitted(tree, [], prior, log_likelihood)
 
 
 TREES = Kind(lambda candidates, _: candidates.tests(), _fit, has_thresholds=True)
