@@ -77,17 +77,25 @@ class PCIM:
     def settings(self) -> Settings:
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
-    def fit(self, events: Any, progress: Progress = silent) -> Self:
-        """Learn from `Events`, or from anything that `read` takes."""
+    def fit(self, events: Any, progress: Progress = silent, *, validation: Any = None) -> Self:
+        """Learn from `Events`, or from anything that `read` takes.
+
+        A boosted model is stopped early on `validation`, read with the same roles, if it is given.
+        """
         settings = self.settings
         if not isinstance(events, Events):
             events = read(events, needs=("sequences",))
-        model, self.notes = learn(events.sequences(), settings, Threads(self.threads), progress)
         roles = {
             role: value if isinstance(value, str) else ",".join(value) or "none"
             for role in ROLES
             if (value := getattr(events.options, role)) is not None
         }
+        sequences, held = events.sequences(), None
+        if validation is not None:
+            blank = Model(events.clock, {name: [] for name in sequences.label_names}, roles=roles)
+            held = read_for_model(blank, validation, None, {}).sequences()
+            held = replace(held, linked=held.linked or sequences.linked)
+        model, self.notes = learn(sequences, settings, Threads(self.threads), progress, held)
         self._model = replace(model, roles=roles)
         return self
 

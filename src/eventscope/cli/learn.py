@@ -13,14 +13,17 @@ def learn(
     learning: Learning,
     reading: Input,
     common: Common,
+    validation: Annotated[
+        str | None, option("FILE", "Other events, on which --kind boosted is stopped early.")
+    ] = None,
 ) -> None:
     """Learn what triggers what, and save the model."""
-    check_output(output, [*files, reading.spans, reading.links])
+    check_output(output, [*files, reading.spans, reading.links, validation])
     with running(common) as progress:
         from eventscope.api.pcim import PCIM
 
         model = PCIM(**vars(learning), seed=common.seed, threads=common.threads)
-        model.fit(read_events(files, reading, "sequences"), progress)
+        model.fit(read_events(files, reading, "sequences"), progress, validation=validation)
         model.save(output)
     remark(*model.notes)
     summary = model.summary()

@@ -79,7 +79,9 @@ class Input:
 
 @dataclass
 class Learning:
-    kind: Annotated[str, option("tree|poisson-net", "The kind of model.")] = "tree"
+    kind: Annotated[
+        str, option("KIND", "tree, graph, conjoint, boosted or poisson-net.", "--kind")
+    ] = "tree"
     tests: Annotated[
         str | None,
         option("A,B", "What trees may ask: count, last, calendar, covariate, neighbour."),

@@ -41,6 +41,8 @@ def rules(
         say("")
     if model.features:
         say("At rest, no event is in any of a label's windows. Different causes' factors multiply.")
+    if model.sums:
+        say("These rules are a summary. Scores and forecasts use the model's many finer trees.")
     say("Rules predict. They do not prove that one event causes another.")
 
 

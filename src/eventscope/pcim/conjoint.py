@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.pcim.bits import Words
+from eventscope.pcim.context_tests import LastTest
 from eventscope.pcim.histograms import index_columns, new_tally, sum_counts, sum_exposures
-from eventscope.pcim.model import Leaf, Split, Tree
+from eventscope.pcim.model import Leaf, Split, Tree, cause, window
 from eventscope.pcim.study import Fitted, Study
 from eventscope.pcim.trees import TREES, fitted, leaf_prior, leaf_rate, leaf_scores
 from eventscope.workers import Executor
@@ -85,7 +86,9 @@ class _Growth:
             leaf_scores(self.prior, sums[_COUNTS], self._time(sums)) for sums in (yes, no, whole)
         )
         # Sums of floats leave crumbs of exposure on a side that has none.
-        empty = [(sums[_COUNTS] == 0) & (sums[_STEPS] <= 1e-12 * whole[_STEPS]) for sums in (yes, no)]
+        empty = [
+            (sums[_COUNTS] == 0) & (sums[_STEPS] <= 1e-12 * whole[_STEPS]) for sums in (yes, no)
+        ]
         gains = first + second - unsplit + math.log(self.study.kappa)
         return np.where(empty[0] | empty[1], -math.inf, gains)
 
@@ -139,8 +142,8 @@ def _questions(study: Study) -> NDArray[np.intp]:
     numbers = {label: number for number, label in enumerate(study.sequences.label_names)}
     own: dict[object, NDArray[np.intp]] = {}
     for index, test in enumerate(study.tests):
-        if (label := getattr(test, "label", None)) in numbers:
-            form = type(test), test._replace(label="")
+        if (label := cause(test)) is not None:
+            form = type(test), test.back if isinstance(test, LastTest) else window(test)
             own.setdefault(form, np.full(len(numbers), _UNASKED))[numbers[label]] = index
     plain = np.tile(np.arange(len(study.tests)), (len(numbers), 1))
     return np.column_stack([*own.values(), plain])

@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from eventscope.errors import InputError
 from eventscope.events.clock import Scale
 from eventscope.events.views import Sequences
-from eventscope.pcim.candidates import Candidates, candidate_sets
+from eventscope.pcim.boosted.kind import BOOSTED
+from eventscope.pcim.candidates import MAX_TABLE_BYTES, Candidates, candidate_sets
+from eventscope.pcim.conjoint import CONJOINT
 from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
+from eventscope.pcim.merging import GRAPHS
 from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.shards import scored_rows, total_exposure
-from eventscope.pcim.states import StateTable, TableTooLargeError, build_table
-from eventscope.pcim.study import UNSEEN, Kind, Study
+from eventscope.pcim.states import TableTooLargeError, build_table
+from eventscope.pcim.study import UNSEEN, Kind, Study, Swept
 from eventscope.pcim.tracker import compile_basis
 from eventscope.pcim.trees import TREES
 from eventscope.progress import Progress
@@ -30,7 +33,13 @@ from eventscope.workers import Executor
 # The default kappa keeps the chance of any split, where labels are independent, under this.
 FALSE_SPLITS = 0.05
 
-_KINDS = {"tree": TREES, "poisson-net": NETS}
+_KINDS = {
+    "tree": TREES,
+    "graph": GRAPHS,
+    "conjoint": CONJOINT,
+    "boosted": BOOSTED,
+    "poisson-net": NETS,
+}
 
 
 class Learned(NamedTuple):
@@ -39,7 +48,11 @@ class Learned(NamedTuple):
 
 
 def learn(
-    sequences: Sequences, settings: Settings, executor: Executor, progress: Progress
+    sequences: Sequences,
+    settings: Settings,
+    executor: Executor,
+    progress: Progress,
+    validation: Sequences | None = None,
 ) -> Learned:
     clock, kind = sequences.clock, _KINDS[settings.kind]
     labels, pools = pool_rare_labels(sequences)
@@ -48,20 +61,21 @@ def learn(
     label_rows = rows_by_label(sequences, scored_rows(sequences))
     _check_learnable(exposure, label_rows)
     prior_time = settings.given_prior_time(clock)
-    candidates, tests, table = _sweep(sequences, settings, kind, executor, progress)
+    candidates, tests, swept = _sweep(sequences, settings, kind, executor, progress)
     study = Study(
         settings=settings,
         candidates=candidates,
         tests=tests,
-        states=table.states,
-        seen=[table.event_states[rows] for rows in label_rows],
-        unit=clock.units(table.exposure_ticks),
+        **swept._asdict(),
         exposure=exposure,
         prior_rates=[
             settings.prior_rate or (len(rows) or UNSEEN) / exposure for rows in label_rows
         ],
         prior_time=prior_time,
         kappa=settings.kappa or FALSE_SPLITS / max(candidates.size * len(labels), 1),
+        sequences=sequences,
+        validation=validation and relabel(validation, labels, pools)[0],
+        sweep=lambda other: _swept(other, tests, executor, progress, MAX_TABLE_BYTES),
     )
     fits = {}
     for label, fit in zip(labels, kind.fit(study, executor), strict=True):
@@ -73,6 +87,8 @@ def learn(
         trees={label: fit.tree for label, fit in fits.items()},
         features={label: fit.features for label, fit in fits.items() if fit.features},
         ceilings={label: fit.ceiling for label, fit in fits.items() if fit.ceiling},
+        sums={label: fit.sum for label, fit in fits.items() if fit.sum},
+        common=next((fit.common for fit in fits.values() if fit.common), []),
         priors={label: fit.prior for label, fit in fits.items()},
         batches={
             label: _tally(sequences.sizes[rows])
@@ -96,7 +112,10 @@ def learn(
             "kappa": study.kappa,
         },
     )
-    return Learned(model, _notes(model, candidates, settings))
+    notes = _notes(model, candidates, settings)
+    if validation and not model.sums:
+        notes.append("--validation was not used: only --kind boosted has anything to stop early.")
+    return Learned(model, notes)
 
 
 def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> None:
@@ -114,21 +133,33 @@ def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> Non
 
 def _sweep(
     sequences: Sequences, settings: Settings, kind: Kind, executor: Executor, progress: Progress
-) -> tuple[Candidates, Sequence[Test], StateTable]:
+) -> tuple[Candidates, Sequence[Test], Swept]:
     """The first set of candidates whose state table fits, their tests, and that table."""
     if not kind.has_thresholds:
         settings = replace(settings, thresholds=1, tests="count")
     for candidates in candidate_sets(sequences, settings):
         tests = kind.tests(candidates, sequences)
-        basis = compile_basis(tests, sequences.label_names, sequences.clock, Period.of(sequences))
-        cued = with_cues(sequences, tests)
         try:
-            table = build_table(cued, basis, executor, progress, candidates.max_bytes)
+            swept = _swept(sequences, tests, executor, progress, candidates.max_bytes)
         except TableTooLargeError:
             continue
-        own = table.event_states[cued.labels < len(sequences.label_names)]
-        return candidates, tests, table._replace(event_states=own)
+        return candidates, tests, swept
     raise TableTooLargeError(candidates.max_bytes)
+
+
+def _swept(
+    sequences: Sequences,
+    tests: Sequence[Test],
+    executor: Executor,
+    progress: Progress,
+    max_bytes: int,
+) -> Swept:
+    basis = compile_basis(tests, sequences.label_names, sequences.clock, Period.of(sequences))
+    cued = with_cues(sequences, tests)
+    table = build_table(cued, basis, executor, progress, max_bytes)
+    own = table.event_states[cued.labels < len(sequences.label_names)]
+    seen = [own[rows] for rows in rows_by_label(sequences, scored_rows(sequences))]
+    return Swept(table.states, seen, sequences.clock.units(table.exposure_ticks))
 
 
 def _tally(sizes: NDArray[np.int64]) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """A model file, checked and read. People write these by hand, so nothing in it is trusted."""
 
 import json
+import math
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +20,7 @@ from eventscope.pcim.model import (
     Model,
     Prior,
     Split,
+    Sum,
     Tree,
     cause,
 )
@@ -41,6 +43,8 @@ class _Feature(Window):
 
 class _Node(Part):
     rate: Amount | None = None
+    factor: PositiveAmount | None = None
+    shared: Annotated[Count, Field(gt=0)] | None = None
     count: Count | None = None
     exposure: Amount | None = None
     test: StoredTest | None = None
@@ -53,11 +57,24 @@ class _Node(Part):
     def _has_one_form(self) -> Self:
         given = {key for key, value in vars(self).items() if value is not None}
         forms = ({"rate"}, {"rate", "count", "exposure"}, {"test", "yes", "no"}, {"subtree"})
-        if given - {"gain"} not in forms:
+        if given - {"gain", "shared" if self.rate is not None else ""} not in (*forms, {"factor"}):
             raise ValueError(
                 "a node holds a rate (with both count and exposure, or neither), "
-                "or a test with yes and no, or a subtree"
+                "or a test with yes and no, or a subtree, or in a sum a factor"
             )
+        return self
+
+
+class _Sum(Part):
+    rate: Amount
+    ceiling: Amount
+    follows_common: bool = False
+    trees: list[_Node]
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.ceiling < self.rate:
+            raise ValueError("the ceiling must be no less than the rate")
         return self
 
 
@@ -77,6 +94,8 @@ class _File(Part):
     subtrees: dict[str, _Node] = Field({})
     features: dict[str, list[_Feature]] = Field({})
     ceilings: dict[str, PositiveAmount] = Field({})
+    sums: dict[str, _Sum] = Field({})
+    common: list[_Node] = Field([])
     priors: dict[str, _Prior] = Field({})
     batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = Field({})
     pools: dict[str, list[str]] = Field({})
@@ -117,12 +136,16 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 def _model(file: _File) -> Model:
     unused = dict(file.subtrees)
     trees = {label: _flattened(root, unused) for label, root in file.trees.items()}
-    tests = [node.test for tree in trees.values() for node in tree if isinstance(node, Split)]
+    common = [_flattened(root, unused, "factor") for root in file.common]
+    sums = {label: _sum(label, own, file, common, unused) for label, own in file.sums.items()}
+    planted = [*trees.values(), *common, *(tree for own in sums.values() for tree in own.trees)]
+    tests = [node.test for tree in planted for node in tree if isinstance(node, Split)]
+    _check_shared(trees)
     if file.clock != "date" and any(isinstance(test, CalendarTest) for test in tests):
         raise ValueError('a calendar test needs "clock": "date"')
     tested = [label for test in tests if (label := cause(test)) is not None]
     tested += [feature.label for own in file.features.values() for feature in own]
-    for label in [*tested, *file.features, *file.priors, *file.batches, *file.pools]:
+    for label in [*tested, *file.features, *sums, *file.priors, *file.batches, *file.pools]:
         if label not in trees:
             raise ValueError(f"the label {quoted(label)} is used, but has no entry in trees")
     for label, ceiling in file.ceilings.items():
@@ -139,6 +162,8 @@ def _model(file: _File) -> Model:
             if own
         },
         ceilings=file.ceilings,
+        sums=sums,
+        common=common,
         priors={label: Prior(prior.rate, prior.time) for label, prior in file.priors.items()},
         batches=file.batches,
         pools=file.pools,
@@ -156,15 +181,35 @@ def _features(label: str, given: list[_Feature], tree: Tree) -> list[Feature]:
         for each in given
     ]
     reach = sum(abs(each.weight) * each.value(FEATURE_COUNTS[-1]) for each in features)
-    if not reach <= _MAX_LOG_FACTORS:
-        raise ValueError(
-            f"the features of {quoted(label)} could move its log rate by over "
-            f"{_MAX_LOG_FACTORS:,.0f}; give them smaller weights"
-        )
+    _check_reach(reach, f"the features of {quoted(label)}", "give them smaller weights")
     return features
 
 
-def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
+def _sum(label: str, given: _Sum, file: _File, common: list[Tree], unused: dict[str, _Node]) -> Sum:
+    if file.features.get(label):
+        raise ValueError(f"{quoted(label)} may have features or a sum, but not both")
+    trees = [_flattened(root, unused, "factor") for root in given.trees]
+    reach = sum(
+        max(abs(math.log(node.rate)) for node in tree if isinstance(node, Leaf))
+        for tree in trees + common
+    )
+    _check_reach(reach, f"the sum of {quoted(label)}", "give it factors nearer to 1")
+    return Sum(given.rate, given.ceiling, trees, given.follows_common)
+
+
+def _check_reach(reach: float, terms: str, cure: str) -> None:
+    if not reach <= _MAX_LOG_FACTORS:
+        raise ValueError(f"{terms} could move its log rate by over {_MAX_LOG_FACTORS:,.0f}; {cure}")
+
+
+def _check_shared(trees: dict[str, Tree]) -> None:
+    rates: dict[int, float] = {}
+    for leaf in (node for tree in trees.values() for node in tree if isinstance(node, Leaf)):
+        if leaf.shared and rates.setdefault(leaf.shared, leaf.rate) != leaf.rate:
+            raise ValueError(f'the leaves with "shared": {leaf.shared} must have one rate')
+
+
+def _flattened(root: _Node, unused: dict[str, _Node], amount: str = "rate") -> Tree:
     """Takes each subtree out of `unused` as it is met, which also rules out cycles."""
     tree: Tree = []
     queue = [root]
@@ -176,6 +221,8 @@ def _flattened(root: _Node, unused: dict[str, _Node]) -> Tree:
         if node.test and node.yes and node.no:
             tree.append(Split(node.test.test, len(queue), len(queue) + 1, node.gain))
             queue += [node.yes, node.no]
+        elif (value := getattr(node, amount)) is None:
+            raise ValueError("a leaf holds a factor in sums and common, and a rate in trees")
         else:
-            tree.append(Leaf(node.rate or 0.0, node.count, node.exposure))
+            tree.append(Leaf(value, node.count, node.exposure, node.shared))
     return tree

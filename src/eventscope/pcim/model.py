@@ -66,6 +66,7 @@ class Leaf:
     rate: float
     count: int | None = None  # what it was learned from; unknown in a hand-written model
     exposure: float | None = None
+    shared: int | None = None  # leaves with one number have one rate, fitted to all their events
 
 
 # The root comes first, and every node before its children.
@@ -99,6 +100,16 @@ class Feature:
         return math.log1p(count / (self.per or width))
 
 
+@dataclass(frozen=True)
+class Sum:
+    """A rate, times a factor from each of many trees: the `rate` of the leaf that holds."""
+
+    rate: float
+    ceiling: float  # on the product
+    trees: list[Tree]
+    follows_common: bool = False
+
+
 class Prior(NamedTuple):
     """A Gamma prior on a leaf's rate: as if `rate` had been seen for `time`."""
 
@@ -116,6 +127,9 @@ class Model:
     trees: dict[str, Tree]
     features: dict[str, list[Feature]] = field(default_factory=dict)  # they scale a tree's rate
     ceilings: dict[str, float] = field(default_factory=dict)  # but to no more than these rates
+    # A label with a sum takes its rate from that. Its entry in `trees` is a summary for people.
+    sums: dict[str, Sum] = field(default_factory=dict)
+    common: list[Tree] = field(default_factory=list)  # further trees of the sums that follow them
     priors: dict[str, Prior] = field(default_factory=dict)
     # For labels that came in batches: how many arrivals there were of each size.
     batches: dict[str, dict[int, int]] = field(default_factory=dict)
@@ -128,7 +142,7 @@ class Model:
     @property
     def leaves(self) -> int:
         """The number of rules. A feature counts as one, since it too is one parameter."""
-        return sum((len(tree) + 1) // 2 for tree in self.trees.values()) + self.feature_count
+        return sum(len(rule_places(tree)) for tree in self.trees.values()) + self.feature_count
 
     @property
     def feature_count(self) -> int:
@@ -154,7 +168,19 @@ class Model:
         return asked | {feature.label for feature in self.features.get(label, [])}
 
     def tests(self, label: str) -> list[Test]:
-        return [node.test for node in self.trees[label] if isinstance(node, Split)]
+        trees = [self.trees[label]]
+        if own := self.sums.get(label):
+            trees += own.trees + (self.common if own.follows_common else [])
+        return [node.test for tree in trees for node in tree if isinstance(node, Split)]
+
+
+def rule_places(tree: Tree) -> list[list[int]]:
+    """The places of the leaves, with those that share a rate together."""
+    places: dict[tuple[bool, int], list[int]] = {}
+    for place, node in enumerate(tree):
+        if isinstance(node, Leaf):
+            places.setdefault((node.shared is None, node.shared or place), []).append(place)
+    return list(places.values())
 
 
 def paths(tree: Tree) -> Iterator[tuple[int, list[Condition]]]:

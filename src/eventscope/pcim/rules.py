@@ -6,7 +6,17 @@ from dataclasses import dataclass, replace
 
 from eventscope.errors import SettingsError
 from eventscope.pcim.context_tests import LastTest
-from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Tree, paths, window
+from eventscope.pcim.model import (
+    CountTest,
+    Leaf,
+    Model,
+    Prior,
+    Split,
+    Tree,
+    paths,
+    rule_places,
+    window,
+)
 from eventscope.pcim.net.lone_events import LoneEvent, lone_events
 from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event, spoken_trigger
 from eventscope.text import counted, figure, quoted
@@ -50,9 +60,10 @@ class Effect:
 def rules(model: Model, target: str | None = None) -> list[Rule]:
     """Label by label, the highest rate first."""
     labels = list(model.trees) if target is None else [known_label(model, target, "--target")]
-    found = []
+    found, pooled = [], _pooled(model)
     for label in labels:
-        own = _net_rules(model, label) if label in model.features else _tree_rules(model, label)
+        net = label in model.features
+        own = _net_rules(model, label) if net else _tree_rules(model, label, pooled)
         found += sorted(own, key=lambda rule: -rule.rate)
     return found
 
@@ -104,7 +115,24 @@ def _base(model: Model, label: str) -> Leaf:
     return base
 
 
-def _tree_rules(model: Model, label: str) -> list[Rule]:
+def _pooled(model: Model) -> dict[int | None, Leaf]:
+    """The leaves that share a rate, in any tree, as one."""
+    sharing: dict[int | None, list[Split | Leaf]] = {}
+    for node in (node for tree in model.trees.values() for node in tree):
+        if isinstance(node, Leaf) and node.shared:
+            sharing.setdefault(node.shared, []).append(node)
+    return {shared: _as_one(leaves) for shared, leaves in sharing.items()}
+
+
+def _as_one(nodes: list[Split | Leaf]) -> Leaf:
+    leaves = [node for node in nodes if isinstance(node, Leaf)]
+    if any(leaf.count is None for leaf in leaves):
+        return replace(leaves[0], count=None, exposure=None)
+    count, exposure = sum(x.count or 0 for x in leaves), sum(x.exposure or 0 for x in leaves)
+    return replace(leaves[0], count=count, exposure=exposure)
+
+
+def _tree_rules(model: Model, label: str, pooled: dict[int | None, Leaf]) -> list[Rule]:
     # Only this function needs scipy, which takes as long to import as learning takes to run.
     from scipy.special import gammaincinv
 
@@ -112,15 +140,16 @@ def _tree_rules(model: Model, label: str) -> list[Rule]:
     prior = model.priors.get(label, Prior(0, 0))
     total_count, total_exposure = _totals(tree)[0]
     mean = total_count / total_exposure if total_exposure > 0 else math.nan
-    found = []
-    for place, path in paths(tree):
-        leaf = tree[place]
-        if not isinstance(leaf, Leaf):
-            continue
-        rule = Rule(label, spoken_conditions(path, model.scale), leaf.rate, batch=batch)
+    found, leading = [], dict(paths(tree))
+    for places in rule_places(tree):
+        leaf = _as_one([tree[place] for place in places])
+        ways = [spoken_conditions(leading[place], model.scale) for place in places]
+        when = " or ".join(f"({way})" for way in ways) if len(ways) > 1 else ways[0]
+        rule = Rule(label, when, leaf.rate, batch=batch)
         if leaf.count is not None and leaf.exposure is not None:
             rule = replace(rule, count=leaf.count, exposure=leaf.exposure)
-            shape, time = prior.shape + leaf.count, prior.time + leaf.exposure
+            whole = pooled.get(leaf.shared, leaf)
+            shape, time = prior.shape + (whole.count or 0), prior.time + (whole.exposure or 0)
             if time > 0:
                 # Garwood's interval. The posterior's own would call an empty leaf certain.
                 low = float(gammaincinv(shape, 0.025)) if shape > 1e-3 else 0.0

@@ -18,6 +18,11 @@ def model_text(model: Model) -> str:
         "subtrees": subtrees,
         "features": {label: list(map(_feature, own)) for label, own in model.features.items()},
         "ceilings": model.ceilings,
+        "sums": {
+            label: vars(own) | {"trees": [_nested(tree, subtrees, "factor") for tree in own.trees]}
+            for label, own in model.sums.items()
+        },
+        "common": [_nested(tree, subtrees, "factor") for tree in model.common],
         "priors": {label: prior._asdict() for label, prior in model.priors.items()},
         "batches": model.batches,
         "pools": model.pools,
@@ -60,11 +65,11 @@ def _feature(feature: Feature) -> dict[str, Any]:
     return _known(feature) | {"far": _far(feature.far)}
 
 
-def _nested(tree: Tree, subtrees: dict[str, Any]) -> dict[str, Any]:
+def _nested(tree: Tree, subtrees: dict[str, Any], amount: str = "rate") -> dict[str, Any]:
     written: list[dict[str, Any]] = [{} for _ in tree]
     depths = [0] * len(tree)
     for place, node in enumerate(tree):
-        fields = _known(node)
+        fields = {amount if key == "rate" else key: value for key, value in _known(node).items()}
         if not isinstance(node, Leaf):
             fields["test"] = _test(node.test)
             for side in ("yes", "no"):
@@ -82,7 +87,7 @@ _on_one_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def _laid_out(value: Any, indent: str) -> str:
-    """Indented JSON with a test, a leaf or a feature to a line."""
+    """Indented JSON with a test, a leaf, a feature or a tree of a sum to a line."""
     inner = indent + "  "
     if isinstance(value, list) and any(isinstance(item, dict) for item in value):
         return "[\n" + ",\n".join(inner + _on_one_line(item) for item in value) + f"\n{indent}]"

@@ -12,7 +12,7 @@ from eventscope.text import quoted
 
 Window = tuple[float, float]
 
-KINDS = ("tree", "poisson-net")
+KINDS = ("tree", "graph", "conjoint", "boosted", "poisson-net")
 FEATURES = ("count", "density")
 TEST_KINDS = ("count", "last", "calendar", "covariate", "neighbour")
 MAX_WINDOWS = 1_000

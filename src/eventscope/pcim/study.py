@@ -8,13 +8,21 @@ from numpy.typing import NDArray
 
 from eventscope.events.views import Sequences
 from eventscope.pcim.candidates import Candidates
-from eventscope.pcim.model import Feature, Prior, Test, Tree
+from eventscope.pcim.model import Feature, Prior, Sum, Test, Tree
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.states import States
 from eventscope.workers import Executor
 
 # Events that are supposed where none were seen, so that the first to come is not ruled out.
 UNSEEN = 0.5
+
+
+class Swept(NamedTuple):
+    """The state table of some events. The fields are as in `Study`."""
+
+    states: States
+    seen: list[NDArray[np.int32]]
+    unit: float
 
 
 class Study(NamedTuple):
@@ -28,6 +36,9 @@ class Study(NamedTuple):
     prior_rates: list[float]  # by label
     prior_time: float | None  # None leaves it to the kind
     kappa: float
+    sequences: Sequences
+    validation: Sequences | None  # with the same labels
+    sweep: Callable[[Sequences], Swept]  # for the same tests, of other events
 
 
 class Fitted(NamedTuple):
@@ -38,6 +49,8 @@ class Fitted(NamedTuple):
     prior: Prior
     log_likelihood: float
     ceiling: float | None = None
+    sum: Sum | None = None
+    common: list[Tree] | None = None
 
 
 class Kind(NamedTuple):

@@ -21,9 +21,10 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
 
 def fit_tree(study: Study, columns: Columns, label: int) -> Fitted:
     prior = leaf_prior(study, study.prior_rates[label])
-    nodes = grow_tree(
-        columns, study.seen[label], prior.shape, prior.time / study.unit, math.log(study.kappa)
-    )
+    # A count names its cause and lag, so it is kept unless another test is clearly better.
+    counts = study.candidates.size - len(study.candidates.others)
+    time, log_kappa = prior.time / study.unit, math.log(study.kappa)
+    nodes = grow_tree(columns, study.seen[label], prior.shape, time, log_kappa, counts)
     tree: Tree = []
     for test, yes, count, steps, gain in nodes.tolist():
         if test == LEAF:

@@ -1,11 +1,12 @@
 """The events that say when to stop boosting, and a state table that holds them too."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.errors import InputError
 from eventscope.events.views import Sequences
 from eventscope.pcim.boosted.rounds import Vector
 from eventscope.pcim.boundaries import MANY_SEQUENCES
@@ -44,25 +45,35 @@ def divide(study: Study) -> Division:
         distinct, counts = np.unique(all_seen, return_counts=True)
         counts -= np.bincount(distinct.searchsorted(held_seen), minlength=len(counts))
         rest.append(distinct.repeat(counts))
+    whole = Portion(_times(states.exposures, study.unit), study.seen)
     return Division(
         states,
-        whole=Portion(states.exposures * study.unit, study.seen),
-        fitted=Portion((states.exposures - steps).clip(0) * study.unit, rest),
-        held=Portion(steps * study.unit, seen),
+        whole,
+        fitted=Portion(_times((states.exposures - steps).clip(0), study.unit), rest),
+        held=Portion(_times(steps, study.unit), seen),
     )
+
+
+def _times(steps: NDArray[Any], unit: float) -> Vector:
+    return steps.astype(np.float64) * unit
 
 
 def _beside(study: Study, other: Swept) -> Division:
     """The rows of the other events go below the study's, with no exposure to learn from."""
     own, more = study.states, other.states
+    if not any(map(len, other.seen)):
+        raise InputError(
+            "--validation has no event to score with a label of the training events. "
+            "Give events like those, or leave it out."
+        )
     states = States(
         np.concatenate([own.keys, more.keys]),
         np.pad(own.exposures, (0, len(more.keys))),
         np.concatenate([own.offsets, own.offsets[-1] + more.offsets[1:]]),
         np.concatenate([own.codes, more.codes]),
     )
-    whole = Portion(states.exposures * study.unit, study.seen)
-    exposures = np.pad(more.exposures * other.unit, (len(own.keys), 0))
+    whole = Portion(_times(states.exposures, study.unit), study.seen)
+    exposures = np.pad(_times(more.exposures, other.unit), (len(own.keys), 0))
     held = Portion(exposures, [rows + len(own.keys) for rows in other.seen])
     return Division(states, whole, whole, held)
 

@@ -66,7 +66,9 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         if fitted is whole:
             return trial
         rate, rates = _scaled(evidence := _evidence(whole, labels), start)
-        return _Boosted(rate, list(islice(boost(columns, evidence, rates), len(trial.terms))), rates)
+        return _Boosted(
+            rate, list(islice(boost(columns, evidence, rates), len(trial.terms))), rates
+        )
 
     starts, common = [(flat, flat)], []
     if len(study.seen) > 1 and (trial := stopped(slice(None), flat)).terms:
@@ -118,7 +120,9 @@ def _trees(terms: list[Term], tests: Sequence[Test]) -> list[Tree]:
     return [
         [
             Leaf(factor) if test == LEAF else Split(tests[test], yes, yes + 1)
-            for test, yes, factor in zip(*(part.tolist() for part in (*shape, factors)), strict=True)
+            for test, yes, factor in zip(
+                *(part.tolist() for part in (*shape, factors)), strict=True
+            )
         ]
         for shape, factors in terms
     ]
