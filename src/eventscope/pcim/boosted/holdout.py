@@ -1,13 +1,14 @@
 """The events that say when to stop boosting, and a state table that holds them too."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.errors import InputError
 from eventscope.events.views import Sequences
+from eventscope.pcim.bits import Words
 from eventscope.pcim.boosted.rounds import Vector
 from eventscope.pcim.boundaries import MANY_SEQUENCES
 from eventscope.pcim.shards import scored_rows
@@ -15,6 +16,7 @@ from eventscope.pcim.states import States
 from eventscope.pcim.study import Study, Swept
 
 _PARTS = 5  # of which one is held out
+_RARITY = 1_000  # Silences weigh as much as one sequence, or at most one part in so many.
 
 
 class Portion(NamedTuple):
@@ -25,57 +27,93 @@ class Portion(NamedTuple):
 
 
 class Division(NamedTuple):
-    states: States
-    whole: Portion  # all the training events
-    fitted: Portion
+    states: States  # the study's rows come first
+    observed: Portion  # the training events
+    whole: Portion  # and with them the supposed silences
+    fitted: Portion  # less those held out
     held: Portion
 
 
 def divide(study: Study) -> Division:
+    silent = study.sweep(_fallen_silent(study.sequences))
+    parts = [Swept(study.states, study.seen, study.unit), _in_use(silent)]
     if study.validation is not None:
-        return _beside(study, study.sweep(study.validation))
-    states, held = study.states, study.sweep(_held_out(study.sequences))
-    by_key = np.argsort(states.keys)
-    # A state that is not in the table was met only in history, and has no time or events.
-    rows = by_key[states.keys[by_key].searchsorted(held.states.keys).clip(max=len(by_key) - 1)]
-    steps = np.bincount(rows, held.states.exposures * (held.unit / study.unit), len(by_key))
-    seen = [rows[own].astype(np.int32) for own in held.seen]
-    rest = []
-    for all_seen, held_seen in zip(study.seen, seen, strict=True):
-        distinct, counts = np.unique(all_seen, return_counts=True)
-        counts -= np.bincount(distinct.searchsorted(held_seen), minlength=len(counts))
-        rest.append(distinct.repeat(counts))
-    whole = Portion(_times(states.exposures, study.unit), study.seen)
-    return Division(
-        states,
-        whole,
-        fitted=Portion(_times((states.exposures - steps).clip(0), study.unit), rest),
-        held=Portion(_times(steps, study.unit), seen),
+        parts.append(study.sweep(study.validation))
+    states, (observed, silences, *other) = _stacked(parts)
+    supposed = study.exposure / max(len(study.sequences.starts), _RARITY)
+    silence = silences.exposures * (supposed / (silences.exposures.sum() or 1.0))
+    whole = Portion(observed.exposures + silence, study.seen)
+    if other:
+        if not any(map(len, other[0].seen)):
+            raise InputError(
+                "--validation has no event to score with a label of the training events. "
+                "Give events like those, or leave it out."
+            )
+        return Division(states, observed, whole, whole, other[0])
+    held = _on_rows(study.states.keys, study.sweep(_held_out(study.sequences)), len(states.keys))
+    rest = list(map(_without, study.seen, held.seen))
+    fitted = Portion((observed.exposures - held.exposures).clip(0) + silence, rest)
+    return Division(states, observed, whole, fitted, held)
+
+
+def _in_use(swept: Swept) -> Swept:
+    """Only the rows with exposure, of a table that has no events."""
+    states, used = swept.states, swept.states.exposures > 0
+    lengths = np.diff(states.offsets)
+    offsets = np.append(0, lengths[used].cumsum()).astype(np.uint32)
+    codes = states.codes[used.repeat(lengths)]
+    return swept._replace(states=States(states.keys[used], states.exposures[used], offsets, codes))
+
+
+def _stacked(parts: list[Swept]) -> tuple[States, list[Portion]]:
+    """One table below another. Only the first keeps its exposures there."""
+    tables = [part.states for part in parts]
+    keys, portions, first = np.concatenate([table.keys for table in tables]), [], 0
+    for table, seen, unit in parts:
+        exposures = np.zeros(len(keys))
+        exposures[first : first + len(table.keys)] = table.exposures * unit
+        portions.append(Portion(exposures, [rows + first for rows in seen]))
+        first += len(table.keys)
+    lengths = np.concatenate([np.zeros(1, np.uint32), *(np.diff(each.offsets) for each in tables)])
+    steps = np.pad(tables[0].exposures, (0, len(keys) - len(tables[0].keys)))
+    codes = np.concatenate([table.codes for table in tables])
+    return States(keys, steps, lengths.cumsum(dtype=np.uint32), codes), portions
+
+
+def _on_rows(keys: Words, part: Swept, size: int) -> Portion:
+    """Some of the training events, by the rows that have these keys."""
+    by_key = np.argsort(keys)
+    # A state that is not among them was met only in history, and has no time or events.
+    rows = by_key[keys[by_key].searchsorted(part.states.keys).clip(max=len(keys) - 1)]
+    exposures = np.bincount(rows, part.states.exposures * part.unit, size).astype(np.float64)
+    return Portion(exposures, [rows[own].astype(np.int32) for own in part.seen])
+
+
+def _without(seen: NDArray[np.int32], held: NDArray[np.int32]) -> NDArray[np.int32]:
+    distinct, counts = np.unique(seen, return_counts=True)
+    return distinct.repeat(counts - np.bincount(distinct.searchsorted(held), minlength=len(counts)))
+
+
+def _fallen_silent(sequences: Sequences) -> Sequences:
+    """Each sequence from one of its events on, had that and all later ones not come.
+
+    If every ticket in training was closed within 60 days, nothing tells how likely that is on the
+    61st. Without a little of this, a sum would expect it every hour for ever after.
+    """
+    offsets, counts = sequences.offsets, sequences.offsets[1:] - sequences.first_scored
+    shares = np.random.default_rng(0).random(len(counts))
+    cuts = sequences.first_scored + (shares * counts).astype(np.int64)
+    kept = np.arange(len(sequences.ticks)) < cuts.repeat(np.diff(offsets))
+    ends = np.cumsum(cuts - offsets[:-1])
+    return replace(
+        sequences,
+        ticks=sequences.ticks[kept],
+        labels=sequences.labels[kept],
+        sizes=sequences.sizes[kept],
+        offsets=np.append(0, ends),
+        first_scored=ends,
+        starts=np.where(counts > 0, np.append(sequences.ticks, 0)[cuts], sequences.ends),
     )
-
-
-def _times(steps: NDArray[Any], unit: float) -> Vector:
-    return steps.astype(np.float64) * unit
-
-
-def _beside(study: Study, other: Swept) -> Division:
-    """The rows of the other events go below the study's, with no exposure to learn from."""
-    own, more = study.states, other.states
-    if not any(map(len, other.seen)):
-        raise InputError(
-            "--validation has no event to score with a label of the training events. "
-            "Give events like those, or leave it out."
-        )
-    states = States(
-        np.concatenate([own.keys, more.keys]),
-        np.pad(own.exposures, (0, len(more.keys))),
-        np.concatenate([own.offsets, own.offsets[-1] + more.offsets[1:]]),
-        np.concatenate([own.codes, more.codes]),
-    )
-    whole = Portion(_times(states.exposures, study.unit), study.seen)
-    exposures = np.pad(_times(more.exposures, other.unit), (len(own.keys), 0))
-    held = Portion(exposures, [rows + len(own.keys) for rows in other.seen])
-    return Division(states, whole, whole, held)
 
 
 def _held_out(sequences: Sequences) -> Sequences:

@@ -22,6 +22,7 @@ from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
 from eventscope.pcim.trees import fit_tree
 from eventscope.workers import Executor
 
+COMMON = True
 MOST_ROUNDS = 500
 PATIENCE = 25  # rounds
 _WORTHWHILE = 0.2  # nats on the held-out events, for more rounds to count as better
@@ -55,7 +56,7 @@ def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    states, whole, fitted, held = divide(study)
+    states, observed, whole, fitted, held = divide(study)
     columns, flat = index_columns(states, len(study.tests)), np.ones(len(states.keys))
 
     def stopped(labels: slice, start: Vector) -> _Boosted:
@@ -71,7 +72,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         )
 
     starts, common = [(flat, flat)], []
-    if len(study.seen) > 1 and (trial := stopped(slice(None), flat)).terms:
+    if COMMON and len(study.seen) > 1 and (trial := stopped(slice(None), flat)).terms:
         final = refitted(slice(None), flat, trial)
         starts.append((trial.rates / trial.rate, final.rates / final.rate))
         common = _trees(final.terms, study.tests)
@@ -84,7 +85,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         # As for a net: no event was seen above this rate, and simulations cannot run away.
         ceiling = float(rates[study.seen[label]].max(initial=rate))
         return fit_tree(study, columns, label)._replace(
-            log_likelihood=_evidence(whole, own).log_likelihood(np.minimum(rates, ceiling)),
+            log_likelihood=_evidence(observed, own).log_likelihood(np.minimum(rates, ceiling)),
             sum=Sum(rate, ceiling, _trees(terms, study.tests), follows_common=bool(choice)),
             common=common if choice else None,
         )
