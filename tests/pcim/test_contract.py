@@ -9,24 +9,20 @@ import pytest
 import eventscope as es
 from eventscope.events.clock import Scale
 from eventscope.pcim.learning import learn
-from eventscope.pcim.model import CountTest, Leaf, Model, Split
+from eventscope.pcim.model import Model
 from eventscope.pcim.settings import KINDS, Settings
 from eventscope.progress import silent
 from eventscope.workers import Threads
 from tests.naive import boosted, net, pcim
-from tests.pcim.worlds import packed, random_sequences
+from tests.pcim.worlds import packed, random_sequences, stump
 
 SPAN = 100
-
-
-def after(cause, far, yes, no):
-    return [Split(CountTest(cause, 0.0, far, 1), 1, 2), Leaf(yes), Leaf(no)]
 
 
 TRUTH = es.PCIM.of(
     Model(
         Scale("number"),
-        {"A": after("A", 1, 0.6, 0.1), "B": after("A", 2, 0.8, 0.03), "C": after("C", 1, 0.6, 0.1)},
+        {"A": stump("A", 1, 0.6, 0.1), "B": stump("A", 2, 0.8, 0.03), "C": stump("C", 1, 0.6, 0.1)},
     )
 )
 
@@ -109,7 +105,10 @@ def test_the_unit_of_time_changes_nothing(kind, model, frame):
 
 @pytest.mark.parametrize("method", ["auto", "importance", "forward"])
 def test_forecasts_agree_with_simulation(model, method):
-    history, futures = pl.DataFrame({"sequence": "x", "time": [1.0, 8.5], "label": ["C", "A"]}), 20_000
+    history, futures = (
+        pl.DataFrame({"sequence": "x", "time": [1.0, 8.5], "label": ["C", "A"]}),
+        20_000,
+    )
     events = model.simulate(3, history, at=10, sequences=futures)
     share = events.filter(pl.col("time") > 11, label="B")["sequence"].n_unique() / futures
     row = model.forecast(history, "B in 1..3", at=10, method=method, samples=futures).row(

@@ -44,6 +44,10 @@ def random_tree(rng, splits, draw_rate=lambda rng: rng.exponential()):
     return tree
 
 
+def stump(cause, far, yes, no):
+    return [Split(CountTest(cause, 0.0, far, 1), 1, 2), Leaf(yes), Leaf(no)]
+
+
 def packed(sequences):
     rows = [event for sequence in sequences for event in sequence.events]
     offsets = np.cumsum([0] + [len(sequence.events) for sequence in sequences])

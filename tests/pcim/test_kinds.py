@@ -1,0 +1,188 @@
+"""What is particular to the kinds `graph`, `conjoint` and `boosted`."""
+
+import itertools
+import json
+import math
+
+import numpy as np
+import polars as pl
+import pytest
+
+import eventscope as es
+from eventscope.events.clock import Scale
+from eventscope.pcim.boosted import shapes
+from eventscope.pcim.growth import LEAF
+from eventscope.pcim.histograms import index_columns
+from eventscope.pcim.likelihood import score
+from eventscope.pcim.merging import best_runs
+from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Sum
+from eventscope.pcim.states import States
+from eventscope.progress import silent
+from eventscope.workers import Threads
+from tests.naive import boosted as naive
+from tests.pcim.worlds import LABELS, packed, random_sequences, random_tree, stump
+
+
+@pytest.fixture(params=range(6))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def simulated(trees, span, sequences, seed=0):
+    truth = es.PCIM.of(Model(Scale("number"), trees), seed=seed)
+    return es.read(truth.simulate(span, sequences=sequences), start=0, end=span)
+
+
+def test_no_cut_into_runs_scores_higher(rng):
+    exposures, prior = rng.uniform(1, 50, 7), Prior(0.5, 0.7)
+    counts = rng.poisson(exposures * np.sort(rng.exponential(size=7)))
+
+    def total(edges):
+        a, b = prior.shape, prior.time
+        runs = [(counts[i:j].sum(), exposures[i:j].sum()) for i, j in itertools.pairwise(edges)]
+        constant = math.log(0.1) + a * math.log(b) - math.lgamma(a)
+        return sum(constant + math.lgamma(a + c) - (a + c) * math.log(b + d) for c, d in runs)
+
+    cuts = (cut for size in range(7) for cut in itertools.combinations(range(1, 7), size))
+    best = max(([0, *cut, 7] for cut in cuts), key=total)
+    assert [0, *(run.stop for run in best_runs(counts, exposures, prior, 0.1))] == best
+
+
+def test_either_of_two_causes_is_one_rule_of_a_graph():
+    either = [
+        Split(CountTest("A", 0, 1, 1), 1, 2),
+        Leaf(1),
+        Split(CountTest("B", 0, 1, 1), 3, 4),
+        Leaf(1),
+        Leaf(0.05),
+    ]
+    events = simulated({"A": [Leaf(0.1)], "B": [Leaf(0.1)], "C": either}, 5000, 1)
+    tree, graph = (
+        es.PCIM(kind=k, windows="0..1").fit(events).rules("C") for k in ("tree", "graph")
+    )
+    assert (len(tree), len(graph)) == (3, 2)
+    assert ") or (" in graph["when"][0]
+    assert graph["count"][0] == tree["count"][:2].sum()
+    assert graph["low"][0] < 1 < graph["high"][0]
+
+
+def test_a_conjoint_tree_lends_rare_labels_what_the_others_show():
+    trees = {f"L{number}": stump(f"L{number}", 1, 0.4, 0.002) for number in range(30)}
+    train, test = (simulated(trees, 2000, 1, seed) for seed in (0, 1))
+    tree, joint = (es.PCIM(kind=k, windows="0..1,0..5").fit(train) for k in ("tree", "conjoint"))
+    assert all(joint.model.tests(label) == [trees[label][0].test] for label in joint.model.trees)
+    assert joint.rules()["rate"].unique().sort().to_list() == pytest.approx([0.002, 0.4], rel=0.25)
+    assert joint.score(test).per_event > tree.score(test).per_event + 0.2
+
+
+def test_a_conjoint_tree_tells_labels_apart():
+    events = simulated({"A": [Leaf(0.1)], "B": [Leaf(1)], "C": [Leaf(0.1)]}, 3000, 1)
+    a, b, c = es.PCIM(kind="conjoint").fit(events).rules()["rate"]
+    assert a == c == pytest.approx(0.1, rel=0.1)
+    assert b == pytest.approx(1, rel=0.1)
+
+
+def test_a_shape_is_the_best_first_tree(rng):
+    answers = rng.random((300, 16)) < rng.uniform(0.1, 0.9, 16)
+    codes = (np.packbits(answers, axis=1, bitorder="little") + np.array([0, 256])).astype(np.uint32)
+    offsets = np.arange(0, 601, 2, dtype=np.uint32)
+    states = States(np.zeros(300, np.uint64), np.ones(300, np.int64), offsets, codes.ravel())
+    real, expected = rng.poisson(np.exp(answers @ rng.normal(0, 0.3, 16))), rng.poisson(3, 300)
+    lines = tuple(np.column_stack([np.arange(300), counts]) for counts in (real, expected))
+    sample = shapes.Sample(lines, 0.4, np.ones(16, np.bool_))
+    found = shapes.grow_shape(index_columns(states, 16), sample, shapes.new_scratch(16))
+    assert {node: test for node, test in enumerate(found.tests) if test != LEAF} == naive.shape(
+        answers, real, 0.4 * expected, shapes.LEAVES, shapes.STEADYING, shapes.LEAST_GAIN
+    )
+
+
+def test_the_score_of_sums_matches_the_definition(rng):
+    def trees(count):
+        return [random_tree(rng, 4, lambda rng: rng.uniform(0.5, 2)) for _ in range(count)]
+
+    sums = {label: Sum(0.5, 3.0, trees(5), follows_common=label != "B") for label in LABELS}
+    summaries = dict(zip(LABELS, trees(3), strict=True))
+    model, sequences = (
+        Model(Scale("number"), summaries, sums=sums, common=trees(3)),
+        random_sequences(rng),
+    )
+    scored = score(model, packed(sequences), Threads(2), silent)
+    assert scored.log_likelihood == pytest.approx(naive.log_likelihood(model, sequences))
+
+
+def test_boosting_finds_little_in_noise():
+    trees = {label: [Leaf(0.2)] for label in LABELS}
+    train, test = (simulated(trees, 3000, 1, seed) for seed in (0, 1))
+    tree, boosted = (es.PCIM(kind=kind).fit(train).score(test) for kind in ("tree", "boosted"))
+    assert boosted.per_event == pytest.approx(tree.per_event, abs=0.01)
+
+
+def test_a_ticket_that_is_never_closed_does_not_ruin_the_score():
+    rng = np.random.default_rng(0)
+    opened = rng.uniform(0, 9000, 600)
+    waits = np.where(rng.random(600) < 0.5, rng.uniform(0, 60, 600), rng.uniform(60, 60.5, 600))
+    tickets = pl.DataFrame(
+        {
+            "sequence": np.tile(np.arange(600), 2),
+            "time": np.concatenate([opened, opened + waits]),
+            "label": ["open"] * 600 + ["close"] * 600,
+        }
+    )
+    model = es.PCIM(kind="boosted").fit(es.read(tickets, observed="since-first"))
+    forgotten = model.read(tickets.head(1).with_columns(time=0.0), end=5000)
+    assert -model.score(forgotten).log_likelihood < 100
+
+
+def test_validation_events_decide_when_to_stop(cli, tmp_path):
+    linked = {"A": [Leaf(0.2)], "B": stump("A", 1, 2, 0.05)}
+    worlds = {"train": linked, "like": linked, "unlike": {**linked, "B": stump("A", 1, 0, 0.5)}}
+    for seed, (name, trees) in enumerate(worlds.items()):
+        truth = es.PCIM.of(Model(Scale("number"), trees), seed=seed)
+        truth.simulate(1500).write_csv(tmp_path / f"{name}.csv")
+    for name in ("like", "unlike"):
+        learned = cli(
+            f"learn train.csv --kind boosted --validation {name}.csv -o {name}.json --json"
+        )
+        scored = cli(f"score {name}.json train.csv --json")
+        assert learned.json["log_likelihood"] == pytest.approx(scored.json["log_likelihood"])
+    like, unlike = (
+        es.load(tmp_path / f"{name}.json").model.sums["B"] for name in ("like", "unlike")
+    )
+    assert like.ceiling > 1.5
+    assert not unlike.trees
+    assert "summary" in cli("rules like.json").out
+    assert "not used" in cli("learn train.csv --validation like.csv -o tree.json").err
+    (tmp_path / "other.csv").write_text("sequence,time,label\n0,1,X\n0,2,X\n")
+    refused = cli("learn train.csv --kind boosted --validation other.csv -o m.json")
+    assert (refused.status, "--validation has no event" in refused.err) == (2, True)
+
+
+TEST = {"kind": "count", "label": "Z", "far": 1}
+SUM = {"rate": 1, "ceiling": 2}
+
+
+@pytest.mark.parametrize(
+    ("parts", "complaint"),
+    [
+        ({"trees": {"A": {"factor": 2}}}, "a rate in trees"),
+        ({"trees": {"A": {"rate": 1, "shared": 1}, "B": {"rate": 2, "shared": 1}}}, "one rate"),
+        ({"sums": {"A": SUM | {"trees": [{"rate": 2}]}}}, "a factor in sums"),
+        ({"sums": {"A": SUM | {"trees": [{"factor": 0}]}}}, "greater than 0"),
+        ({"sums": {"A": SUM | {"rate": 3, "trees": []}}}, "no less than the rate"),
+        ({"sums": {"Z": SUM | {"trees": []}}}, "`Z` is used"),
+        (
+            {
+                "sums": {
+                    "A": SUM
+                    | {"trees": [{"test": TEST, "yes": {"factor": 2}, "no": {"factor": 1}}]}
+                }
+            },
+            "`Z` is used",
+        ),
+    ],
+)
+def test_a_faulty_file_is_refused(parts, complaint, tmp_path):
+    whole = {"format": "eventscope.pcim/1", "clock": "number", "trees": {"A": {"rate": 1}}}
+    (tmp_path / "m.json").write_text(json.dumps(whole | parts))
+    with pytest.raises(es.InputError, match=complaint):
+        es.load(tmp_path / "m.json")
