@@ -17,6 +17,7 @@ from eventscope.pcim.conjoint import CONJOINT
 from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
+from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import GRAPHS
 from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
@@ -112,6 +113,10 @@ def learn(
             "kappa": study.kappa,
         },
     )
+    if model.sums:  # They are fitted to samples of the table, so only a pass over the events tells.
+        model.training["log_likelihood"] = score(
+            model, sequences, executor, progress
+        ).log_likelihood
     notes = _notes(model, candidates, settings)
     if validation and not model.sums:
         notes.append("--validation was not used: only --kind boosted has anything to stop early.")

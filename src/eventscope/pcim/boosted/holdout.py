@@ -28,15 +28,15 @@ class Portion(NamedTuple):
 
 class Division(NamedTuple):
     states: States  # the study's rows come first
-    observed: Portion  # the training events
-    whole: Portion  # and with them the supposed silences
+    whole: Portion  # the training events, and the supposed silences
     fitted: Portion  # less those held out
     held: Portion
 
 
 def divide(study: Study) -> Division:
     silent = study.sweep(_fallen_silent(study.sequences))
-    parts = [Swept(study.states, study.seen, study.unit), _in_use(silent)]
+    silent = silent._replace(states=picked(silent.states, np.flatnonzero(silent.states.exposures)))
+    parts = [Swept(study.states, study.seen, study.unit), silent]
     if study.validation is not None:
         parts.append(study.sweep(study.validation))
     states, (observed, silences, *other) = _stacked(parts)
@@ -49,20 +49,19 @@ def divide(study: Study) -> Division:
                 "--validation has no event to score with a label of the training events. "
                 "Give events like those, or leave it out."
             )
-        return Division(states, observed, whole, whole, other[0])
+        return Division(states, whole, whole, other[0])
     held = _on_rows(study.states.keys, study.sweep(_held_out(study.sequences)), len(states.keys))
     rest = list(map(_without, study.seen, held.seen))
     fitted = Portion((observed.exposures - held.exposures).clip(0) + silence, rest)
-    return Division(states, observed, whole, fitted, held)
+    return Division(states, whole, fitted, held)
 
 
-def _in_use(swept: Swept) -> Swept:
-    """Only the rows with exposure, of a table that has no events."""
-    states, used = swept.states, swept.states.exposures > 0
-    lengths = np.diff(states.offsets)
-    offsets = np.append(0, lengths[used].cumsum()).astype(np.uint32)
-    codes = states.codes[used.repeat(lengths)]
-    return swept._replace(states=States(states.keys[used], states.exposures[used], offsets, codes))
+def picked(states: States, rows: NDArray[np.intp]) -> States:
+    firsts = states.offsets[rows].astype(np.int64)
+    lengths = states.offsets[rows + 1] - firsts
+    offsets = np.append(0, lengths.cumsum())
+    codes = states.codes[(firsts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])]
+    return States(states.keys[rows], states.exposures[rows], offsets.astype(np.uint32), codes)
 
 
 def _stacked(parts: list[Swept]) -> tuple[States, list[Portion]]:

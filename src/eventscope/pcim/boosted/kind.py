@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from eventscope.events.views import Sequences
-from eventscope.pcim.boosted.holdout import Portion, divide
-from eventscope.pcim.boosted.rounds import Evidence, Term, Vector, boost, weighted_sum
+from eventscope.pcim.boosted.holdout import divide
+from eventscope.pcim.boosted.rounds import Evidence, Term, Vector, boost, product, weighted_sum
+from eventscope.pcim.boosted.shapes import Shape
+from eventscope.pcim.boosted.thinning import Thinned, thin
 from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.context_tests import ElapsedTest
 from eventscope.pcim.growth import LEAF
-from eventscope.pcim.histograms import Columns, index_columns
+from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.model import Leaf, Split, Sum, Test, Tree
 from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
 from eventscope.pcim.trees import fit_tree
@@ -25,7 +27,8 @@ from eventscope.workers import Executor
 COMMON = True
 MOST_ROUNDS = 500
 PATIENCE = 25  # rounds
-_WORTHWHILE = 0.2  # nats on the held-out events, for more rounds to count as better
+# The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
+_CONVINCING, _WORTHWHILE = 2.0, 0.2
 _SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 32)  # the numbers of recent events whose time is asked about
 
 
@@ -56,45 +59,44 @@ def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    states, observed, whole, fitted, held = divide(study)
-    columns, flat = index_columns(states, len(study.tests)), np.ones(len(states.keys))
+    division, numbers = divide(study), {test: at for at, test in enumerate(study.tests)}
+    columns = index_columns(division.states, len(study.tests))
 
-    def stopped(labels: slice, start: Vector) -> _Boosted:
-        return _stopped(columns, _evidence(fitted, labels), _evidence(held, labels), start)
+    def thinned(labels: slice, guess: Tree) -> Thinned:
+        return thin(division, len(study.tests), labels, product(columns, [_term(guess, numbers)]))
 
-    def refitted(labels: slice, start: Vector, trial: _Boosted) -> _Boosted:
+    def refitted(table: Thinned, start: Vector, trial: _Boosted) -> _Boosted:
         """Once held-out training events have given the number of rounds, they are learned from."""
-        if fitted is whole:
+        if study.validation is not None:
             return trial
-        rate, rates = _scaled(evidence := _evidence(whole, labels), start)
-        return _Boosted(
-            rate, list(islice(boost(columns, evidence, rates), len(trial.terms))), rates
-        )
+        rate, rates = _scaled(table.whole, start)
+        terms = islice(boost(table.columns, table.whole, rates), len(trial.terms))
+        return _Boosted(rate, list(terms), rates)
 
-    starts, common = [(flat, flat)], []
-    if COMMON and len(study.seen) > 1 and (trial := stopped(slice(None), flat)).terms:
-        final = refitted(slice(None), flat, trial)
-        starts.append((trial.rates / trial.rate, final.rates / final.rate))
-        common = _trees(final.terms, study.tests)
+    # By row: what a label's sum may start from, in the trial and in the end.
+    starts, common = [[product(columns, [])] * 2], []
+    if COMMON and len(study.seen) > 1:
+        pooled = study._replace(
+            seen=[np.concatenate(study.seen)], prior_rates=[sum(study.prior_rates)]
+        )
+        table = thinned(slice(None), fit_tree(pooled, columns, 0).tree)
+        trial = _stopped(table, flat := np.ones(len(table.rows)))
+        final = refitted(table, flat, trial)
+        if common := [_tree(term, study.tests) for term in final.terms]:
+            starts.append([product(columns, each.terms) for each in (trial, final)])
 
     def fit(label: int) -> Fitted:
-        own = slice(label, label + 1)
-        trials = [stopped(own, start) for start, _ in starts]
+        summary = fit_tree(study, columns, label)
+        table = thinned(slice(label, label + 1), summary.tree)
+        trials = [_stopped(table, start[table.rows]) for start, _ in starts]
         choice = int(np.argmax([trial.held_out for trial in trials]))
-        rate, terms, rates, _ = refitted(own, starts[choice][1], trials[choice])
+        rate, terms, rates, _ = refitted(table, starts[choice][1][table.rows], trials[choice])
         # As for a net: no event was seen above this rate, and simulations cannot run away.
-        ceiling = float(rates[study.seen[label]].max(initial=rate))
-        return fit_tree(study, columns, label)._replace(
-            log_likelihood=_evidence(observed, own).log_likelihood(np.minimum(rates, ceiling)),
-            sum=Sum(rate, ceiling, _trees(terms, study.tests), follows_common=bool(choice)),
-            common=common if choice else None,
-        )
+        ceiling = float(rates[table.whole.seen].max(initial=rate))
+        own = Sum(rate, ceiling, [_tree(term, study.tests) for term in terms], bool(choice))
+        return summary._replace(sum=own, common=common if choice else None)
 
     return executor.map(fit, range(len(study.seen)))
-
-
-def _evidence(portion: Portion, labels: slice) -> Evidence:
-    return Evidence(portion.exposures, np.concatenate(portion.seen[labels]))
 
 
 def _scaled(evidence: Evidence, start: Vector) -> tuple[float, Vector]:
@@ -103,13 +105,15 @@ def _scaled(evidence: Evidence, start: Vector) -> tuple[float, Vector]:
     return rate, rate * start
 
 
-def _stopped(columns: Columns, fitted: Evidence, held: Evidence, start: Vector) -> _Boosted:
+def _stopped(table: Thinned, start: Vector) -> _Boosted:
     """The sum with as many terms as fit the held-out events best."""
+    _, columns, _, fitted, held = table
     rate, rates = _scaled(fitted, start)
     best, terms = _Boosted(rate, [], rates.copy(), held.log_likelihood(rates)), []
     for term in islice(boost(columns, fitted, rates), MOST_ROUNDS):
         terms.append(term)
-        if (held_out := held.log_likelihood(rates)) > best.held_out + _WORTHWHILE:
+        margin = _WORTHWHILE if best.terms else _CONVINCING
+        if (held_out := held.log_likelihood(rates)) > best.held_out + margin:
             best.rates[:] = rates
             best = best._replace(terms=terms.copy(), held_out=held_out)
         elif len(terms) >= len(best.terms) + PATIENCE:
@@ -117,16 +121,21 @@ def _stopped(columns: Columns, fitted: Evidence, held: Evidence, start: Vector) 
     return best
 
 
-def _trees(terms: list[Term], tests: Sequence[Test]) -> list[Tree]:
+def _tree(term: Term, tests: Sequence[Test]) -> Tree:
+    nodes = zip(*(part.tolist() for part in (*term.shape, term.factors)), strict=True)
     return [
-        [
-            Leaf(factor) if test == LEAF else Split(tests[test], yes, yes + 1)
-            for test, yes, factor in zip(
-                *(part.tolist() for part in (*shape, factors)), strict=True
-            )
-        ]
-        for shape, factors in terms
+        Leaf(factor) if test == LEAF else Split(tests[test], yes, yes + 1)
+        for test, yes, factor in nodes
     ]
+
+
+def _term(tree: Tree, numbers: dict[Test, int]) -> Term:
+    nodes = [
+        (numbers[node.test], node.yes, 0.0) if isinstance(node, Split) else (LEAF, 0, node.rate)
+        for node in tree
+    ]
+    tests, yes, rates = map(np.array, zip(*nodes, strict=True))
+    return Term(Shape(tests, yes), rates)
 
 
 BOOSTED = Kind(_tests, _fit, has_thresholds=True)

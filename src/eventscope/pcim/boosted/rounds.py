@@ -47,7 +47,7 @@ class Term(NamedTuple):
 def boost(columns: Columns, evidence: Evidence, rates: Vector) -> Iterator[Term]:
     """Terms, while samples give any. `rates`, by row, are multiplied by each before it is given."""
     rng, tests = np.random.default_rng(0), len(columns.holds)
-    scratch, leaves = new_scratch(tests), np.empty(len(rates), np.uint8)
+    scratch, leaves = new_scratch(tests), np.empty(len(rates), np.uint32)
     share = min(EVENT_SHARE, MOST_SAMPLED / max(len(evidence.seen), 1))
     draws = max(round(DRAWS * share * len(evidence.seen)), FEWEST_DRAWS)
     drawn, seen = np.empty((draws + 2, 2), np.int64), np.sort(evidence.seen)
@@ -75,6 +75,16 @@ def boost(columns: Columns, evidence: Evidence, rates: Vector) -> Iterator[Term]
         yield Term(shape, factors)
 
 
+def product(columns: Columns, terms: list[Term]) -> Vector:
+    """By row."""
+    rates = np.ones(len(columns.states.keys))
+    leaves = np.empty(len(rates), np.uint32)
+    for shape, factors in terms:
+        _place_rows(columns, shape, np.empty(len(factors), np.uint64), leaves)
+        _scale(leaves, factors, rates)
+    return rates
+
+
 @kernel
 def weighted_sum(rates: Vector, exposures: Vector) -> float:
     """Not numpy's `dot`, whose rounding depends on the threads of the linear algebra library."""
@@ -100,7 +110,7 @@ def _draw(
 
 
 @kernel
-def _place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[np.uint8]) -> None:
+def _place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[np.uint32]) -> None:
     """Find every row's leaf, 64 rows at a time."""
     for word in range(len(columns.everything)):
         reached[0] = columns.everything[word]
@@ -116,12 +126,14 @@ def _place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[
 
 
 @kernel
-def _sum_by_leaf(leaves: NDArray[np.uint8], rates: Vector, exposures: Vector, sums: Vector) -> None:
+def _sum_by_leaf(
+    leaves: NDArray[np.uint32], rates: Vector, exposures: Vector, sums: Vector
+) -> None:
     for row in range(len(rates)):
         sums[leaves[row]] += rates[row] * exposures[row]
 
 
 @kernel
-def _scale(leaves: NDArray[np.uint8], factors: Vector, rates: Vector) -> None:
+def _scale(leaves: NDArray[np.uint32], factors: Vector, rates: Vector) -> None:
     for row in range(len(rates)):
         rates[row] *= factors[leaves[row]]
