@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    accuracy,
     detection,
     forecasting,
     modelling,
@@ -30,6 +31,8 @@ SUITES = {
     "start-up": start_up.run,
     "forecast": forecasting.run_speed,
     "rare": forecasting.run_rare,
+    "likelihood": accuracy.run,
+    "taxi": accuracy.run_taxi,
 }
 
 

@@ -24,7 +24,6 @@ from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
 from eventscope.pcim.trees import fit_tree
 from eventscope.workers import Executor
 
-COMMON = True
 MOST_ROUNDS = 500
 PATIENCE = 25  # rounds
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
@@ -75,7 +74,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
 
     # By row: what a label's sum may start from, in the trial and in the end.
     starts, common = [[product(columns, [])] * 2], []
-    if COMMON and len(study.seen) > 1:
+    if len(study.seen) > 1:
         pooled = study._replace(
             seen=[np.concatenate(study.seen)], prior_rates=[sum(study.prior_rates)]
         )
