@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
-from eventscope.cli.main import main
+from eventscope.cli.main import run as run_command
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -73,7 +73,7 @@ def cli(capsys, tmp_path, monkeypatch):
     def run(*parts):
         words = [shlex.split(part) if isinstance(part, str) else [str(part)] for part in parts]
         with pytest.raises(SystemExit) as stop:
-            main([word for part in words for word in part])
+            run_command([word for part in words for word in part])
         return Outcome(stop.value.code, *capsys.readouterr())
 
     return run

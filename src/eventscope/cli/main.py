@@ -1,5 +1,6 @@
 """The `eventscope` command."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -49,7 +50,17 @@ def _eventscope(
     """
 
 
-def main(arguments: list[str] | None = None) -> None:
+def main() -> None:
+    # Loading the libraries makes many objects that all live to the end. Sweeping them for cycles,
+    # as they load and again at exit, would take a good part of a short command's time.
+    gc.set_threshold(100_000)
+    try:
+        run(None)
+    finally:
+        gc.freeze()
+
+
+def run(arguments: list[str] | None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
     try:
