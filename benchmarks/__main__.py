@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     detection,
+    edges,
     forecasting,
     modelling,
     paper,
@@ -28,6 +29,7 @@ SUITES = {
     "scaling": steadiness.scaling,
     "paper": paper.run,
     "speed": speed.run,
+    "edges": edges.run,
     "start-up": start_up.run,
     "forecast": forecasting.run_speed,
     "rare": forecasting.run_rare,

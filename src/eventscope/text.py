@@ -20,6 +20,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def counted_events(events: int, arrivals: int) -> str:
+    """Such as '3 events', or '3 events in 1 batch' where some came at once."""
+    batches = f" in {counted(arrivals, 'batch', 'batches')}" if arrivals != events else ""
+    return counted(events, "event") + batches
+
+
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot steer a terminal."""
     return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)

@@ -27,7 +27,7 @@ def triggered(rng):
 
 
 def edges(model):
-    return {(cause, label) for cause, label in model.effects()["cause", "label"].rows()}
+    return set(model.graph()["cause", "effect"].rows())
 
 
 @pytest.mark.parametrize("sequences", [1, 40])
@@ -42,11 +42,10 @@ def test_independent_labels_get_no_edges(sequences, largest_batch):
     assert clean >= 19
 
 
-def test_a_planted_trigger_is_the_strongest_effect():
-    effect = es.PCIM().fit(triggered(np.random.default_rng(0))).effects().row(0, named=True)
-    assert (effect["cause"], effect["label"]) == ("L0", "L1")
-    assert 15 < effect["far"] < 60
-    assert effect["ratio"] > 10
+def test_a_planted_trigger_is_the_strongest_edge():
+    edge = es.PCIM().fit(triggered(np.random.default_rng(0))).graph().row(0, named=True)
+    assert (edge["cause"], edge["effect"], edge["direction"]) == ("L0", "L1", "raises")
+    assert edge["lag"] == pytest.approx(15, abs=5)
 
 
 def test_no_rule_joins_independent_copies(workload):

@@ -127,7 +127,7 @@ def test_a_long_simulation_does_not_run_away(model, frame):
 def test_rules_name_the_cause(model):
     assert len(model.rules()) == model.summary()["leaves"]
     assert "`A`" in model.rules("B")["when"][0]
-    assert model.effects().filter(label="B")["cause"][0] == "A"
+    assert model.graph().filter(effect="B")["cause"][0] == "A"
 
 
 @pytest.mark.parametrize("times", [[5], [0, 0, 10], [0, 5, 10], [10] * 30])

@@ -111,8 +111,7 @@ def test_a_millionfold_effect_is_fitted_in_any_unit(unit, prior):
     events = es.read(frame, start=0, end=4e8 / unit, epoch="none")
     weak = {"prior_rate": 1e-7 * unit, "prior_time": 1 / unit} if prior else {}
     net = es.PCIM(kind="poisson-net", windows=[(0, 1 / unit)], **weak).fit(events)
-    (effect,) = net.effects().filter(cause="A", label="B").iter_rows(named=True)
-    assert effect["ratio"] == pytest.approx(1e6, rel=0.01)
+    assert net.rules("B")["factor"].max() == pytest.approx(1e6, rel=0.01)
     assert net.summary()["log_likelihood"] == pytest.approx(net.score(events).log_likelihood)
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from eventscope.events.clock import Scale
 from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Split
-from eventscope.pcim.rules import effects, rules
-from eventscope.pcim.wording import spoken_rate, spoken_trigger
+from eventscope.pcim.rules import rules
+from eventscope.pcim.wording import spoken_rate
 
 DATES = Scale("date")
 MODEL = Model(
@@ -41,13 +41,6 @@ def test_lift_is_over_the_mean_and_an_empty_leaf_is_uncertain():
     assert (empty.low, empty.high) == pytest.approx((0, -math.log(0.025) / 97_000))
 
 
-def test_effects_compare_the_two_sides_of_the_strongest_split():
-    assert [effect.sentence for effect in effects(MODEL)] == [
-        "Within 5 min after `down`, `flap` is 3,300 times as frequent (90 cases).",
-        "Within 5 min after `flap`, `flap` was never seen.",
-    ]
-
-
 def test_a_net_tells_what_one_event_does_where_windows_overlap():
     features = [
         Feature("down", 0, far, math.log(factor) / math.log1p(1 / far), 7, 50.0, gain)
@@ -59,20 +52,6 @@ def test_a_net_tells_what_one_event_does_where_windows_overlap():
         ("at rest", 0.01, 0.5),
         ("one `down` 1 min to 5 min ago", pytest.approx(0.005), pytest.approx(0.25)),
     ]
-    (effect,) = effects(net)
-    assert effect.sentence == "Within 1 min after `down`, `flap` is 200 times as frequent."
-
-
-@pytest.mark.parametrize(
-    ("test", "words"),
-    [
-        (CountTest("A", 3600, 86400, 4), "1 h to 1 day after at least 4 `A`"),
-        (CountTest("A", 0, math.inf, 1), "at any time after `A`"),
-        (CountTest("", 90, math.inf, 1), "over 90 s after (empty)"),
-    ],
-)
-def test_triggers_in_words(test, words):
-    assert spoken_trigger(test, DATES) == words
 
 
 def test_rates_in_words():

@@ -59,6 +59,7 @@ def test_the_demo_fits_a_phone_and_links_to_its_evidence(opened):
         page.locator(".findings li", has_text="bgp_peer_lost").locator("a").click()
         expect(page.locator(":target")).to_be_in_viewport()
         expect(page.locator(":target h3")).to_contain_text("link_down is followed by")
+        assert page.locator("#rules .graph g title").count() == 3
         label = page.locator(".role-axis-label text").first
         assert label.evaluate("text => getComputedStyle(text).fill") == "rgb(154, 164, 174)"
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eventscope.api.pcim import PCIM
 from eventscope.api.reading import read_past
 from eventscope.errors import SettingsError
-from eventscope.events import Events, read
+from eventscope.events import Events, Sequences, read
 from eventscope.events.clock import Duration, Moment
 from eventscope.forecast.effort import Effort
 from eventscope.forecast.hindsight import Hindsight
@@ -22,7 +22,7 @@ from eventscope.forecast.probability import probabilities
 from eventscope.forecast.query import Chain, Episode
 from eventscope.forecast.track_record import Backtest
 from eventscope.pcim.labels import relabel
-from eventscope.pcim.learning import learn
+from eventscope.pcim.learning import Learned, learn
 from eventscope.pcim.model import Model
 from eventscope.pcim.rules import known_label
 from eventscope.pcim.shards import scored_rows
@@ -163,7 +163,8 @@ class Trial:
 
     @cached_property
     def _full(self) -> Model:
-        return self._pcim.fit(self._past, self._progress).model
+        model, self._pcim.notes = self._learned(self._past.sequences())
+        return model
 
     def _self_only(self, target: str) -> Model:
         own, _ = relabel(self._past.sequences(), [target], {})
@@ -174,7 +175,11 @@ class Trial:
             )
         if len(self._full.trees) == 1:
             return self._full
-        return learn(own, self._pcim.settings, Threads(self._pcim.threads), self._progress).model
+        return self._learned(own).model
+
+    def _learned(self, sequences: Sequences) -> Learned:
+        executor = Threads(self._pcim.threads)
+        return learn(sequences, self._pcim.settings, executor, self._progress)
 
     def _chances(
         self, model: Model, present: Present, target: str, effort: Effort, number: int

@@ -14,8 +14,9 @@ from eventscope.events import Events, read
 from eventscope.events.clock import Duration, Moment
 from eventscope.files import write_whole
 from eventscope.pcim import likelihood, rules
+from eventscope.pcim.graph.questions import edges
 from eventscope.pcim.learning import learn
-from eventscope.pcim.model import ROLES, Model
+from eventscope.pcim.model import ROLES, Direction, Edge, Model
 from eventscope.pcim.saving import model_text
 from eventscope.pcim.settings import Settings
 from eventscope.progress import Progress, silent
@@ -95,7 +96,12 @@ class PCIM:
             blank = Model(events.clock, {name: [] for name in sequences.label_names}, roles=roles)
             held = read_for_model(blank, validation, None, {}).sequences()
             held = replace(held, linked=held.linked or sequences.linked)
-        model, self.notes = learn(sequences, settings, Threads(self.threads), progress, held)
+        executor = Threads(self.threads)
+        model, self.notes = learn(sequences, settings, executor, progress, held)
+        if not settings.own_windows:  # With them, the edges are those of the model's tests.
+            from eventscope.pcim.graph.measuring import measure_edges
+
+            model = replace(model, edges=measure_edges(model, sequences, executor, progress))
         self._model = replace(model, roles=roles)
         return self
 
@@ -109,9 +115,9 @@ class PCIM:
         """A row for each leaf or feature: when it applies, and the label's rate then."""
         return _frame(rules.rules(self.model, target), rules.Rule)
 
-    def effects(self) -> pl.DataFrame:
-        """A row for each cause of each label, strongest first, with a sentence."""
-        return _frame(rules.effects(self.model), rules.Effect)
+    def graph(self) -> pl.DataFrame:
+        """A row for each edge from a cause to an effect, strongest first."""
+        return _frame(edges(self.model), Edge)
 
     def read(self, events: Any, *, at: Moment | None = None, **options: Any) -> Events:
         """Events with the roles that the model was learned with, except where others are given.
@@ -203,4 +209,5 @@ def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = N
 
 
 def _frame(rows: Sequence[object], kind: type) -> pl.DataFrame:
-    return pl.DataFrame([vars(row) for row in rows], schema=kind.__annotations__)
+    schema = {name: str if of is Direction else of for name, of in kind.__annotations__.items()}
+    return pl.DataFrame([vars(row) for row in rows], schema=schema)

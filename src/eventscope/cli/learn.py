@@ -4,7 +4,7 @@ from typing import Annotated
 from eventscope.cli.options import Common, EventFiles, Input, Learning, option
 from eventscope.cli.running import check_output, read_events, running
 from eventscope.cli.terminal import remark, say, say_json
-from eventscope.text import counted
+from eventscope.text import counted, counted_events
 
 
 def learn(
@@ -30,10 +30,12 @@ def learn(
     if common.json:
         say_json(summary)
         return
+    sizes = model.model.batches.values()
+    batched = sum((size - 1) * count for tally in sizes for size, count in tally.items())
     say(
         f"Learned {counted(summary['leaves'], 'rule')} for {counted(summary['labels'], 'label')} "
-        f"from {counted(summary['events'], 'event')} "
-        f"in {counted(summary['sequences'], 'sequence')}.",
+        f"from {counted_events(summary['events'] + batched, summary['events'])} "
+        f"{'and' if batched else 'in'} {counted(summary['sequences'], 'sequence')}.",
         f"Log-likelihood: {summary['log_likelihood']:,.1f} nats.",
-        f"Saved to {output}. `eventscope rules` shows what it found.",
+        f"Saved to {output}. `eventscope graph` and `eventscope rules` show what it found.",
     )

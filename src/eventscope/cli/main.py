@@ -10,6 +10,7 @@ import typer
 from eventscope.cli.backtest import backtest
 from eventscope.cli.demo import demo
 from eventscope.cli.forecast import forecast
+from eventscope.cli.graph import graph
 from eventscope.cli.learn import learn
 from eventscope.cli.options import with_groups
 from eventscope.cli.report import report
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (report, demo, scan, learn, rules, score, forecast, simulate, backtest):
+for command in (report, demo, scan, learn, rules, graph, score, forecast, simulate, backtest):
     app.command()(with_groups(command))
 
 

@@ -31,7 +31,8 @@ def rules(
         own = list(group)
         strongest = sorted(own, key=lambda rule: (rule.when != AT_REST, -(rule.gain or 0)))
         strongest = strongest[: None if target else SHOWN]
-        batches = f", in batches of {figure(own[0].batch)} on average" if own[0].batch > 1 else ""
+        size = figure(own[0].batch)
+        batches = "" if size == "1" else f", in batches of {size} on average"
         say(f"{quoted(label)}: {counted(len(own), 'rule')}{batches}")
         rows = (_row(rule, model.scale) for rule in sorted(strongest, key=lambda rule: -rule.rate))
         compared = "times the mean" if own[0].factor is None else "times the rate at rest"

@@ -44,6 +44,16 @@ def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     return [*boundaries, np.inf] if many else boundaries
 
 
+def round_up(ticks: float, clock: Clock) -> int:
+    """The shortest round duration that is no shorter, in ticks."""
+    if clock.seconds_per_unit is None:
+        power = int(np.floor(np.log10(clock.units(ticks))))
+        ladder = [float(f"{digit}e{power}") for digit in (1, 2, 3, 5, 10)]
+    else:
+        ladder = (_ROUND_SECONDS / clock.seconds_per_unit).tolist()
+    return next((lag for lag in map(clock.ticks, ladder) if lag >= ticks), round(ticks))
+
+
 def typical_gaps(sequences: Sequences) -> list[float]:
     """Finer boundaries for the time since the last event, where that time has a typical size.
 

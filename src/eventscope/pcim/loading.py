@@ -15,6 +15,8 @@ from eventscope.pcim.context_tests import CalendarTest
 from eventscope.pcim.model import (
     FEATURE_COUNTS,
     ROLES,
+    Direction,
+    Edge,
     Feature,
     Leaf,
     Model,
@@ -83,6 +85,17 @@ class _Prior(Part):
     time: PositiveAmount
 
 
+class _Edge(Part):
+    cause: str
+    effect: str
+    gain: Amount | None = None
+    lag: Amount | None = None
+    direction: Direction
+    near: Amount = 0
+    far: Amount | None = None
+    linked: bool = False
+
+
 class _File(Part):
     format: str
     clock: Literal["number", "date"]
@@ -100,6 +113,7 @@ class _File(Part):
     batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = Field({})
     pools: dict[str, list[str]] = Field({})
     links: list[tuple[str, str]] = Field([])
+    edges: list[_Edge] | None = None
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
@@ -145,6 +159,7 @@ def _model(file: _File) -> Model:
         raise ValueError('a calendar test needs "clock": "date"')
     tested = [label for test in tests if (label := cause(test)) is not None]
     tested += [feature.label for own in file.features.values() for feature in own]
+    tested += [label for edge in file.edges or [] for label in (edge.cause, edge.effect)]
     for label in [*tested, *file.features, *sums, *file.priors, *file.batches, *file.pools]:
         if label not in trees:
             raise ValueError(f"the label {quoted(label)} is used, but has no entry in trees")
@@ -168,6 +183,7 @@ def _model(file: _File) -> Model:
         batches=file.batches,
         pools=file.pools,
         links=file.links,
+        edges=None if file.edges is None else [Edge(**vars(edge)) for edge in file.edges],
         roles=file.roles,
         training=file.training,
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from eventscope.events.clock import Scale
 from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
@@ -110,6 +110,23 @@ class Sum:
     follows_common: bool = False
 
 
+Direction = Literal["raises", "lowers", "mixed"]
+
+
+@dataclass(frozen=True)
+class Edge:
+    """One label's bearing on another's rate, or on its own."""
+
+    cause: str
+    effect: str
+    gain: float | None  # the nats that the fit would lose without it; unknown if hand-written
+    lag: float | None  # the typical one
+    direction: Direction
+    near: float = 0.0  # the lags at which it acts most
+    far: float | None = None  # None is unbounded
+    linked: bool = False  # whether it acts mostly from a linked sequence
+
+
 class Prior(NamedTuple):
     """A Gamma prior on a leaf's rate: as if `rate` had been seen for `time`."""
 
@@ -136,6 +153,7 @@ class Model:
     # Labels without a tree of their own, under the name of the tree that they share.
     pools: dict[str, list[str]] = field(default_factory=dict)
     links: list[tuple[str, str]] = field(default_factory=list)  # pairs of sequences
+    edges: list[Edge] | None = None  # None where they were not measured
     roles: dict[str, str] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # a record for people; never read back
 

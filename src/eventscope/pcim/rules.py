@@ -1,25 +1,14 @@
-"""A model's leaves and features as rules, and the strongest of them as effects."""
+"""A model's leaves and features as rules."""
 
 import difflib
 import math
 from dataclasses import dataclass, replace
 
 from eventscope.errors import SettingsError
-from eventscope.pcim.context_tests import LastTest
-from eventscope.pcim.model import (
-    CountTest,
-    Leaf,
-    Model,
-    Prior,
-    Split,
-    Tree,
-    paths,
-    rule_places,
-    window,
-)
+from eventscope.pcim.model import Leaf, Model, Prior, Split, Tree, paths, rule_places
 from eventscope.pcim.net.lone_events import LoneEvent, lone_events
-from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event, spoken_trigger
-from eventscope.text import counted, figure, quoted
+from eventscope.pcim.wording import AT_REST, spoken_conditions, spoken_lone_event
+from eventscope.text import quoted
 
 
 @dataclass(frozen=True)
@@ -37,24 +26,6 @@ class Rule:
     gain: float | None = None  # the nats by which this rate fits better than the mean
     batch: float = 1.0  # the mean number of events in one of the label's arrivals
     factor: float | None = None  # in a net: the rate, over the rate at rest
-
-
-@dataclass(frozen=True)
-class Effect:
-    """Where a cause tells most about a label: its rate with the cause and without."""
-
-    cause: str
-    label: str
-    sentence: str
-    trigger: str
-    context: str  # the conditions above the split
-    near: float
-    far: float
-    rate: float
-    rate_otherwise: float
-    ratio: float
-    count: int
-    gain: float
 
 
 def rules(model: Model, target: str | None = None) -> list[Rule]:
@@ -161,94 +132,6 @@ def _tree_rules(model: Model, label: str, pooled: dict[int | None, Leaf]) -> lis
                 rule = replace(rule, lift=lift, gain=fit - (leaf.rate - mean) * leaf.exposure)
         found.append(rule)
     return found
-
-
-def effects(model: Model) -> list[Effect]:
-    """One for each pair of a cause and a label that learning joined, strongest first."""
-    return sorted([*_tree_effects(model), *_net_effects(model)], key=lambda effect: -effect.gain)
-
-
-def _net_effects(model: Model) -> list[Effect]:
-    found = []
-    for label in model.features:
-        learned = [lone for lone in _lone_events(model, label) if lone.feature.gain]
-        learned.sort(key=lambda lone: lone.feature.gain or 0)
-        rest = _base(model, label).rate
-        for feature, test, factor in {lone.test.label: lone for lone in learned}.values():
-            trigger = spoken_trigger(test, model.scale)
-            found.append(
-                Effect(
-                    cause=test.label,
-                    label=label,
-                    sentence=_sentence(trigger, label, _ratio_claim(factor)),
-                    trigger=trigger,
-                    context=f"otherwise {AT_REST}",
-                    near=test.near,
-                    far=test.far,
-                    rate=rest * factor,
-                    rate_otherwise=rest,
-                    ratio=factor,
-                    count=feature.count or 0,
-                    gain=feature.gain or 0.0,
-                )
-            )
-    return found
-
-
-def _tree_effects(model: Model) -> list[Effect]:
-    found = []
-    for label, tree in model.trees.items():
-        totals = _totals(tree)
-        splits = [(tree[place], path) for place, path in paths(tree)]
-        strongest = {}
-        for split, path in sorted(
-            ((split, path) for split, path in splits if isinstance(split, Split) and split.gain),
-            key=lambda item: item[0].gain or 0,
-        ):
-            if isinstance(split.test, CountTest | LastTest):
-                strongest[split.test.label] = split, path
-        for cause, (split, path) in strongest.items():
-            (count, exposure), (others, other_exposure) = totals[split.yes], totals[split.no]
-            if not (exposure > 0 and other_exposure > 0):
-                continue
-            # Half an event stands in for none, so that the ratio stays finite.
-            ratio = (count or 0.5) / exposure / ((others or 0.5) / other_exposure)
-            trigger = spoken_trigger(split.test, model.scale)
-            claim = _claim(ratio, count, others)
-            also = [spoken_trigger(test, model.scale) for test, holds in path if holds]
-            found.append(
-                Effect(
-                    cause=cause,
-                    label=label,
-                    sentence=_sentence(" and ".join([trigger, *also]), label, claim),
-                    trigger=trigger,
-                    context=spoken_conditions(path, model.scale),
-                    near=window(split.test)[0],
-                    far=window(split.test)[1],
-                    rate=count / exposure,
-                    rate_otherwise=others / other_exposure,
-                    ratio=ratio,
-                    count=count,
-                    gain=split.gain or 0.0,
-                )
-            )
-    return found
-
-
-def _claim(ratio: float, count: int, others: int) -> str:
-    if not count:
-        return "was never seen"
-    if not others:
-        return f"came {counted(count, 'time')}, and otherwise never"
-    return f"{_ratio_claim(ratio)} ({counted(count, 'case')})"
-
-
-def _ratio_claim(ratio: float) -> str:
-    return f"is {figure(max(ratio, 1 / ratio), 2)} times {'as frequent' if ratio >= 1 else 'rarer'}"
-
-
-def _sentence(trigger: str, label: str, claim: str) -> str:
-    return f"{trigger[0].upper()}{trigger[1:]}, {quoted(label)} {claim}."
 
 
 def _totals(tree: Tree) -> list[tuple[int, float]]:

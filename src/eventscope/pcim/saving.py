@@ -40,6 +40,7 @@ def model_text(model: Model) -> str:
         **{key: value for key, value in heading.items() if value},
         "trees": trees,
         **{key: value for key, value in optional.items() if value},
+        **({} if model.edges is None else {"edges": list(map(vars, model.edges))}),
     }
     return _laid_out(document, "") + "\n"
 

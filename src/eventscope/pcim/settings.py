@@ -55,10 +55,13 @@ class Settings:
         return any(option is not None for option in given)
 
     @property
+    def own_windows(self) -> bool:
+        return self.windows is not None or self.boundaries is not None
+
+    @property
     def chosen_feature(self) -> str:
         """With the user's windows, the paper's. Else the count, which has no unit of time."""
-        own_windows = self.windows is not None or self.boundaries is not None
-        return self.feature or ("density" if own_windows else "count")
+        return self.feature or ("density" if self.own_windows else "count")
 
     def given_tests(self) -> list[str] | None:
         return None if self.tests is None else _listed(self.tests, "--tests")

@@ -63,22 +63,6 @@ def _clause(test: Test, holds: bool, scale: Scale) -> str:
             return f"{quoted(test.column)} is {negation}at least {test.at_least:.15g}"
 
 
-def spoken_trigger(test: Test, scale: Scale) -> str:
-    """Such as 'within 5 min after `A`'."""
-    if isinstance(test, LastTest):
-        return f"{'right' if test.back == 1 else 'two events'} after {quoted(test.label)}"
-    if not isinstance(test, CountTest):
-        joint = {CalendarTest: "", CovariateTest: "where "}.get(type(test), "with ")
-        return joint + _clause(test, True, scale)
-    cause = _how_many(test) + quoted(test.label)
-    if test.far == math.inf:
-        lag = f"over {scale.spoken(test.near)}" if test.near else "at any time"
-    else:
-        lag = f"{scale.spoken(test.near)} to " if test.near else "within "
-        lag += scale.spoken(test.far)
-    return f"{lag} after {cause}"
-
-
 def spoken_lone_event(test: CountTest, scale: Scale) -> str:
     """Such as 'one `A` in the last 5 min'."""
     return f"one {quoted(test.label)} {_when(test, scale)}"

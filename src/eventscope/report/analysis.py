@@ -11,6 +11,8 @@ from eventscope.api.pcim import PCIM
 from eventscope.cubescope import KeyedScan, Scan
 from eventscope.errors import InputError, LimitError
 from eventscope.events import Events, Sequences
+from eventscope.pcim.graph.measuring import measure_edges
+from eventscope.pcim.model import Edge
 from eventscope.progress import Progress
 from eventscope.report.changes import Change, changes
 from eventscope.report.episodes import Episode, episodes
@@ -20,7 +22,8 @@ from eventscope.report.regimes import Cycle, cycles
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
 from eventscope.report.volume import Lull, lulls
-from eventscope.text import counted
+from eventscope.text import counted, counted_events
+from eventscope.workers import Threads
 
 Result = TypeVar("Result")
 
@@ -44,6 +47,7 @@ class Analysis:
     cycles: list[Cycle] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)
     lulls: list[Lull] = field(default_factory=list)
+    edges: list[Edge] = field(default_factory=list)
     triggers: list[Trigger] = field(default_factory=list)
     prospects: Prospects | None = None
 
@@ -109,7 +113,14 @@ def analyse(
         found.lulls = lulls(found.timeline)
         found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
     if found.model is not None:
-        found.triggers = triggers(found.model, events.sequences())
+        model, sequences = found.model.model, events.sequences()
+        # The edges of a model's tests may only tell busy sequences from quiet ones.
+        found.edges = (
+            measure_edges(model, sequences, Threads(threads), progress)
+            if model.edges is None
+            else model.edges
+        )
+        found.triggers = triggers(found.edges, sequences)
         found.prospects = attempt("forecast", lambda: _forecast(found, progress))
     return found
 
@@ -136,7 +147,7 @@ def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
             "The sequences all start at the same time, so each seems to keep its own clock, "
             "and there is no shared timeline. Give --window to scan it all the same."
         )
-    _check_enough(_count(events))
+    _check_enough(_count(events), _count(events))
     scan = cubescope.scan(events, progress)
     assert isinstance(scan, Scan)
     if (filled := int((scan.windows["events"] > 0).sum())) < _FEWEST_WINDOWS:
@@ -153,7 +164,7 @@ def _fit(pcim: PCIM, events: Events, progress: Progress) -> PCIM:
             "The events are all of one type and in one sequence, so one cannot trigger another. "
             "--label names the column that gives an event's type, and --by whose event it is."
         )
-    _check_enough(len(sequences.ticks))
+    _check_enough(len(sequences.ticks), int(sequences.sizes.sum()))
     return pcim.fit(events, progress)
 
 
@@ -178,11 +189,11 @@ def _count(events: Events) -> int:
     return len(events) if weights is None else int(weights.sum())
 
 
-def _check_enough(count: int) -> None:
-    if count < _FEWEST_EVENTS:
+def _check_enough(arrivals: int, events: int) -> None:
+    if arrivals < _FEWEST_EVENTS:
         raise _UnsuitedError(
-            f"With {counted(count, 'event')}, a pattern cannot be told from chance. "
-            f"It takes at least {_FEWEST_EVENTS}."
+            f"With {counted_events(events, arrivals)}, a pattern cannot be told from chance. "
+            f"It takes at least {_FEWEST_EVENTS}{' batches' * (events > arrivals)}."
         )
 
 

@@ -51,7 +51,7 @@ def questions(model: Model, sequences: Sequences, triggers: list[Trigger]) -> Qu
         moves = (np.diff(owners[rows]) != 0) | (np.diff(sequences.ticks[rows] // ticks) != 0)
         return float((1 + moves.sum()) * (ticks / total_exposure(sequences)))
 
-    brought_on = [one.effect.label for one in triggers if one.pattern == "follows"]
+    brought_on = [one.edge.effect for one in triggers if one.pattern == "follows"]
     targets: list[str] = []
     for label in dict.fromkeys([*brought_on, *common]):
         if len(targets) < _MOST_CANDIDATES and label in common:

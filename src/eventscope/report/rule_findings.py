@@ -9,7 +9,7 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
 from eventscope.report.phrases import clipped, duration, percent, valued
 from eventscope.report.triggers import Trigger
-from eventscope.text import quoted
+from eventscope.text import counted, figure, quoted
 
 _FEWEST_CASES = 10
 _FEWEST_OCCASIONS = 4  # A rule that held on fewer only retells an episode.
@@ -22,7 +22,7 @@ _WORTH = {"follows": 0.8, "accompanies": 0.5, "repeats": 0.35}
 def rule_findings(analysis: Analysis) -> Iterator[Finding]:
     """One for each label at most, one for each pair, and a single one for self-repeats."""
     sound = [one for one in analysis.triggers if _is_sound(one)]
-    top_gain = max((one.effect.gain for one in sound if one.pattern != "repeats"), default=0)
+    top_gain = max((one.gain for one in sound if one.pattern != "repeats"), default=0)
     loose = [one for one in sound if one.pattern == "accompanies" and one.followed < _LOOSE]
     if len(loose) >= _BUNCHED:
         # Where all sorts come together, no one pair of them is news.
@@ -30,10 +30,10 @@ def rule_findings(analysis: Analysis) -> Iterator[Finding]:
         yield _bunches(loose, analysis)
     told: set[object] = set()
     for trigger in sound:
-        effect = trigger.effect
-        pair = frozenset((effect.cause, effect.label))
+        edge = trigger.edge
+        pair = frozenset((edge.cause, edge.effect))
         topics: set[object] = (
-            {"repeats"} if trigger.pattern == "repeats" else {(effect.label,), pair}
+            {"repeats"} if trigger.pattern == "repeats" else {(edge.effect,), pair}
         )
         if not topics & told:
             told |= topics
@@ -41,22 +41,24 @@ def rule_findings(analysis: Analysis) -> Iterator[Finding]:
 
 
 def _finding(trigger: Trigger, analysis: Analysis, top_gain: float) -> Finding:
-    effect, events = trigger.effect, analysis.events
-    support = min(1, effect.gain / top_gain) ** 0.25 if top_gain else 1
-    size = min(1, 0.4 + math.log(effect.ratio, 300))
+    edge, events = trigger.edge, analysis.events
+    support = min(1, trigger.gain / top_gain) ** 0.25 if top_gain else 1
+    size = min(1, 0.4 + math.log(trigger.ratio, 300))
     weight = _WORTH[trigger.pattern] * support * size * (0.6 + 0.4 * trigger.followed)
     facts = {
-        **{name: getattr(effect, name) for name in ("cause", "label", "ratio", "count", "near")},
-        "far": effect.far if effect.far < math.inf else None,
-        "followed": trigger.followed,
-        "wait": trigger.wait,
+        "cause": edge.cause,
+        "label": edge.effect,
+        **{name: getattr(trigger, name) for name in ("ratio", "count", "followed")},
+        "near": edge.near,
+        "far": edge.far,
+        "wait": edge.lag,
     }
     title, text = headline(trigger, events), described(trigger, events)
     return Finding("rule", title, text, weight, rule_id(trigger, analysis), facts=facts)
 
 
 def _bunches(pairs: list[Trigger], analysis: Analysis) -> Finding:
-    events, example = analysis.events, pairs[0].effect.sentence
+    events, example = analysis.events, _claim(pairs[0], analysis.events)
     title = f"Events come in bunches, whatever their {quoted(clipped(str(events.options.label)))}"
     text = (
         f"Many types come close together{_for_the_same(events)}, in either order. "
@@ -71,7 +73,7 @@ def rule_id(trigger: Trigger, analysis: Analysis) -> str:
 
 def headline(trigger: Trigger, events: Events) -> str:
     cause, label = (
-        spoken_label(name, events) for name in (trigger.effect.cause, trigger.effect.label)
+        spoken_label(name, events) for name in (trigger.edge.cause, trigger.edge.effect)
     )
     if events.options.label == NONE:
         cause = label = "An event"
@@ -83,31 +85,44 @@ def headline(trigger: Trigger, events: Events) -> str:
         "drifts": f"{cause} has busy spells"
         if cause == label
         else f"{cause} and {label} share busy spells",
-    }[trigger.pattern]
+    }[trigger.pattern] + " on a neighbour" * trigger.edge.linked
 
 
 def described(trigger: Trigger, events: Events) -> str:
-    """The model's own sentence, and how often and how soon the effect follows."""
-    sentence = trigger.effect.sentence
-    if events.options.label == NONE:
-        only = quoted(trigger.effect.label)
-        sentence = (
-            sentence.replace(f", {only}", ", another")
-            .replace(f"after {only}", "after an event")
-            .replace(only, "events")
-        )
-    if trigger.wait is None or trigger.pattern not in _WORTH:
-        return sentence
-    # The share counts every cause, whatever further conditions the sentence sets.
-    plain = sentence[1:].startswith(f"{trigger.effect.trigger[1:]},") and " least " not in sentence
-    cause = quoted(trigger.effect.cause)
-    follows = (
-        "It follows" if plain or events.options.label == NONE else f"In all, it follows {cause}"
-    )
+    """How much the rate changes, and how often and how soon the effect follows."""
+    edge = trigger.edge
+    if edge.lag is None or trigger.pattern not in _WORTH:
+        return _claim(trigger, events)
+    where = " on a given neighbour" if edge.linked else _for_the_same(events)
     return (
-        f"{sentence} {follows} {percent(trigger.followed)} of the time{_for_the_same(events)}, "
-        f"typically after {duration(trigger.wait, events.clock)}."
+        f"{_claim(trigger, events)} It follows {percent(trigger.followed)} of the time{where}, "
+        f"typically after {_with_unit(duration(edge.lag, events.clock), events)}."
     )
+
+
+def _claim(trigger: Trigger, events: Events) -> str:
+    edge, clock, ratio = trigger.edge, events.clock, trigger.ratio
+    cause, effect = (spoken_label(name, events) for name in (edge.cause, edge.effect))
+    if events.options.label == NONE:
+        cause = "an event"
+    if edge.cause == edge.effect:
+        effect = "another"
+    lag = f"From {clock.spoken(edge.near)} to" if edge.near else "Within"
+    lag += " " + _with_unit(clock.spoken(edge.far or math.inf), events, str(events.options.time))
+    opening = f"{lag} after {cause}{' on a neighbour' * edge.linked}, {effect}"
+    if not (ratio and trigger.count):
+        return f"{opening} was never seen."
+    change = "as frequent as usual" if ratio >= 1 else "rarer than usual"
+    times = figure(max(ratio, 1 / ratio), 2)
+    return f"{opening} is {times} times {change} ({counted(trigger.count, 'case')})."
+
+
+def _with_unit(length: str, events: Events, column: str | None = None) -> str:
+    """A bare number means nothing, so a clock with no unit of its own gets its column's."""
+    if events.clock.seconds_per_unit:
+        return length
+    whose = "" if column is None else f" {quoted(clipped(column))}"
+    return f"{length}{whose} unit{'s' * (length != '1')}"
 
 
 def _for_the_same(events: Events) -> str:
@@ -118,14 +133,14 @@ def _for_the_same(events: Events) -> str:
 def _is_sound(trigger: Trigger) -> bool:
     return (
         trigger.pattern in _WORTH
-        and trigger.effect.count >= _FEWEST_CASES
-        and trigger.effect.ratio >= _LEAST_RATIO
+        and trigger.count >= _FEWEST_CASES
+        and trigger.ratio >= _LEAST_RATIO
         and trigger.occasions >= _FEWEST_OCCASIONS
     )
 
 
 def spoken_label(name: str, events: Events) -> str:
     """A code such as `7` means nothing without its column."""
-    if sum(map(str.isalpha, name)) < 2 and events.options.label != "label":
+    if sum(map(str.isalpha, name)) < 2 and (events.options.label != "label" or not name.isalpha()):
         return valued(str(events.options.label), name)
     return quoted(clipped(name))

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+from markupsafe import Markup
 
 from eventscope.events.options import NONE
+from eventscope.pcim.graph.drawing import svg
 from eventscope.pcim.wording import spoken_rate
 from eventscope.report.analysis import Analysis
 from eventscope.report.charts import Charts
@@ -29,6 +31,7 @@ _PERIODS = 3  # listed for a regime
 _OPEN_REGIMES = 6  # The others are folded away.
 _REGIMES_WITH_COMPONENTS = 6
 _COMPONENTS = 12
+_EDGES = 30
 _RULES = {"follows": 8, "accompanies": 3, "repeats": 3, "prevents": 2, "drifts": 2}
 
 
@@ -164,7 +167,7 @@ def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
     for pattern, most in _RULES.items():
         alike = [one for one in analysis.triggers if one.pattern == pattern]
         if pattern == "accompanies":  # Either way round, a pair is the same news.
-            pairs = [{one.effect.cause, one.effect.label} for one in alike]
+            pairs = [{one.edge.cause, one.edge.effect} for one in alike]
             alike = [
                 one
                 for at, one in enumerate(alike)
@@ -176,22 +179,26 @@ def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
             one for rank, one in enumerate(alike) if rank < most or rule_id(one, analysis) in cited
         ]
     options = analysis.events.options
+    joined = any(edge.cause != edge.effect for edge in analysis.edges)
     return {
         "label": None if options.label == NONE else options.label,
         "by": None if options.by == NONE else options.by,
         "leaves": analysis.model.summary()["leaves"],
+        # The drawing escapes every label itself.
+        "graph": Markup(svg(analysis.edges, analysis.events.clock, _EDGES)) if joined else None,
         "any_follows": any(trigger.pattern == "follows" for trigger in shown),
         "rows": [_rule(trigger, analysis) for trigger in shown],
     }
 
 
 def _rule(trigger: Trigger, analysis: Analysis) -> Context:
-    effect, clock = trigger.effect, analysis.events.clock
+    clock = analysis.events.clock
+    per = "" if clock.seconds_per_unit else " per unit"
     return {
         "id": rule_id(trigger, analysis),
         "title": headline(trigger, analysis.events),
         "text": described(trigger, analysis.events),
-        "rates": [spoken_rate(rate, clock) for rate in (effect.rate, effect.rate_otherwise)],
+        "rates": [spoken_rate(rate, clock) + per for rate in (trigger.rate, trigger.usual)],
         "profile": trigger.profile,
         "reach": duration(trigger.reach, clock),
     }
