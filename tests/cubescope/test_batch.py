@@ -25,7 +25,11 @@ def test_a_cube_counts_each_distinct_event(seed, weighted, attributes, values):
     for bounds in np.array([[0, 1, 1, 2, 3], [3, 100, 100, 250, 290]]):
         cube, new = cut(vocabulary, *columns, bounds=bounds, weights=weights)
         vocabulary.admit(cube, new)
-        names = {row: name for known in vocabulary.rows for name, row in known.items()}
+        names = {
+            row: name
+            for known in vocabulary.known
+            for name, row in zip(known, known.rows, strict=True)
+        }
         found = {
             (cell[0], *(names[row] for row in cube.rows[cell[1:]])): count
             for cell, count in zip(cube.cells, cube.counts, strict=True)
@@ -44,7 +48,7 @@ def test_the_background_counts_windows_and_keeps_an_escape():
     cube, new = cut(vocabulary, ["y", "b", "a", "x"])
     fade = 63 / 64
     escape = (2 * fade**2 + 0.5) / (2 * fade**2 + fade + 1)
-    assert new == [["x", "y"]]
+    assert [vocabulary.name_in(cube, new, 0, value) for value in range(1, 5)] == list("abxy")
     assert vocabulary.backoff(cube)[1:] == pytest.approx(
         [(1 - escape) / 3, (1 - escape) * 2 / 3, escape / 2, escape / 2]
     )
@@ -54,10 +58,10 @@ def test_a_full_vocabulary_evicts_the_rarest_and_pools_the_overflow():
     vocabulary = Vocabulary(1, slots=1, cap=3)
     for column in ("abc", "a", "cd"):
         vocabulary.admit(*cut(vocabulary, list(column)))
-    assert list(vocabulary.rows[0]) == ["a", "c", "d"]
+    assert list(vocabulary.known[0]) == ["a", "c", "d"]
     cube, new = cut(vocabulary, list("awxyz"))
     vocabulary.admit(cube, new)
-    assert list(vocabulary.rows[0]) == ["a", "w", "x"]
+    assert list(vocabulary.known[0]) == ["a", "w", "x"]
     assert cube.rows[-2:].tolist() == [vocabulary.other(0)] * 2
     assert (vocabulary.size, vocabulary.pooled) == (5, [5])
 

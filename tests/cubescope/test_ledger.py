@@ -27,6 +27,14 @@ def window(random, vocabulary, values=(3, 5, 40)):
     return cube, new, list(zip(*(column.tolist() for column in columns), strict=True))
 
 
+def names_in(vocabulary, cube, new):
+    return {
+        value: vocabulary.name_in(cube, new, attribute, value)
+        for attribute in range(3)
+        for value in range(*cube.starts[attribute + 1 : attribute + 3])
+    }
+
+
 def named(listing, names):
     return {
         (family, *((names[first], names[second]) if first >= 0 else ())): count
@@ -38,7 +46,7 @@ def named(listing, names):
 def test_features_are_the_counts_of_values_and_pairs(seed):
     random, vocabulary = np.random.default_rng(seed), Vocabulary(3, 4, 1000)
     cube, new, events = window(random, vocabulary)
-    names = vocabulary.names_in(cube, new)
+    names = names_in(vocabulary, cube, new)
     vocabulary.admit(cube, new)
     expected = Counter()
     for one in range(3):
@@ -59,7 +67,7 @@ def test_the_ledger_agrees_with_a_dense_regression(seed, memory):
         cube, new, events = window(random, vocabulary, (3, 5, 40) if number < 44 else (2, 7, 40))
         when = When(number, number * 14_400.0, 1.0)
         listing = list_features(cube, MEMBERS, 4)
-        counts = named(listing, vocabulary.names_in(cube, new))
+        counts = named(listing, names_in(vocabulary, cube, new))
         seen = baseline.assess(listing, when, len(events), 0.0)
         if number < 44:
             vocabulary.admit(cube, new)

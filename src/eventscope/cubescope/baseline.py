@@ -71,6 +71,8 @@ class Baseline:
         )
         if not self.windows:
             return Assessment(0.0, marks, 0.0, 0, self._sums)
+        if not size:  # Nothing is here, and nothing is missed.
+            return Assessment(0.0, marks, 0.0, 0, np.zeros(self._sums.shape))
         predictor = self._predictor(when, events, doubt)
         size = ledger.assess(self.ledger, *listing[:3], predictor, marks)
         sums = self._kinds @ marks.totals
@@ -103,9 +105,7 @@ class Baseline:
 
     def forget(self, rows: NDArray[np.int64]) -> None:
         """Drop the features of values that have left the vocabulary."""
-        keys = self.ledger.keys[: self.ledger.sizes[0]]
-        gone = np.isin([keys >> 32, keys & 0xFFFFFFFF], rows, kind="table").any(axis=0)
-        self._rebuild(np.flatnonzero(~gone), len(self.ledger.keys))
+        ledger.forget(self.ledger, rows)
 
     def _noise(self, events: float) -> float:
         """A window's variance against the usual: part is fixed, and part grows with its events."""
@@ -149,14 +149,12 @@ class Baseline:
         size, capacity = int(self.ledger.sizes[0]), len(self.ledger.keys)
         if size + more <= capacity:
             return
-        lines = np.arange(size)
+        kept = np.ones(size, np.bool_)
         if size + more > MAX_FEATURES and size > MAX_FEATURES // 2:
             order = np.argpartition(-self.ledger.sums[:size, DRIVERS], MAX_FEATURES // 2)
-            lines = np.sort(order[: MAX_FEATURES // 2])
-        self._rebuild(lines, min(1 << (size + more).bit_length(), MAX_FEATURES))
-
-    def _rebuild(self, lines: NDArray[np.intp], capacity: int) -> None:
-        self.ledger = ledger.rebuilt(self.ledger, lines, capacity)
+            kept[order[MAX_FEATURES // 2 :]] = False
+        capacity = min(1 << (size + more).bit_length(), MAX_FEATURES)
+        self.ledger = ledger.resized(self.ledger, kept, capacity)
         self._present = np.zeros(capacity, np.bool_)
 
 

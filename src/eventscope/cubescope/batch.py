@@ -1,7 +1,8 @@
 """A batch of events, from which windows are cut in the vocabulary's own terms."""
 
 from collections.abc import Sequence
-from itertools import pairwise, repeat
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,14 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.cube import Cube, Rows, count_cells
-from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.cubescope.lexicon import Picked, Spellings
+from eventscope.cubescope.vocabulary import NewValues, Vocabulary
 from eventscope.events.views import Category, Stream
 
 # A value's rank orders it in a cube: by attribute, known values by row, then new ones by name.
 _NEW = 1 << 32
 _GROUP_SHIFT = 34
+_FEW_VALUES = 1000
 
 
 class Piece(NamedTuple):
@@ -30,6 +33,7 @@ class Piece(NamedTuple):
 class Batch:
     def __init__(self, attributes: Sequence[Category], weights: NDArray[np.int64] | None) -> None:
         self._weights = weights
+        attributes = [_trimmed(attribute) for attribute in attributes]
         # One range of codes for all attributes lets one kernel call serve a whole window.
         self._names = pl.concat([attribute.values.cast(pl.String) for attribute in attributes])
         self._offsets = np.cumsum([0, *(len(attribute.values) for attribute in attributes)])
@@ -70,9 +74,7 @@ class Batch:
             else self._weights[first:last].copy(),
         )
 
-    def cube(
-        self, bounds: NDArray[np.int64], vocabulary: Vocabulary
-    ) -> tuple[Cube, list[list[str]]]:
+    def cube(self, bounds: NDArray[np.int64], vocabulary: Vocabulary) -> tuple[Cube, NewValues]:
         """The rows within `bounds`, and each attribute's new values, in the cube's order."""
         if self._epoch != vocabulary.epoch:
             self._ranks.fill(-1)
@@ -80,35 +82,59 @@ class Batch:
         window = Rows(self._codes, bounds, self._values)
         codes = self._present[: _find_codes(window, self._marks, self._present)]
         ranks = self._ranks[codes]
-        new = self._look_up(codes, ranks, vocabulary) if ranks.min() < 0 else []
+        new = self._look_up(codes, ranks, vocabulary) if ranks.min() < 0 else {}
         starts = np.zeros(len(self._codes) + 2, np.int64)
         rows = np.arange(vocabulary.slots + len(codes))
         order = ranks.argsort()
         _number_values(window, codes[order], ranks[order], starts, rows)
         return count_cells(window, self._weights, starts, rows), new
 
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings.of(self._names)
+
+    @cached_property
+    def _alphabetical(self) -> NDArray[np.int64]:
+        """By code: its name's place in order."""
+        places = np.empty(len(self._names), np.int64)
+        places[self._names.arg_sort().to_numpy()] = np.arange(len(places))
+        return places
+
     def _look_up(
         self, codes: NDArray[np.int64], ranks: NDArray[np.int64], vocabulary: Vocabulary
-    ) -> list[list[str]]:
+    ) -> NewValues:
         """Fill in the missing `ranks`. Returns the names that the vocabulary lacks."""
-        missing = np.flatnonzero(ranks < 0)  # `_find_codes` lists them attribute by attribute.
-        ends = np.searchsorted(self._offsets, codes[missing], side="right").searchsorted(
-            np.arange(len(self._offsets)), side="right"
+        missing = np.flatnonzero(ranks < 0)
+        codes = codes[missing]
+        # `_find_codes` lists them attribute by attribute.
+        ends = (
+            self._offsets.searchsorted(codes, "right")
+            .searchsorted(np.arange(len(self._offsets)), "right")
+            .tolist()
         )
-        names = self._names.gather(codes[missing]).to_list()
-        new: list[list[str]] = [[] for _ in self._codes]
-        for attribute, (first, end) in enumerate(pairwise(ends.tolist())):
+        new = {}
+        for attribute, (first, end) in enumerate(pairwise(ends)):
             if first == end:
                 continue
-            own, places = names[first:end], missing[first:end]
-            rows = np.fromiter(map(vocabulary.rows[attribute].get, own, repeat(-1)), np.int64)
-            known, group = rows >= 0, (attribute + 1) << _GROUP_SHIFT
-            self._ranks[codes[places[known]]] = group + rows[known]
-            unknown = sorted(np.flatnonzero(~known).tolist(), key=own.__getitem__)
-            new[attribute] = list(map(own.__getitem__, unknown))
-            rows[unknown] = _NEW + np.arange(len(unknown))
-            ranks[places] = group + rows
+            own, group = codes[first:end], (attribute + 1) << _GROUP_SHIFT
+            rows = vocabulary.known[attribute].find(Picked(self._spellings, own))
+            unknown = np.flatnonzero(rows < 0)
+            self._ranks[own] = rows | group  # which leaves -1 as it is
+            if len(unknown):
+                fresh = own[unknown]
+                order = self._alphabetical[fresh].argsort()
+                new[attribute] = Picked(self._spellings, fresh[order])
+                rows[unknown[order]] = np.arange(_NEW, _NEW + len(order))
+            ranks[missing[first:end]] = rows | group
         return new
+
+
+def _trimmed(attribute: Category) -> Category:
+    """A part of a stream lists the values of the whole, and should not pay for them."""
+    if len(attribute.values) <= max(len(attribute.codes), _FEW_VALUES):
+        return attribute
+    used, codes = np.unique(attribute.codes, return_inverse=True)
+    return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
 
 
 @kernel

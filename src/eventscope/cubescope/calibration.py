@@ -50,11 +50,14 @@ class Calibration:
         start, share, total, count = self._tail
         limit = start + total * math.expm1(max(math.log(share / self._trusted), 1) / count)
         entry = (min(score, limit), score > limit)
-        if len(self._scores) == self._scores.maxlen:
-            del self._sorted[bisect_left(self._sorted, self._scores[0])]
+        oldest = self._scores[0] if len(self._scores) == self._scores.maxlen else None
+        if oldest is not None:
+            del self._sorted[bisect_left(self._sorted, oldest)]
         self._scores.append(entry)
         insort(self._sorted, entry)
-        self._tail = self._fit()
+        # One ordinary score in the place of another leaves the tail as it is.
+        if oldest is None or oldest[1] or entry[1] or max(oldest[0], entry[0]) >= start:
+            self._tail = self._fit()
 
     def _fit(self) -> _Tail:
         size = len(self._sorted)

@@ -80,7 +80,7 @@ class Factors:
         table = self.counts.rows
         rows = eviction.rows[eviction.rows < len(table)]
         if len(rows):
-            table[eviction.other] += table[rows].sum(axis=0)
+            table[eviction.other] += table.take(rows, axis=0).sum(axis=0)
             table[rows] = 0
 
     def table(self, rows: NDArray[np.int64]) -> Table:

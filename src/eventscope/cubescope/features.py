@@ -33,7 +33,7 @@ class Listing(NamedTuple):
     features: Features
     rows: NDArray[np.int64]  # the cube's own, in which the vocabulary fills in the new values
     families: int  # those listed, which are the first so many
-    ticks: NDArray[np.float64]  # events in each
+    ticks: NDArray[np.float64]  # events in each; an empty window has one zero for them all
 
 
 def families(attributes: int) -> NDArray[np.int64]:
@@ -45,7 +45,7 @@ def families(attributes: int) -> NDArray[np.int64]:
 def list_features(cube: Cube | None, members: NDArray[np.int64], ticks: int) -> Listing:
     """The features present in a window; None is an empty one. `members` is from `families`."""
     if cube is None:
-        return Listing(room(0), np.zeros(0, np.int64), len(members), np.zeros(ticks))
+        return Listing(room(0), np.zeros(0, np.int64), len(members), np.zeros(1))
     cells, alone = len(cube.cells), PAIRS * (len(cube.starts) - 2)
     pairs = min(len(members) - alone, _MOST_PAIRS // cells)
     found, totals = room(2 * len(cube.rows) + alone + pairs * cells), np.zeros((2, len(cube.rows)))

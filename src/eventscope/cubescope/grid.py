@@ -5,6 +5,9 @@ from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
+import numpy as np
+from numpy.typing import NDArray
+
 from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import Clock
 from eventscope.events.views import Stream
@@ -27,6 +30,7 @@ class Grid:
         clock = first.clock
         self.scale = clock
         self._zone = ZoneInfo(clock.zone) if clock.kind == "date" else None
+        self._latest = (math.inf, _EPOCH)  # a time and its date: windows share their edges
         origin = self._origin(first)
         # Through text, so that 0.1 is a tenth and not the nearest binary fraction.
         lengths = [Fraction(f"{length:.15g}") for length in (tick, window)]
@@ -59,7 +63,12 @@ class Grid:
 
     def time(self, tick: int, clock: Clock) -> int:
         """A batch's tick, in grains."""
-        return math.floor(int(tick) * self._grains / clock.ticks_per_unit)
+        rate = clock.ticks_per_unit
+        return int(tick) * self._grains * rate.denominator // rate.numerator
+
+    def time_of_row(self, stream: Stream, row: int) -> float:
+        """In grains; infinite past the last row."""
+        return self.time(stream.ticks[row], stream.clock) if row < len(stream.ticks) else math.inf
 
     def index(self, time: int) -> int:
         """The window that holds `time`."""
@@ -70,7 +79,7 @@ class Grid:
             index += 1
         return index
 
-    def edges(self, start: int, end: int, clock: Clock) -> list[int]:
+    def edges(self, start: int, end: int, clock: Clock) -> NDArray[np.int64]:
         """The first of `clock`'s ticks in each slot of a window, and the first one past it.
 
         The last slot of a long day takes the extra hour, and that of a short day is empty.
@@ -78,10 +87,19 @@ class Grid:
         above = clock.ticks_per_unit.numerator
         below = clock.ticks_per_unit.denominator * self._grains
         times = range(start, min(end, start + self.slots * self._tick), self._tick)
-        edges = [-(-time * above // below) for time in (*times, end)]
-        if edges[0] < -_LAST_TICK or edges[-1] > _LAST_TICK:
-            edges = [max(-_LAST_TICK, min(edge, _LAST_TICK)) for edge in edges]
-        return edges + edges[-1:] * (self.slots - len(times))
+        common = math.gcd(self._tick * above, below)
+        stride, parts = self._tick * above // common, below // common
+        # A slot's edge is `whole + ceil((part + slot * stride) / parts)`, in small numbers.
+        whole, part = divmod(-(-start * above // common), parts)
+        past = -(-end * above // below)
+        largest = max(abs(whole), abs(past), 2 * parts + len(times) * stride)
+        slots = np.arange(len(times), dtype=np.int64 if largest <= _LAST_TICK else object)
+        inner = whole + (slots * stride + (part + parts - 1)) // parts
+        if largest > _LAST_TICK:
+            inner = inner.clip(-_LAST_TICK, _LAST_TICK)
+        edges = np.full(self.slots + 1, max(-_LAST_TICK, min(past, _LAST_TICK)))
+        edges[: len(times)] = inner
+        return edges
 
     def is_gap(self, length: int) -> bool:
         """Whether so much unobserved time at a window's edge makes the window partial."""
@@ -128,5 +146,7 @@ class Grid:
             )
 
     def _date(self, time: int) -> datetime:
-        since_1970 = timedelta(microseconds=time * 1_000_000 // self._grains)
-        return (_EPOCH + since_1970).astimezone(self._zone)
+        if time != self._latest[0]:
+            since_1970 = timedelta(microseconds=time * 1_000_000 // self._grains)
+            self._latest = time, (_EPOCH + since_1970).astimezone(self._zone)
+        return self._latest[1]

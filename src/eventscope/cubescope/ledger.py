@@ -72,16 +72,23 @@ def ledger(capacity: int) -> Ledger:
     )
 
 
-def rebuilt(old: Ledger, lines: NDArray[np.intp], capacity: int) -> Ledger:
-    """A ledger of only these `lines`. `capacity` is a power of two."""
-    new, size = ledger(capacity), len(lines)
-    new.keys[:size], new.families[:size] = old.keys[lines], old.families[lines]
-    new.sums[:size], new.is_regular[:size] = old.sums[lines], old.is_regular[lines]
-    regulars = np.flatnonzero(new.is_regular)
-    new.regulars[: len(regulars)] = regulars
-    new.sizes[:] = size, len(regulars)
-    _index(new)
+def resized(old: Ledger, kept: NDArray[np.bool_], capacity: int) -> Ledger:
+    """A ledger of only the `kept` lines, to replace `old`. `capacity` is a power of two."""
+    new = old if capacity == len(old.keys) else ledger(capacity)
+    new.places.fill(-1)
+    _copy_lines(old, kept, new)
+    new.sums[new.sizes[0] : len(kept)] = 0
+    new.is_regular[new.sizes[0] : len(kept)] = False
     return new
+
+
+def forget(held: Ledger, rows: NDArray[np.int64]) -> None:
+    """Drop, in place, the features that have any of these rows of the vocabulary."""
+    stays = np.ones(rows.max(initial=0) + 2, np.bool_)  # The last stands for all that are higher.
+    stays[rows] = False
+    keys = held.keys[: held.sizes[0]]
+    kept = stays.take(keys >> 32, mode="clip") & stays.take(keys & 0xFFFFFFFF, mode="clip")
+    resized(held, kept, len(held.keys))
 
 
 @step
@@ -95,9 +102,20 @@ def _place(held: Ledger, key: int) -> int:
 
 
 @kernel
-def _index(held: Ledger) -> None:
-    for line in range(held.sizes[0]):
-        held.places[_place(held, held.keys[line])] = line
+def _copy_lines(old: Ledger, kept: NDArray[np.bool_], new: Ledger) -> None:
+    """The two may be one ledger."""
+    size = regulars = 0
+    for line in range(len(kept)):
+        if kept[line]:
+            new.keys[size], new.families[size] = old.keys[line], old.families[line]
+            for column in range(DRIVERS + 1):
+                new.sums[size, column] = old.sums[line, column]
+            new.is_regular[size], new.regulars[regulars] = old.is_regular[line], size
+            regulars += new.is_regular[size]
+            size += 1
+    new.sizes[0], new.sizes[1] = size, regulars
+    for line in range(size):
+        new.places[_place(new, new.keys[line])] = line
 
 
 @step

@@ -170,11 +170,14 @@ class Monitor:
         return self.grid.time(stream.ticks[-1] if stream.end is None else stream.end, stream.clock)
 
     def _cuts(self, stream: Stream, first: int, last: int) -> Iterator[_Cut]:
-        end = self.grid.start(first)
+        grid, ticks, clock = self.grid, stream.ticks, stream.clock
+        end, coming = grid.start(first), grid.time_of_row(stream, 0)
         for number in range(first, last + 1):
-            start, end = end, self.grid.start(number + 1)
-            bounds = stream.ticks.searchsorted(self.grid.edges(start, end, stream.clock))
-            yield _Cut(number, start, end, bounds if bounds[0] < bounds[-1] else None)
+            start, end, bounds = end, grid.start(number + 1), None
+            if coming < end:
+                bounds = ticks.searchsorted(grid.edges(start, end, clock))
+                coming = grid.time_of_row(stream, int(bounds[-1]))
+            yield _Cut(number, start, end, bounds)
 
     def _close(self, cut: _Cut, batch: Batch | None, at_end: bool) -> WindowRow:
         if self._pieces:
@@ -213,7 +216,8 @@ class Monitor:
     def _see(self, cut: _Cut, batch: Batch | None, began: int, ended: int) -> _Seen:
         """Count and score a window that was watched from `began` to `ended`."""
         grid = self.grid
-        cube, new = None, list[list[str]]()
+        cube = None
+        new: NewValues = {}
         if batch is not None and cut.bounds is not None:
             cube, new = batch.cube(cut.bounds, self.vocabulary)
         partial = grid.is_gap(began - cut.start) or grid.is_gap(cut.end - ended)

@@ -1,6 +1,6 @@
 """Why a window is odd: the counts furthest from what normal predicts, by name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,8 +44,8 @@ class Reason(NamedTuple):
 class Names(NamedTuple):
     attributes: Sequence[str]
     members: NDArray[np.int64]  # the two attributes of each family
-    by_row: Sequence[str]
-    in_cube: Sequence[str]
+    by_row: Callable[[int, int], str]  # given an attribute, and a row of the vocabulary
+    in_cube: Callable[[int, int], str]  # given an attribute, and a value of the cube
 
 
 def explain(
@@ -96,9 +96,12 @@ def _identify(
         family, key = int(held.families[-1 - feature]), int(held.keys[-1 - feature])
         first, second = divmod(key, 2**32)
         if first:
-            return family, (names.by_row[first], names.by_row[second if second < ALONE else first])
+            one, other = names.members[family]
+            second = second if second < ALONE else first
+            return family, (names.by_row(one, first), names.by_row(other, second))
     else:
         first, second, family = (int(column[feature]) for column in listing.features[:3])
         if first >= 0:
-            return family, (names.in_cube[first], names.in_cube[second])
+            one, other = names.members[family]
+            return family, (names.in_cube(one, first), names.in_cube(other, second))
     return family, (DISTINCT, DISTINCT)

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import deque
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -84,8 +85,8 @@ class Sentinel:
         reasons: tuple[Reason, ...] = ()
         if alert or p_value <= _EXPLAINED:
             vocabulary = self._vocabulary
-            in_cube = vocabulary.names_in(cube, new)
-            names = Names(self._settings.attributes, self._members, vocabulary.names, in_cube)
+            in_cube = vocabulary.name if cube is None else partial(vocabulary.name_in, cube, new)
+            names = Names(self._settings.attributes, self._members, vocabulary.name, in_cube)
             reasons = explain(
                 look.events,
                 look.forecast,

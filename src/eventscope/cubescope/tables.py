@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.cubescope import naming
+from eventscope.cubescope.lexicon import Lexicon
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.vocabulary import OTHER
@@ -109,9 +110,9 @@ def components(monitor: Monitor) -> pl.DataFrame:
     """
     vocabulary = monitor.vocabulary
     axes = [
-        (attribute, [*known, OTHER], np.array([*known.values(), vocabulary.other(position)]))
+        (attribute, known, np.append(known.rows, vocabulary.other(position)))
         for position, (attribute, known) in enumerate(
-            zip(monitor.settings.attributes, vocabulary.rows, strict=True)
+            zip(monitor.settings.attributes, vocabulary.known, strict=True)
         )
     ]
     lines = []
@@ -139,13 +140,13 @@ def components(monitor: Monitor) -> pl.DataFrame:
 
 
 def _likeliest(
-    attribute: str, names: list[str], own: NDArray[np.float64], usual: NDArray[np.float64]
+    attribute: str, names: Lexicon, own: NDArray[np.float64], usual: NDArray[np.float64]
 ) -> list[dict[str, Any]]:
     visible = np.flatnonzero(own >= _VISIBLE)
     return [
         {
             "attribute": attribute,
-            "value": names[position],
+            "value": names.name(position) if position < len(names) else OTHER,
             "probability": min(float(own[position]), 1.0),
             "lift": float(own[position] / usual[position]),
         }

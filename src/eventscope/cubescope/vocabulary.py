@@ -4,8 +4,7 @@ Groups number the axes of a window: group 0 is its ticks, and group `m + 1` is a
 first rows belong to the ticks, and the next to each attribute's "other".
 """
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -13,13 +12,14 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
 from eventscope.cubescope.cube import Cube
+from eventscope.cubescope.lexicon import Lexicon, Picked
 
 OTHER = "(other)"
 _FADE = 1 - 1 / 64  # a window: how fast the rate of new values is forgotten
 _EVICTED_SHARE = 0.25  # Evicting in bulk keeps the cost for each value constant.
 
 
-NewValues = Sequence[Sequence[str]]  # of a cube, for each attribute
+NewValues = Mapping[int, Picked]  # of a cube, in its order, by attribute
 
 
 class Background(NamedTuple):
@@ -43,23 +43,25 @@ class Vocabulary:
     def __init__(self, attributes: int, slots: int, cap: int) -> None:
         self.slots = slots
         self.cap = cap
-        self.rows: list[dict[str, int]] = [{} for _ in range(attributes)]
-        self.names = [""] * slots + [OTHER] * attributes  # by row
+        self.known = [Lexicon() for _ in range(attributes)]
+        self.size = slots + attributes  # rows
         self.pooled = [0] * attributes  # values that went into "other"
         self.epoch = 0  # rises whenever rows change their meaning
-        self._free: list[int] = []
+        self._free = np.zeros(0, np.int64)
+        self._positions = np.zeros(2 * self.size, np.int64)  # by row: where its lexicon has it
         self.background = Background(np.zeros(2 * self.size), *np.zeros((3, attributes + 1)))
 
-    @property
-    def size(self) -> int:
-        return len(self.names)
+    def name(self, attribute: int, row: int) -> str:
+        if row == self.other(attribute):
+            return OTHER
+        return self.known[attribute].name(self._positions[row])
 
-    def names_in(self, cube: Cube | None, new: NewValues) -> list[str]:
-        """The name of each of the cube's values, before it is admitted."""
-        if cube is None:
-            return []
-        fresh = chain.from_iterable(new)
-        return [self.names[row] if row >= 0 else next(fresh) for row in cube.rows.tolist()]
+    def name_in(self, cube: Cube, new: NewValues, attribute: int, value: int) -> str:
+        """The name of one of the cube's values, before it is admitted."""
+        if cube.rows[value] >= 0:
+            return self.name(attribute, cube.rows[value])
+        spellings, numbers = new[attribute]
+        return spellings.name(numbers[value - cube.starts[attribute + 2]])  # They come last.
 
     def other(self, attribute: int) -> int:
         return self.slots + attribute
@@ -73,49 +75,48 @@ class Vocabulary:
     def admit(self, cube: Cube, new: NewValues) -> list[Eviction]:
         """Count a window, and write into `cube.rows` the rows of its `new` values."""
         evictions = []
-        for attribute, names in enumerate(new):
-            if not names:
-                continue
+        for attribute, names in new.items():
             start, end = cube.starts[attribute + 1 : attribute + 3]
-            rows = cube.rows[start:end]
-            if len(self.rows[attribute]) + len(names) > self.cap:
-                evictions.append(self._evict(attribute, len(names), spared=rows))
-            rows[-len(names) :] = self._add(attribute, names)
-            self.background.new[attribute + 1] += len(names)
+            count = len(names.numbers)
+            if len(self.known[attribute]) + count > self.cap:
+                evictions.append(self._evict(attribute, count, cube.rows[start : end - count]))
+            rows = self._add(attribute, names)
+            cube.rows[end - count : end] = self.other(attribute)
+            cube.rows[end - count : end - count + len(rows)] = rows
+            self.pooled[attribute] += count - len(rows)
+            self.background.new[attribute + 1] += count
         _count_window(self.background, cube)
         return evictions
 
-    def _add(self, attribute: int, names: Sequence[str]) -> list[int]:
-        known = self.rows[attribute]
-        fitting = names[: self.cap - len(known)]
-        kept = max(len(self._free) - len(fitting), 0)
-        rows = self._free[kept:]
-        del self._free[kept:]
-        for row, name in zip(rows, fitting, strict=False):
-            self.names[row] = name
-        size = self.size
-        self.names += fitting[len(rows) :]
-        rows += range(size, self.size)
-        known.update(zip(fitting, rows, strict=True))
-        if self.size > len(self.background.windows):
-            windows = np.pad(self.background.windows, (0, self.size))
+    def _add(self, attribute: int, names: Picked) -> NDArray[np.int64]:
+        """Returns the rows of as many as fit."""
+        known = self.known[attribute]
+        fitting = names.numbers[: self.cap - len(known)]
+        reused = min(len(self._free), len(fitting))
+        kept, size = len(self._free) - reused, self.size + len(fitting) - reused
+        rows = np.concatenate([self._free[kept:], np.arange(self.size, size)])
+        self._free, self.size = self._free[:kept], size
+        if size > len(self._positions):
+            self._positions = np.pad(self._positions, (0, size))
+            windows = np.pad(self.background.windows, (0, size))
             self.background = self.background._replace(windows=windows)
-        left_out = len(names) - len(rows)
-        self.pooled[attribute] += left_out
-        return rows + [self.other(attribute)] * left_out
+        self._positions[rows] = np.arange(len(known), len(known) + len(rows))
+        known.add(Picked(names.spellings, fitting), rows)
+        return rows
 
     def _evict(self, attribute: int, room: int, spared: NDArray[np.int64]) -> Eviction:
         """Drop the values seen in the fewest windows, the oldest first."""
-        known, windows = self.rows[attribute], self.background.windows
-        rows = np.fromiter(known.values(), np.int64, len(known))
-        order = np.argsort(windows[rows], kind="stable")
-        order = order[~np.isin(rows[order], spared)][: max(room, int(self.cap * _EVICTED_SHARE))]
-        evicted = rows[order]
-        for row in evicted.tolist():
-            del known[self.names[row]]
+        known, windows = self.known[attribute], self.background.windows
+        seen = windows[known.rows]
+        seen[self._positions[spared]] = np.inf
+        count = min(max(room, int(self.cap * _EVICTED_SHARE)), len(known) - len(spared))
+        positions = seen.argsort(kind="stable")[:count]
+        evicted = known.rows[positions]
+        known.remove(positions)
+        self._positions[known.rows] = np.arange(len(known))
         self.background.total[attribute + 1] -= windows[evicted].sum()
         windows[evicted] = 0
-        self._free.extend(evicted.tolist())
+        self._free = np.concatenate([self._free, evicted])
         self.pooled[attribute] += len(evicted)
         self.epoch += 1
         return Eviction(evicted, self.other(attribute))

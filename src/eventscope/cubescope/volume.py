@@ -108,7 +108,7 @@ class Volume:
         self._history[when.number % len(self._history)] = math.log1p(events / when.exposure)
 
     def learn(self, when: When, ticks: NDArray[np.float64], forecast: Forecast) -> None:
-        """`ticks` has the events of each tick."""
+        """`ticks` has the events of each tick, or one figure for them all."""
         observed = math.log1p(float(ticks.sum()) / when.exposure)
         self._profile *= 1 - 1 / self._memory
         self._profile += ticks + 1e-9
