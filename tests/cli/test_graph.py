@@ -32,6 +32,13 @@ def test_a_hand_written_model_has_the_edges_of_its_tests(cli):
     ]
 
 
+def test_a_hand_written_sum_has_the_edges_of_its_trees(cli):
+    own = {"rate": 1, "ceiling": 9, "trees": [split("A", 2, {"factor": 3}, {"factor": 1})]}
+    write_model({"A": {"rate": 1}, "B": {"rate": 1}}, sums={"B": own})
+    (edge,) = cli("graph m.json --json").json["edges"]
+    assert (edge["cause"], edge["effect"], edge["direction"]) == ("A", "B", "raises")
+
+
 @pytest.mark.parametrize("options", ["", "--windows 0..1m", "--kind poisson-net"])
 def test_learn_gives_the_edges_that_graph_shows(cli, options):
     with_follower(daily([50] * 20), "a", "z", lag=20).write_csv("e.csv")

@@ -92,6 +92,13 @@ def test_chains_and_shared_causes_make_no_shortcuts(seed):
     assert pairs(frame(a=a, b=b, c=c, d=d)) == {("a", "b"), ("b", "c"), ("a", "d")}
 
 
+def test_unrelated_labels_in_one_large_graph_get_no_weak_edges():
+    rng = np.random.default_rng(0)
+    roots = {f"r{number}": (np.zeros(600, int), rng.uniform(0, SPAN, 600)) for number in range(30)}
+    sink = joined(*(after(rng, events, 0.2, 0, 5) for events in roots.values()))
+    assert pairs(frame(**roots, sink=sink)) == {(root, "sink") for root in roots}
+
+
 def test_feedback_at_another_lag_keeps_its_weaker_way():
     rng = np.random.default_rng(0)
     a = noise(rng, 3000)
@@ -155,7 +162,7 @@ def test_sampling_and_screening_keep_an_edge_and_its_gain(monkeypatch):
 
 def test_a_made_up_network_is_recovered():
     events, links, true = network(5, labels=10, devices=30, roots=4000)
-    assert f1(found_pairs(es.read(events, links=links)), true) > 0.6
+    assert f1(found_pairs(es.read(events, links=links)), true) > 0.7
 
 
 def test_real_alarms_beat_the_published_method(shared):

@@ -31,10 +31,11 @@ def score(
     if common.json:
         say_json(result.to_json())
         return
-    each = f", {result.per_event:,.4f} an event" if result.events else ""
+    noun = ("batch of events", "batches of events") if model.model.batches else ("event", "events")
+    each = f", {result.per_event:,.4f} each" if result.events else ""
     say(
         f"Log-likelihood: {result.log_likelihood:,.4f} nats{each}, over "
-        f"{counted(result.events, 'event')} in {counted(result.sequences, 'sequence')}.",
+        f"{counted(result.events, *noun)} in {counted(result.sequences, 'sequence')}.",
         "",
     )
     rows = (

@@ -68,8 +68,8 @@ def _check(edge: Edge, traces: Traces) -> Trigger | None:
     causes = every_cause.take(sampled(len(every_cause.ticks), MOST_EVENTS))
     effects, repeats = traces.events[effect], edge.cause == edge.effect and not edge.linked
     near, far = clock.ticks(edge.near), clock.ticks(edge.far or math.inf)
-    rate, usual = traces.rates_after(causes, effect, near, far, repeats)
-    if not usual or (rate < usual) != (edge.direction == "lowers"):
+    seen, expected, ticks = traces.tally(causes, effect, near, far, repeats)
+    if not expected or (seen < expected) != (edge.direction == "lowers"):
         return None
     followed, preceded = (waits(causes, effects, near, ahead) <= far for ahead in (True, False))
 
@@ -94,8 +94,8 @@ def _check(edge: Edge, traces: Traces) -> Trigger | None:
     return Trigger(
         edge=edge,
         pattern=pattern,
-        rate=rate / clock.units(1),
-        usual=usual / clock.units(1),
+        rate=seen / clock.units(ticks),
+        usual=expected / clock.units(ticks),
         count=int((waits(effects, every_cause, near, ahead=False) <= far).sum()),
         reach=clock.units(BINS * width),
         profile=[*before[::-1].tolist(), *after.tolist()],

@@ -28,12 +28,21 @@ class Credit(NamedTuple):
     effect: int
     gain: float  # nats, on the events that were sampled
     share: float  # of the effect's events that were
-    by_lag: NDArray[np.float64]  # the events that the cause accounts for in each bin of lag
+    by_lag: NDArray[np.float64]  # the events that the cause accounts for in each window
     linked: bool  # whether most of them came from neighbours
 
     @property
     def events(self) -> float:
         return float(self.by_lag.sum())
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether it lies mostly at the long lags, where a busy spell can pass for a cause."""
+        return bool(self.by_lag[_first_slow(len(self.by_lag)) :].sum() > self.events / 2)
+
+
+def _first_slow(windows: int) -> int:
+    return (windows + 1) // 2
 
 
 class Attribution:
@@ -49,7 +58,7 @@ class Attribution:
             [time_by_lag(source, lags, sequences).sum(axis=1) for source in sources]
             for sources in self._sources
         ]
-        slow = lags[len(lags) // 2 + 1 :]
+        slow = lags[1:][_first_slow(len(lags) - 1) :]
         self._around = np.concatenate([-slow[::-1], slow])
         self._times_around = [
             time_by_lag(events, self._around, sequences).sum(axis=1) for events in traces.events

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from eventscope.pcim.graph.attribution import MOST_EVENTS
 from eventscope.pcim.graph.lags import Moments, count_by_lag, sampled
 from eventscope.pcim.graph.questions import Question
-from eventscope.pcim.graph.traces import Traces
+from eventscope.pcim.graph.traces import Traces, surprise
 from eventscope.pcim.model import CountTest, Test, cause, window
 
 _CONTROLS = 40_000  # moments
@@ -44,7 +44,7 @@ class Comparison:
         expected, seen = float(shares[cases.owners].sum()), self._holds(cases, question.test).sum()
         if seen >= _MOST_LEFT * expected:
             return 0.0
-        return float(expected - seen + (seen * math.log(seen / expected) if seen else 0))
+        return surprise(int(seen), expected)
 
     def _within(self, at: Moments, question: Question) -> Moments:
         for test, answer in question.context:

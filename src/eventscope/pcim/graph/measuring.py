@@ -13,7 +13,7 @@ from eventscope.pcim.graph.lags import sampled, waits
 from eventscope.pcim.graph.lowering import Comparison
 from eventscope.pcim.graph.questions import Question, direction, questions
 from eventscope.pcim.graph.selection import selected, sure_gain
-from eventscope.pcim.graph.traces import Traces
+from eventscope.pcim.graph.traces import Traces, surprise
 from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import CountTest, Edge, Model, cause
 from eventscope.progress import Progress
@@ -49,7 +49,7 @@ def measure_edges(
         credits += own
         found |= {(edge.cause, edge.effect): edge for edge in lowering}
         progress("Measuring the edges", done, len(labels))
-    for credit in selected(credits, len(labels)):
+    for credit in selected(credits, len(labels), lambda one: _alone(traces, one, lags)):
         edge = _raising_edge(traces, credit, lags)
         if (other := found.get((edge.cause, edge.effect))) is not None:
             both = round((edge.gain or 0) + (other.gain or 0), 3)
@@ -57,6 +57,13 @@ def measure_edges(
             edge = replace(other if way == "lowers" else edge, gain=both, direction=way)
         found[edge.cause, edge.effect] = edge
     return sorted(found.values(), key=lambda edge: -(edge.gain or 0))
+
+
+def _alone(traces: Traces, credit: Credit, lags: NDArray[np.int64]) -> float:
+    """What a cause gains over the sequences' own rates, with no other cause to share it with."""
+    causes, far = traces.source(credit.cause, credit.linked), lags[1 + credit.by_lag.argmax()]
+    seen, expected, _ = traces.tally(causes, credit.effect, 0, int(far), repeats=False)
+    return surprise(seen, expected) if seen > expected else 0.0
 
 
 def _raising_edge(traces: Traces, credit: Credit, lags: NDArray[np.int64]) -> Edge:

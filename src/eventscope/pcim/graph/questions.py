@@ -47,12 +47,16 @@ def edges(model: Model) -> list[Edge]:
 
 
 def questions(model: Model, effect: str) -> Iterator[Question]:
-    tree = model.trees[effect]
-    means = _mean_rates(tree)
-    for place, path in paths(tree):
-        node = tree[place]
-        if isinstance(node, Split) and (label := cause(node.test)) is not None:
-            yield Question(label, node.test, path, means[node.yes] >= means[node.no], node.gain)
+    trees = [model.trees[effect]]
+    # A learned sum has a summary, which asks only what matters. A hand-written one may not.
+    if (own := model.sums.get(effect)) and effect not in model.priors:
+        trees = own.trees + (model.common if own.follows_common else [])
+    for tree in trees:
+        means = _mean_rates(tree)
+        for place, path in paths(tree):
+            node = tree[place]
+            if isinstance(node, Split) and (label := cause(node.test)) is not None:
+                yield Question(label, node.test, path, means[node.yes] >= means[node.no], node.gain)
     for feature in model.features.get(effect, []):
         if feature.weight:
             test = CountTest(feature.label, feature.near, feature.far, 1)

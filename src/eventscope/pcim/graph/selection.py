@@ -1,45 +1,47 @@
 """Which credits are edges: more than chance, and not the mirror image of a stronger one."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from eventscope.pcim.graph.attribution import Credit
 
-_FALSE_EDGES = 0.01  # at most the chance of any edge, where labels are independent
+_FALSE_EDGES = 0.01  # about the chance of any edge, where labels are independent
 _FEWEST_EVENTS = 2.5  # One or two coincidences make no edge.
 _CROWD = 3.0  # standard deviations by which weak credits must outnumber those that chance gives
 
 
 def sure_gain(labels: int) -> float:
-    """Chance gives one pair of labels a gain above g less often than exp(-g)."""
+    """Chance gives one pair of labels a gain above g with a probability of about exp(-g)."""
     return math.log(labels**2 / _FALSE_EDGES)
 
 
-def selected(credits: list[Credit], labels: int) -> list[Credit]:
+def selected(credits: list[Credit], labels: int, alone: Callable[[Credit], float]) -> list[Credit]:
+    """`alone` gives the gain that a cause would have if it were the only one."""
     credits = [credit for credit in credits if credit.events >= _FEWEST_EVENTS]
     sure = [credit for credit in credits if credit.gain >= sure_gain(labels)]
     groups = np.arange(labels)
     for credit in sure:
         groups[groups == groups[credit.cause]] = groups[credit.effect]
     kept = sure.copy()
-    for group, size in zip(*np.unique(groups, return_counts=True), strict=True):
-        inside = [
-            credit
-            for credit in credits
-            if groups[credit.cause] == groups[credit.effect] == group
-            and credit.cause != credit.effect
-        ]
+    by_group: dict[int, list[Credit]] = {}
+    for credit in credits:
+        if groups[credit.cause] == groups[credit.effect] and credit.cause != credit.effect:
+            by_group.setdefault(groups[credit.cause], []).append(credit)
+    for group, inside in by_group.items():
+        size = int(np.count_nonzero(groups == group))
         weak = [credit for credit in inside if credit.gain < sure_gain(labels)]
-        kept += _likelier_than_not(weak, size * (size - 1) - len(inside) + len(weak))
+        crowd = _crowd(weak, size * (size - 1) - len(inside) + len(weak))
+        kept += [one for one in crowd if not one.is_slow and alone(one) >= sure_gain(labels)]
     by_pair = {(credit.cause, credit.effect): credit for credit in kept}
     return [one for one in kept if not _mirrors(one, by_pair.get((one.effect, one.cause)))]
 
 
-def _likelier_than_not(weak: list[Credit], pairs: int) -> list[Credit]:
-    """Weak credits among labels that are joined anyway count only if they come in a crowd.
+def _crowd(weak: list[Credit], pairs: int) -> list[Credit]:
+    """Weak credits among labels that are joined anyway count only if there are many of them.
 
-    This is Benjamini and Hochberg's rule, with a margin so that it takes none by chance.
+    This is Benjamini and Hochberg's rule with a margin, but only a gate: `_chance` runs low.
     """
     ranked = sorted(weak, key=lambda credit: -credit.gain)
     for count in range(len(ranked), 0, -1):
@@ -50,7 +52,7 @@ def _likelier_than_not(weak: list[Credit], pairs: int) -> list[Credit]:
 
 
 def _chance(gain: float) -> float:
-    """That an unrelated cause gains this much: as from two tries at one positive weight."""
+    """That an unrelated cause gains this much in one of two windows. Eight make it likelier."""
     return math.erfc(math.sqrt(gain))
 
 

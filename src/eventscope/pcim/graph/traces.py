@@ -1,5 +1,8 @@
 """Each label's events, as the measurements of edges take them."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,6 +19,17 @@ from eventscope.pcim.labels import rows_by_label
 from eventscope.pcim.shards import scored_rows
 
 _EVER = np.array([-FOREVER, FOREVER])
+
+
+class Tally(NamedTuple):
+    seen: int
+    expected: float
+    ticks: float
+
+
+def surprise(seen: float, expected: float) -> float:
+    """The nats by which a count fits its own Poisson mean better than the expected one."""
+    return expected - seen + (seen * math.log(seen / max(expected, 1e-12)) if seen else 0)
 
 
 class Traces:
@@ -38,12 +52,10 @@ class Traces:
         counts = np.maximum(count_by_lag(at, events, _EVER)[0] - less, 0)
         return np.asarray(counts / self.spans[at.owners], np.float64)
 
-    def rates_after(
-        self, causes: Moments, effect: int, near: int, far: int, repeats: bool
-    ) -> tuple[float, float]:
-        """An effect's rate at those lags after the causes, and its usual one in their sequences."""
+    def tally(self, causes: Moments, effect: int, near: int, far: int, repeats: bool) -> Tally:
+        """An effect's events at those lags after the causes, against its sequences' own rates."""
         events = self.events[effect]
         time = time_by_lag(causes, np.array([near, far]), self.sequences)[0]
-        count = count_by_lag(causes, events, np.array([-far - 1, -near - 1])).sum()
-        usual = self.own_rates(causes, events, less=repeats) @ time
-        return float(count / max(time.sum(), 1)), float(usual / max(time.sum(), 1))
+        seen = count_by_lag(causes, events, np.array([-far - 1, -near - 1])).sum()
+        expected = self.own_rates(causes, events, less=repeats) @ time
+        return Tally(int(seen), float(expected), float(time.sum()))
