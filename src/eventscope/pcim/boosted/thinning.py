@@ -34,7 +34,9 @@ def thin(division: Division, tests: int, labels: slice, guess: Vector) -> Thinne
     chances += 0.2 / len(chances)
     chances *= max(ROWS_AN_EVENT * len(seen), FEWEST_ROWS)
     chances[seen] = 1
-    rows = np.flatnonzero(np.random.default_rng(0).random(len(chances)) < chances)
+    # Systematic sampling: neighbouring rows are alike, so it errs less than independent draws.
+    rows = np.flatnonzero(np.diff(np.floor(chances.clip(max=1).cumsum() + 0.5), prepend=0))
+    rows = np.union1d(rows, seen)  # Rounding must not lose one of these.
 
     def evidence(portion: Portion) -> Evidence:
         own = rows.searchsorted(np.concatenate(portion.seen[labels]))
