@@ -78,7 +78,8 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
     budget = max((32 << 30) // max(len(labels), 32), 256 << 20, 200 * len(sequences.ticks))
     by_count = np.argsort(-np.bincount(sequences.labels, minlength=len(labels)), kind="stable")
     previous = None
-    for level in _LEVELS:
+    richer = [_LEVELS[0]._replace(thresholds=[1, 2, 4, 16])] if settings.kind == "boosted" else []
+    for level in (*richer, *_LEVELS):
         chosen = Candidates(
             causes=[labels[label] for label in np.sort(by_count[: level.causes])],
             thresholds=thresholds or level.thresholds,

@@ -25,10 +25,10 @@ from eventscope.pcim.trees import fit_tree
 from eventscope.workers import Executor
 
 MOST_ROUNDS = 500
-PATIENCE = 25  # rounds
+PATIENCE = 30  # rounds
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
 _CONVINCING, _WORTHWHILE = 2.0, 0.2
-_SPANS = (2, 3, 4, 6, 8, 12, 16, 24, 32)  # the numbers of recent events whose time is asked about
+_SPANS = (2, 3, 8, 16, 32)  # the numbers of recent events whose time is asked about
 
 
 class _Boosted(NamedTuple):

@@ -19,10 +19,10 @@ from eventscope.pcim.histograms import Columns
 
 Vector = NDArray[np.float64]
 
-LEARNING_RATE = 0.1
-EVENT_SHARE = 0.5  # of the real events, that a shape is chosen on
-TEST_SHARE = 0.5  # of the tests, that it may ask
-MOST_SAMPLED = 20_000
+LEARNING_RATE = 0.07
+EVENT_SHARE = 0.8  # of the real events, that a shape is chosen on
+TEST_SHARE = 0.8  # of the tests, that it may ask
+MOST_SAMPLED = 40_000
 DRAWS = 3  # expected events for each real one in the sample
 FEWEST_DRAWS = 2_000
 _MOST_BARREN = 8  # samples in a row that show nothing to split

@@ -10,11 +10,11 @@ from eventscope.compiled import kernel, step
 from eventscope.pcim.growth import LEAF, split_events
 from eventscope.pcim.histograms import Columns, new_tally, sum_counts
 
-LEAVES = 12
+LEAVES = 16
 NODES = 2 * LEAVES - 1
 # Each factor is fitted as if this many more events had come, just as expected.
 STEADYING = 4.0
-LEAST_GAIN = 2.0  # in nats, for a split
+LEAST_GAIN = 0.3  # in nats. It is low, since a weak split often opens the way to a strong one.
 REAL, EXPECTED = range(2)
 
 
