@@ -55,7 +55,7 @@ def test_a_burst_names_who_did_it_and_when():
     flood = at_seconds(seconds, label=list("abcd") * 200, host=["fir"] * 800)
     [burst] = findings(pl.concat([daily([400] * 50), flood]), by="none")
     assert burst.title == "A burst of `host` = `fir` on 21 Jan 2024"
-    assert "(usually 100)" in burst.text or "(usually 9" in burst.text
+    assert "(usually 100 around then)" in burst.text or "(usually 9" in burst.text
     assert burst.text.endswith("Most came at 09:00.")
 
 
@@ -63,6 +63,26 @@ def test_a_silence_is_found():
     [lull] = findings(daily([300] * 20 + [0] * 3 + [300] * 20))
     assert lull.title == "Events stopped from 21 to 23 Jan 2024"
     assert lull.facts["usual"] == pytest.approx(900, rel=0.1)
+
+
+def test_a_long_silence_misses_only_the_working_days():
+    week = [700] * 5 + [0, 0]
+    [lull] = findings(daily(week * 5 + [0] * 14 + week * 5))
+    assert lull.facts["usual"] == pytest.approx(16 * 500, rel=0.1)
+    assert lull.text.startswith("In 16 days there were none. At the usual ")
+
+
+def test_the_end_of_a_peak_that_comes_again_is_no_lasting_fall():
+    rise, fall = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
+    assert rise.title.startswith("Events rose")
+    assert fall.title == "A busy spell ended around 13 Jan 2024"
+    assert fall.text.endswith("as high again on 22 Apr 2024.")
+
+
+def test_a_rare_value_that_appears_is_no_change_of_mix():
+    shares = [[0, 0.333, 0.333, 0.334], [0.015, 0.328, 0.328, 0.329]]
+    found = findings(daily([8000] * 44, hosts=lambda at: shares[at >= 14]), by="none", label="none")
+    assert [finding.title for finding in found if finding.kind == "change"] == []
 
 
 def test_counts_weigh_the_volume():

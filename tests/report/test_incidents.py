@@ -1,7 +1,8 @@
+import numpy as np
 import polars as pl
 
 import eventscope as es
-from tests.report.streams import daily, day
+from tests.report.streams import DAY, at_seconds, daily, day
 
 
 def test_a_host_that_goes_missing_is_an_incident():
@@ -9,6 +10,16 @@ def test_a_host_that_goes_missing_is_an_incident():
     report = es.report(es.read(frame.drop("label"), label="none", by="none"))
     assert [finding.start for finding in report.findings] == [day(40)]
     assert "1 alerted, in 1 incident" in report.to_html()
+
+
+def test_a_burst_that_alerts_has_one_row_and_ordinary_days_have_none():
+    flood = at_seconds(30 * DAY + np.arange(800), label=["a"] * 800, host=["fir"] * 800)
+    page = es.report(es.read(pl.concat([daily([400] * 50), flood]), by="none")).to_html()
+    section = page.split('<section id="incidents">')[1].split("</section>")[0]
+    _, burst, costliest = section.split("<article")
+    assert "31 Jan 2024" in burst
+    assert "Incident 0." in burst
+    assert "31 Jan 2024" in costliest.split("<tr>")[2]
 
 
 def test_each_key_is_judged_on_its_own():

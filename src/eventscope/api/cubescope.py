@@ -9,6 +9,7 @@ import polars as pl
 
 from eventscope.cubescope import KeyedScan, Monitor, Request, Scan, Settings, results, tables
 from eventscope.cubescope.keyed import KeyedMonitors, KeyedRows
+from eventscope.cubescope.leaps import FAR, Leaps
 from eventscope.cubescope.monitor import WindowRow
 from eventscope.cubescope.settings import MAX_VALUES, Method, choose
 from eventscope.errors import InputError, SettingsError
@@ -22,7 +23,6 @@ from eventscope.workers import Threads
 
 _CLOCK_AND_COUNT = ("time", "tz", "time_unit", "epoch", "time_format", "count", "encoding")
 _MOST_NOTES = 20
-_NEAR = 1000  # windows
 
 
 class CubeScope:
@@ -67,6 +67,7 @@ class CubeScope:
         self._roles: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=_MOST_NOTES)
         self._monitor: Monitor | KeyedMonitors | None = None
+        self._leaps: Leaps | None = None
 
     def scan(self, events: Any, progress: Progress = silent) -> Scan | KeyedScan:
         """Run a fresh monitor over all of `events`. What `update` has learned plays no part."""
@@ -83,20 +84,22 @@ class CubeScope:
         """
         if _is_empty(batch):
             return self._frame([])
-        if self._monitor is None:
+        if self._monitor is None or self._leaps is None:
             events = self._events(batch, self._options)
             settings = choose(self._request, events.stream())
             events, stream = _with_near_strays(events, settings.window)
             self._monitor = (KeyedMonitors if settings.per else Monitor)(settings, stream)
-            self._roles = _roles(events)
+            self._roles, self._leaps = _roles(events), Leaps(self._monitor.grid, stream)
+            parts, notes = [stream], list[str]()
         else:
             # A period that is given has no strays, which would depend on where batches are cut.
             grid = self._monitor.grid
             period = {"start": grid.moment(grid.start(self._monitor.first_window))}
             events = self._events(batch, period | self._options | self._roles)
-            stream = replace(events.stream(), start=None)
-        self._notes.extend(events.notes)
-        return self._frame(self._monitor.update(stream))
+            parts, notes = self._leaps.admit(replace(events.stream(), start=None))
+        self._notes.extend([*events.notes, *notes])
+        closed = [self._frame(self._monitor.update(part)) for part in parts]
+        return pl.concat(closed) if closed else self._frame([])
 
     def flush(self) -> pl.DataFrame:
         """Close the open window, and return it."""
@@ -140,6 +143,11 @@ class CubeScope:
             events = read(source, needs=("stream",), **options)
         else:
             events = source.replace(needs=("stream",), **options) if options else source
+        if len(events.columns) == 1:
+            raise InputError(
+                f"{events.source} holds times alone, and a scan needs a column that describes the "
+                "events. `eventscope report` shows how their number changed."
+            )
         return events if self._request.per is None else _with_key(events, self._request.per)
 
 
@@ -165,7 +173,7 @@ def _with_near_strays(events: Events, window: float) -> tuple[Events, Stream]:
     stream, clock = events.stream(), events.clock
     if stream.start is not None or stream.end is not None or not events.notes:
         return events, stream
-    reach = min(clock.ticks(_NEAR * window), 100 * (events.end - events.start))
+    reach = min(clock.ticks(FAR * window), 100 * (events.end - events.start))
     start, end = clock.moment(events.start - reach), clock.moment(events.end + reach)
     wider = events.replace(needs=("stream",), start=start, end=end, **_roles(events))
     if len(wider) == len(events):

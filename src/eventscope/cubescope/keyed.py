@@ -45,7 +45,7 @@ class KeyedMonitors:
         self.grid.check_order(stream, self._open_window)
         final = self._window_of(stream, -1)
         self.grid.check_count((final + 1 - self._open_window) * len(keys))
-        nothing, rows = _part(stream, np.zeros(0, np.intp)), {}
+        nothing, rows = part_of(stream, np.zeros(0, np.intp)), {}
         for done, key in enumerate(keys, 1):
             if key not in self.monitors:
                 self.monitors[key] = Monitor(self.settings, parts[key], self.grid)
@@ -74,13 +74,13 @@ class KeyedMonitors:
         codes, firsts = np.unique(column.codes[order], return_index=True)
         groups = dict(zip(column.values.gather(codes), np.split(order, firsts[1:]), strict=False))
         for key in sorted(groups)[: MAX_KEYS + 1]:
-            yield key, groups[key], _part(stream, groups[key])
+            yield key, groups[key], part_of(stream, groups[key])
 
     def _window_of(self, stream: Stream, row: int) -> int:
         return self.grid.index(self.grid.time(stream.ticks[row], stream.clock))
 
 
-def _part(stream: Stream, rows: NDArray[np.intp]) -> Stream:
+def part_of(stream: Stream, rows: NDArray[np.intp]) -> Stream:
     def cut(attribute: Category | Quantity) -> Category | Quantity:
         if isinstance(attribute, Quantity):
             return Quantity(attribute.name, attribute.amounts[rows])

@@ -11,6 +11,7 @@ import polars as pl
 
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.settings import Settings
+from eventscope.errors import SettingsError
 from eventscope.events.clock import Clock
 from eventscope.events.writing import table_writer
 
@@ -50,8 +51,26 @@ class Tables(ABC):
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `FILES` in `folder`. Lists become text; the JSON has them in full."""
         frames = [*(_flat(getattr(self, name)) for name in TABLES), self.incident_rows()]
-        for name, frame in zip(FILES, frames, strict=True):
-            table_writer(Path(folder) / name)(frame)
+        tables = {Path(folder) / name: frame for name, frame in zip(FILES, frames, strict=True)}
+        for path, frame in tables.items():
+            _check_replaceable(path, frame.columns)
+        for path, frame in tables.items():
+            table_writer(path)(frame)
+
+
+def _check_replaceable(path: Path, columns: list[str]) -> None:
+    """The user chose the folder but not these names, so only an earlier scan's table may go."""
+    if not path.is_file():
+        return
+    own = [name for name in columns if name != "per"][: 2 if path.name == FILES[-1] else None]
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        header = file.readline(10_000).rstrip().removeprefix("per,").split(",")
+    # An underscore keeps a column's name apart from one of the input's.
+    if [name.lstrip("_") for name in header[: len(own)]] != [name.lstrip("_") for name in own]:
+        raise SettingsError(
+            f"{path} is not a table of an earlier scan, and would be overwritten. "
+            "Move it, or choose another folder."
+        )
 
 
 def _plain(cell: Any) -> Any:

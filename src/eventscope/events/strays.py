@@ -10,6 +10,9 @@ from eventscope.events.times import FEW
 _FAR_LONGER = 20
 # A pause before the last event of a dense stream is no reason to lose that event.
 _LEAST_SHARE_OF_PERIOD = 0.01
+# In a file too small to have a few rows, one may still be a stray, if it is wildly far off.
+_FEWEST_ROWS = 100
+_LONE_ROWS_PERIODS = 10.0
 # The days that systems count from, and so write for an unknown time.
 _ORIGINS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"], "M8[s]")
 _DAY = 86_400
@@ -32,12 +35,14 @@ def at_origin(ticks: NDArray[np.int64], per_second: int) -> NDArray[np.bool_]:
 
 def without_strays(times: NDArray[Any]) -> tuple[Any, Any]:
     """The first and last of the sorted `times` that are not strays."""
-    few = int(FEW * (len(times) - 1))
+    few, share = int(FEW * (len(times) - 1)), _LEAST_SHARE_OF_PERIOD
+    if not few and len(times) >= _FEWEST_ROWS:
+        few, share = 1, _LONE_ROWS_PERIODS
     core = times[few : len(times) - few]
     if not few or core[0] == core[-1]:
         return times[0], times[-1]
     longest = float(np.diff(core).max())
-    least = _LEAST_SHARE_OF_PERIOD * (float(core[-1]) - float(core[0]))
+    least = share * (float(core[-1]) - float(core[0]))
     early, late = times[few::-1], times[-few - 1 :]
     return _last_before_silence(early, longest, least), _last_before_silence(late, longest, least)
 

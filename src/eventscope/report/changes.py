@@ -17,6 +17,7 @@ _NEARBY = 21  # windows on each side of a shift in volume, whose mixes are compa
 _MOST = 12  # changes of regime that are looked into
 _CHECKED = 12  # differences at each
 _SIGMAS = 4.0
+_LEAST_GAP = 0.02  # between a value's two shares
 
 
 @dataclass
@@ -46,8 +47,7 @@ def changes(
 ) -> list[Change]:
     """In order of time. A switch between two regimes is listed the first time only."""
     ordinary = ~timeline.partial
-    passing = [episode.span for episode in episodes if episode.stands_out]
-    for span in (*passing, *(lull.span for lull in lulls)):
+    for span in (*(episode.span for episode in episodes), *(lull.span for lull in lulls)):
         ordinary[slice(*span)] = False
     found = [
         _compare(timeline, ordinary, *pair, of_volume=True) for pair in shifts(timeline, ordinary)
@@ -105,7 +105,11 @@ def _compare(
     if not (timeline.events * sides).sum(axis=1).all():
         return Change(before, after, was, now, [], 0.0, of_volume)
     differences, moved = timeline.contrast(runs(sides[1]), runs(sides[0]))
-    steady = [one for one in differences[:_CHECKED] if _is_steady(timeline, one, sides)]
+    steady = [
+        one
+        for one in differences[:_CHECKED]
+        if abs(one.share - one.baseline) >= _LEAST_GAP and _is_steady(timeline, one, sides)
+    ]
     if differences:
         moved *= _gaps(steady) / _gaps(differences[:_CHECKED])
     return Change(before, after, was, now, steady, moved, of_volume)

@@ -1,4 +1,7 @@
-"""The costliest windows: short stretches that were busier or stranger than those around them."""
+"""Short stretches that were busier or stranger than those around them.
+
+Unlike an alert, this looks both ways, so it also serves the warm-up and events with no scan.
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +14,6 @@ from eventscope.report.regimes import Cycle, is_lasting
 from eventscope.report.timeline import Difference, Span, Timeline, runs, telling
 
 _MOST = 8  # episodes kept
-_ORDINARY = 3  # the costliest windows that are shown where none stands out
 _FEWEST_WINDOWS = 8
 _LEARNING = 3  # The first windows are dear only because little was known before them.
 _SIGMAS = 6.0
@@ -25,9 +27,7 @@ class Episode:
     span: Span
     events: int
     usual: float  # events in as many windows nearby
-    extra_bits: float  # the cost beyond that of such windows
     multiple: float  # of their cost
-    stands_out: bool  # False for one that is only the costliest of the ordinary
     differences: list[Difference]  # against the windows nearby
     peak: tuple[Moment, Moment] | None  # a much shorter time that held most of the leading value
 
@@ -67,9 +67,6 @@ def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
             odd[within] |= extra[within] > np.maximum(_FEWEST_BITS, 0.25 * usual_bits[within])
 
     spans = sorted(runs(odd), key=lambda span: -extra[slice(*span)].sum())[:_MOST]
-    if timeline.bits is not None and not spans:
-        costliest = np.argsort(-extra, kind="stable")[:_ORDINARY].tolist()
-        spans = [Span(at, at + 1) for at in costliest if extra[at] > 0]
     calm = filled[~odd[filled]]
     found = []
     for span in spans:
@@ -80,11 +77,9 @@ def episodes(timeline: Timeline, cycles: list[Cycle]) -> list[Episode]:
                 span=span,
                 events=round(timeline.events[within].sum()),
                 usual=float(usual[within].sum()),
-                extra_bits=float(extra[within].sum()),
                 multiple=1 + float(extra[within].sum() / usual_bits[within].sum()),
-                stands_out=bool(odd[span.first]),
                 differences=differences,
-                peak=_peak(timeline, span, differences) if odd[span.first] else None,
+                peak=_peak(timeline, span, differences),
             )
         )
     return found

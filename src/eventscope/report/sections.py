@@ -19,14 +19,14 @@ from eventscope.report.next_section import likely_next
 from eventscope.report.phrases import duration
 from eventscope.report.regimes import distinctive, regime_spans
 from eventscope.report.rule_findings import described, headline, rule_id
-from eventscope.report.time_findings import change_id, episode_id
-from eventscope.report.timeline import Difference, Span, telling
+from eventscope.report.time_findings import change_id
+from eventscope.report.timeline import Span, leading, telling
 from eventscope.report.triggers import Trigger
 
 Context = dict[str, Any]
 
 _STRIPS = 7
-_BARS = 5
+_TOP = 5  # values of a component
 _PERIODS = 3  # listed for a regime
 _OPEN_REGIMES = 6  # The others are folded away.
 _REGIMES_WITH_COMPONENTS = 6
@@ -70,7 +70,7 @@ def _timeline(analysis: Analysis, findings: list[Finding]) -> Context | None:
                 "nearby": change.of_volume,
                 "before": (narrator.period(change.before), narrator.rate(change.events_before)),
                 "after": (narrator.period(change.after), narrator.rate(change.events_after)),
-                "bars": _bars(change.differences),
+                "bars": leading(change.differences),
             }
             for change in analysis.changes
             if change_id(change) in cited
@@ -110,7 +110,7 @@ def _regimes(analysis: Analysis, findings: list[Finding]) -> Context:
                 "rate": narrator.rate(events / windows),
                 "periods": [narrator.period(span) for span in spans[:_PERIODS]],
                 "more": len(spans[_PERIODS:]),
-                "bars": _bars(distinctive(timeline, regime).differences),
+                "bars": leading(distinctive(timeline, regime).differences),
             }
         )
     return {"cards": cards, "open": _OPEN_REGIMES, "window": narrator.length(1)}
@@ -136,27 +136,9 @@ def _components(analysis: Analysis, findings: list[Finding]) -> Context | None:
 def _marks(component: dict[str, Any]) -> dict[str, list[dict[str, Any]]]:
     """By attribute, the values that set a component apart; or its likeliest, if none does."""
     marks: dict[str, list[dict[str, Any]]] = {}
-    for value in component["distinctive"] or component["top"][:_BARS]:
+    for value in component["distinctive"] or component["top"][:_TOP]:
         marks.setdefault(value["attribute"], []).append(value)
     return marks
-
-
-def _windows(analysis: Analysis, findings: list[Finding]) -> Context | None:
-    if (narrator := analysis.narrator) is None or not analysis.episodes:
-        return None
-    return {
-        "costed": analysis.scan is not None,
-        "rows": [
-            {
-                "id": episode_id(episode),
-                "episode": episode,
-                "period": narrator.period(episode.span),
-                "peak": narrator.peak(episode),
-                "bars": _bars([one for one in episode.differences if one.rose], 4),
-            }
-            for episode in analysis.episodes
-        ],
-    }
 
 
 def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
@@ -218,17 +200,11 @@ def _reading(analysis: Analysis, findings: list[Finding]) -> Context:
     }
 
 
-def _bars(differences: list[Difference], most: int = _BARS) -> list[Difference]:
-    """The values that a sentence would name, and then the next strongest."""
-    return list(dict.fromkeys([*telling(differences), *differences]))[:most]
-
-
 _SECTIONS: list[tuple[str, str, Callable[[Analysis, list[Finding]], Context | None]]] = [
     ("timeline", "Timeline", _timeline),
     ("regimes", "Regimes", _regimes),
     ("components", "Components", _components),
     ("incidents", "Incidents", incidents_section),
-    ("windows", "Odd moments", _windows),
     ("rules", "What triggers what", _rules),
     ("next", "What is likely next", likely_next),
     ("reading", "How it was read", _reading),

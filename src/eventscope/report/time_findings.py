@@ -21,13 +21,11 @@ _MARKED = 0.15  # a difference in share that earns a value its place in a title
 def time_findings(analysis: Analysis) -> Iterator[Finding]:
     if (narrator := analysis.narrator) is None:
         return
-    yield from (_change(narrator, change) for change in analysis.changes)
+    yield from (_change(narrator, change, analysis.changes) for change in analysis.changes)
     yield from (_cycle(narrator, cycle) for cycle in analysis.cycles)
     yield from (_lull(narrator, lull) for lull in analysis.lulls)
     groups: list[list[Episode]] = []
     for episode in analysis.episodes:
-        if not episode.stands_out:
-            continue
         if group := next((group for group in groups if _are_alike(group[0], episode)), None):
             group.append(episode)
         else:
@@ -56,9 +54,10 @@ def _are_alike(one: Episode, other: Episode) -> bool:
     return first[:1] == second[:1] or len({*first} & {*second}) > 1
 
 
-def _change(narrator: Narrator, change: Change) -> Finding:
+def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Finding:
     timeline = narrator.timeline
     reasons = telling(change.differences)
+    shifts = [one for one in changes if one.of_volume]
     rates = narrator.rates(change.events_before, change.events_after)
     weight = 0.1 + 0.85 * math.sqrt(change.moved) if reasons else 0.0
     if change.of_volume:
@@ -76,10 +75,15 @@ def _change(narrator: Narrator, change: Change) -> Finding:
         weight = max(0.2 + 0.85 * size, weight if change.regimes else 0)
         if change.before.first and not change.events_before:
             weight = 0.0  # The finding on the stop has said until when it lasted.
+        if back := _return_of_peak(change, shifts, len(timeline)):
+            title, weight = f"A busy spell ended {when}", weight / 2
+            text = f"Events went {rates}. They were as high again {narrator.at(back.after.first)}."
     else:
         title = f"{_mix_headline(reasons)} {narrator.at(change.at)}"
         text = f"{_shares_moved(reasons)}." if reasons else ""
-        if abs(math.log(change.ratio)) > math.log(1.15):
+        # Where the volume shifted at another time, that shift is not this change's doing.
+        alone = not any(change.before.first < one.at < change.after.end for one in shifts)
+        if alone and abs(math.log(change.ratio)) > math.log(1.15):
             text += f" Events went {rates}."
     if len(change.repeats) == 1:
         text += f" The earlier mix came back {narrator.at(change.repeats[0])}."
@@ -95,6 +99,14 @@ def _change(narrator: Narrator, change: Change) -> Finding:
     }
     start, end = timeline.ends(Span(change.at, change.after.end))
     return Finding("change", title, text, min(weight, 1), change_id(change), start, end, facts)
+
+
+def _return_of_peak(change: Change, shifts: list[Change], windows: int) -> Change | None:
+    """A fall from a short level that comes again later ends a peak, and is no lasting loss."""
+    if change.ratio >= 1 or change.before.windows > min(windows, change.after.windows) / 5:
+        return None
+    later = (one for one in shifts if one.at > change.at)
+    return next((one for one in later if one.events_after > 0.8 * change.events_before), None)
 
 
 def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
@@ -120,11 +132,11 @@ def _episode(narrator: Narrator, episode: Episode, others: int) -> Finding:
     title = f"{'A burst of' if episode.is_burst else 'Unusually many'} {what}"
     counts = [
         f"{one.events:,} had {valued(one.attribute, one.value)} "
-        f"(usually {_expected(episode.expected(one))})"
+        f"(usually {_expected(episode.expected(one))}{' around then' * (one is reasons[0])})"
         for one in reasons
     ]
     if episode.events > 1.2 * episode.usual or not reasons:
-        text = f"There were {episode.events:,} events, against {_usual(episode.usual)}."
+        text = f"There were {episode.events:,} events, against a usual {figure(episode.usual, 2)}."
         text += f" Of them, {joined(counts)}." if reasons else ""
     else:
         text = f"Of {counted(episode.events, 'event')}, {joined(counts)}."
@@ -150,7 +162,11 @@ def _lull(narrator: Narrator, lull: Lull) -> Finding:
         ("all but stopped", f"only {lull.events:,}") if lull.events else ("stopped", "none")
     )
     title = f"Events {verb} {narrator.during(lull.span)}"
-    text = f"In that time there were {came}, against {_usual(lull.usual)}."
+    text = (
+        f"In {narrator.length(lull.span.windows)} there were {came}. At the usual "
+        f"{narrator.rate(lull.usual / lull.span.windows)}, there would have been "
+        f"{figure(lull.usual, 2)}."
+    )
     weight = 0.45 + 0.4 * min(1, 10 * lull.usual / float(narrator.timeline.events.sum()))
     facts = {"events": lull.events, "usual": lull.usual}
     start, end = narrator.timeline.ends(lull.span)
@@ -183,10 +199,6 @@ def _volume_verb(ratio: float) -> str:
     if ratio > 1000:
         return "took off"
     return f"rose by {percent(ratio - 1)}" if ratio < 2 else f"rose {figure(ratio, 2)}-fold"
-
-
-def _usual(events: float) -> str:
-    return f"a usual {figure(events, 2)}"
 
 
 def _expected(events: float) -> str:

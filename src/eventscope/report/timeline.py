@@ -32,6 +32,9 @@ class Span(NamedTuple):
     def windows(self) -> int:
         return self.end - self.first
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.first < other.end and other.first < self.end
+
 
 class Segment(NamedTuple):
     span: Span
@@ -170,6 +173,11 @@ def telling(differences: list[Difference], most: int = 3) -> list[Difference]:
         best.setdefault(difference.attribute, difference)
     ranked = sorted(best.values(), key=lambda one: -one.bits)
     return [one for one in ranked[:most] if one.bits >= 0.08 * ranked[0].bits]
+
+
+def leading(differences: list[Difference], most: int = 5) -> list[Difference]:
+    """The values that a sentence would name, and then the next strongest."""
+    return list(dict.fromkeys([*telling(differences), *differences]))[:most]
 
 
 def _is_clear(difference: Difference, size: float, other_size: float) -> bool:

@@ -34,11 +34,20 @@ def lulls(timeline: Timeline) -> list[Lull]:
     quiet.sort(key=lambda span: -span.windows)
     routine = quiet[2].windows if len(quiet) > 2 else 0
     found = [
-        Lull(span, round(events[slice(*span)].sum()), float(usual[slice(*span)].sum()))
+        Lull(span, round(events[slice(*span)].sum()), _missed(timeline, span, usual))
         for span in quiet[:2]
         if span.windows >= 2.5 * routine
     ]
     return [lull for lull in found if lull.usual - lull.events >= _FEWEST_MISSING]
+
+
+def _missed(timeline: Timeline, span: Span, usual: NDArray[np.float64]) -> float:
+    """The events that a quiet stretch would have held, its own days off allowed for."""
+    reach, full = 2 * _shortest_level(timeline), float(usual[slice(*span)].sum())
+    if span.windows < reach / 2:
+        return full
+    sides = timeline.events[: span.first][-reach:], timeline.events[span.end :][:reach]
+    return min([full, *(typical(side) * span.windows for side in sides if len(side) == reach)])
 
 
 def shifts(timeline: Timeline, ordinary: NDArray[np.bool_]) -> list[tuple[Span, Span]]:
