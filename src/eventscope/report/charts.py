@@ -126,7 +126,7 @@ class Charts:
         rows = [steps[at] | {"floor": 0} for at in sorted(steps)]
         alerts = [row | {"start": (row["start"] + row["end"]) / 2} for row in rows if row["alert"]]
         top = max(10.0, *(row["score"] for row in rows))
-        axis = alt.Axis(title=None, values=[0, *(10**power for power in range(1, 7))], format="~s")
+        axis = alt.Axis(title=None, values=[0, *(10**power for power in range(1, 7))], format=",d")
         y = alt.Y("score:Q", scale=alt.Scale(type="symlog", domain=[0, 1.3 * top]), axis=axis)
         layers = (
             _chart("steps")

@@ -85,9 +85,9 @@ def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Findin
         alone = not any(change.before.first < one.at < change.after.end for one in shifts)
         if alone and abs(math.log(change.ratio)) > math.log(1.15):
             text += f" Events went {rates}."
-    if len(change.repeats) == 1:
+    if reasons and len(change.repeats) == 1:
         text += f" The earlier mix came back {narrator.at(change.repeats[0])}."
-    elif change.repeats:
+    elif reasons and change.repeats:
         text += f" The two mixes swapped {len(change.repeats):,} more times."
     # A change between two long stretches matters more than one at the timeline's very edge.
     shorter = min(change.before.windows, change.after.windows) / len(timeline)
