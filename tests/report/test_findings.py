@@ -67,7 +67,7 @@ def test_a_silence_is_found():
 
 def test_a_long_silence_misses_only_the_working_days():
     week = [700] * 5 + [0, 0]
-    [lull] = findings(daily(week * 5 + [0] * 14 + week * 5))
+    [lull] = findings(daily(week * 5 + [0] * 14 + week * 5), label="none", by="none")
     assert lull.facts["usual"] == pytest.approx(16 * 500, rel=0.1)
     assert lull.text.startswith("In 16 days there were none. At the usual ")
 

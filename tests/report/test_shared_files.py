@@ -43,7 +43,7 @@ def test_the_help_desk_shows_its_process(shared):
     [
         ("sequences/alarms_18/alarms.csv.gz", []),
         ("sequences/alarms_24/alarms.csv.gz", []),
-        ("sequences/mira_fatal.csv.gz", []),
+        ("sequences/mira_fatal.csv.gz", ["forecast"]),
         ("sequences/movie_ratings.csv.gz", []),
         ("sequences/taxi/dev.csv.gz", ["regimes", "forecast"]),
         ("streams/alerts_santos.parquet", []),

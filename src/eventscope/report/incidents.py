@@ -97,7 +97,7 @@ def incident_findings(analysis: Analysis) -> Iterator[Finding]:
         return
     told = [
         *(episode.span for episode in analysis.episodes),
-        *(lull.span for lull in analysis.lulls),
+        *(Span(lull.span.first, lull.span.end + 1) for lull in analysis.lulls),  # and its ending
         *(Span(change.at - 1, change.after.first + 2) for change in analysis.changes),
         *(Span(at - 1, at + 2) for change in analysis.changes for at in change.repeats),
         *(span for cycle in analysis.cycles for span in cycle.spans),
