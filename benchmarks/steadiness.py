@@ -40,6 +40,8 @@ def _times() -> Iterator[dict[str, str]]:
     for first in (1000, 100_000):
         yield row(f"40 events, from window {first:,}", seconds[first : first + _STRETCH])
     random = np.random.default_rng(0)
+    for tick in ("1s", "1ms"):
+        yield row(f"One in 100 has an event, ticks of {tick}", _nearly_empty(tick))
     for size, law in ((100, "Zipf"), (100, "uniform"), (1000, "Zipf"), (1000, "uniform")):
         for values in (1000, 1_000_000):
             weights = 1 / np.arange(1, values + 1) if law == "Zipf" else np.ones(values)
@@ -48,6 +50,15 @@ def _times() -> Iterator[dict[str, str]]:
             times = streams.MONDAY + np.arange(len(frame)) * streams.HOUR // size
             seconds = _by_window(frame.with_columns(time=times))
             yield row(f"{size:,} events, {values:,} values, {law}", seconds[-_STRETCH:])
+
+
+def _nearly_empty(tick: str) -> np.ndarray:
+    """The mean over a whole scan, as empty windows report no progress."""
+    events = np.arange(200)
+    frame = pl.DataFrame({"time": streams.MONDAY + 1000 * events, "host": (events % 7).astype(str)})
+    began = time.process_time()
+    found = es.CubeScope("host", tick=tick, window="10s").scan(frame)
+    return np.array([time.process_time() - began]) / len(found.windows)
 
 
 def _by_window(frame: pl.DataFrame) -> np.ndarray:

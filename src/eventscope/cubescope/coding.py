@@ -21,7 +21,7 @@ class Prior(NamedTuple):
     """
 
     counts: Table
-    totals: Table  # a line for each group; line 0 is unused
+    totals: Table  # a line for each group; line 0 is only room to work in
     means: Table  # the probabilities that the counts amount to
 
 

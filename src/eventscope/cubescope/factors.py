@@ -111,11 +111,13 @@ def _fill_prior(
     events = 0.0
     for k in range(components):
         events += held.totals[k] / unit
+    fallback = prior.totals[0]
+    for k in range(components):
+        fallback[k] = held.smoothing[0] * ((held.totals[k] / unit + 1) / (events + components))
     for tick in range(cube.starts[1]):
         total = 0.0
         for k in range(components):
-            overall = (held.totals[k] / unit + 1) / (events + components)
-            prior.counts[tick, k] = _held(held, tick, k) / unit + held.smoothing[0] * overall
+            prior.counts[tick, k] = _held(held, tick, k) / unit + fallback[k]
             total += prior.counts[tick, k]
         for k in range(components):
             prior.means[tick, k] = prior.counts[tick, k] / total
