@@ -58,7 +58,7 @@ class Outlook:
                     f"The interval {episode.after:g}..{episode.until:g} is too short to tell "
                     "apart beside the other times in the query and the model. Lengthen it."
                 )
-        self.never = {label for label in self.labels if not any(_leaf_rates(model, label))}
+        self.never = {label for label in self.labels if _cannot_happen(model, label)}
         self.goal = compile_goal(query, self.labels, self.clock, self.never)
         period = Period(0, int(self.goal.edges[-1]), present.tick / sequences.clock.ticks_per_unit)
         self._basis = compile_basis(self.forest.tests, self.labels, self.clock, period)
@@ -99,8 +99,9 @@ class Outlook:
         return future, whole._replace(offsets=offsets, keys=whole.keys[piece])
 
 
-def _leaf_rates(model: Model, label: str) -> Iterator[float]:
-    return (node.rate for node in model.trees[label] if isinstance(node, Leaf))
+def _cannot_happen(model: Model, label: str) -> bool:
+    rates = (node.rate for node in model.trees[label] if isinstance(node, Leaf))
+    return label not in model.sums and not any(rates)
 
 
 def _reaching(model: Model, wanted: Collection[str]) -> Model:
