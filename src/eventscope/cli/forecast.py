@@ -57,44 +57,24 @@ def forecast(
     if common.json:
         say_json({name: table.to_dicts() for name, table in tables.items()})
     elif query is not None:
-        _show(
-            found,
-            ["sequence", "probability", "95% interval", "now"],
-            "<>><",
-            _chance,
-            model.model.scale,
-        )
+        header = ["sequence", "probability", "95% interval", "now"]
+        _show(found, header, "<>><", lambda row: _chance(row, model.model.scale))
     elif counts is not None:
-        _show(
-            tables["totals"], ["label", "expected", "95% range"], "<>>", _total, model.model.scale
-        )
+        _show(tables["totals"], ["label", "expected", "95% range"], "<>>", _total)
         if found["sequence"].n_unique() > 1:
             say("")
-            _show(
-                found,
-                ["sequence", "label", "expected", "95% range"],
-                "<<>>",
-                _count,
-                model.model.scale,
-            )
+            _show(found, ["sequence", "label", "expected", "95% range"], "<<>>", _count)
     else:
-        _show(
-            found,
-            ["sequence", "next", "probability", "even odds by"],
-            "<<><",
-            _next,
-            model.model.scale,
-        )
+        _show(found, ["sequence", "next", "probability", "even odds by"], "<<><", _next)
 
 
 def _show(
     table: "pl.DataFrame",
     header: list[str],
     aligned: str,
-    cells: Callable[[dict[str, Any], "Scale"], list[str]],
-    scale: "Scale",
+    cells: Callable[[dict[str, Any]], list[str]],
 ) -> None:
-    say_table(header, (cells(row, scale) for row in table.head(SHOWN).to_dicts()), aligned)
+    say_table(header, map(cells, table.head(SHOWN).to_dicts()), aligned)
     if len(table) > SHOWN:
         say(f"  and {len(table) - SHOWN:,} more, which --json lists")
 
@@ -110,15 +90,15 @@ def _chance(row: dict[str, Any], scale: "Scale") -> list[str]:
     return [row["sequence"], figure(row["probability"], 4), interval, now]
 
 
-def _total(row: dict[str, Any], scale: "Scale") -> list[str]:
+def _total(row: dict[str, Any]) -> list[str]:
     return [row["label"], figure(row["expected"]), f"{row['low']:,} to {row['high']:,}"]
 
 
-def _count(row: dict[str, Any], scale: "Scale") -> list[str]:
-    return [row["sequence"], *_total(row, scale)]
+def _count(row: dict[str, Any]) -> list[str]:
+    return [row["sequence"], *_total(row)]
 
 
-def _next(row: dict[str, Any], scale: "Scale") -> list[str]:
+def _next(row: dict[str, Any]) -> list[str]:
     label = "nothing" if row["label"] is None else quoted(row["label"])
     by = "never" if row["time"] is None else moment(row["time"])
     return [row["sequence"], label, figure(row["probability"]), by]
