@@ -33,6 +33,11 @@ class Sequences:
     linked: list[tuple[str, str]] = field(default_factory=list)
 
     @property
+    def owners(self) -> NDArray[np.int64]:
+        """Each row's sequence."""
+        return np.repeat(np.arange(len(self.starts)), np.diff(self.offsets))
+
+    @property
     def links(self) -> NDArray[np.int64]:
         """The pairs of `linked` that are both here, as indexes."""
         index = {name: at for at, name in enumerate(self.sequence_names)} if self.linked else {}

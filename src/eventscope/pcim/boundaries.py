@@ -26,7 +26,7 @@ _ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(19) for digit 
 def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     """Rising durations, from the shortest gaps between events to the longest within a label."""
     clock = sequences.clock
-    owners = _owners(sequences)
+    owners = sequences.owners
     gaps = _gaps(sequences.ticks, owners)
     if not len(gaps):
         return []
@@ -59,7 +59,7 @@ def typical_gaps(sequences: Sequences) -> list[float]:
 
     Gaps that spread over many scales need none: the usual boundaries cover them.
     """
-    gaps, step = _gaps(sequences.ticks, _owners(sequences)), sequences.clock.resolution
+    gaps, step = _gaps(sequences.ticks, sequences.owners), sequences.clock.resolution
     if not len(gaps) or np.quantile(gaps, 0.75) > _TYPICAL * np.quantile(gaps, 0.25):
         return []
     lags = np.quantile(gaps, _GAP_QUANTILES)
@@ -69,10 +69,6 @@ def typical_gaps(sequences: Sequences) -> list[float]:
     else:
         lags *= _JUST_OFF
     return [sequences.clock.units(round(lag)) for lag in np.unique(lags)]
-
-
-def _owners(sequences: Sequences) -> NDArray[np.int64]:
-    return np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))
 
 
 def _gaps(ticks: NDArray[np.int64], owners: NDArray[np.int64]) -> NDArray[np.int64]:

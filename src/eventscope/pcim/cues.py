@@ -40,7 +40,7 @@ def with_cues(
     cues = cue_numbers(tests, len(names))
     if not cues:
         return sequences
-    owners = np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))
+    owners = sequences.owners
     is_history = np.arange(len(owners)) < sequences.first_scored[owners]
     parts = [(owners, sequences.ticks, sequences.labels, sequences.sizes)]
     as_cue = np.array([cues.get(name, -1) for name in names], np.int32)

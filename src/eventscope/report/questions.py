@@ -37,7 +37,7 @@ def questions(model: Model, sequences: Sequences, triggers: list[Trigger]) -> Qu
     if not (horizons := _horizons(sequences)):
         return None
     clock, scored = sequences.clock, scored_rows(sequences)
-    owners = np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))
+    owners = sequences.owners
     late = scored & (sequences.ticks > tested_from(sequences))
     counts = np.bincount(sequences.labels[late], minlength=len(sequences.label_names))
     common = {

@@ -44,7 +44,7 @@ def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
     if not any(isinstance(test, ElapsedTest) for test in tests):
         return tests
     clock, windows = sequences.clock, len(candidates.windows)
-    owners = np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))
+    owners = sequences.owners
     for least, count in [(1, 3 * windows), *((span, windows // 2) for span in _SPANS)]:
         spans = sequences.ticks[least:] - sequences.ticks[:-least]
         spans = spans[(spans > 0) & (owners[least:] == owners[:-least])]

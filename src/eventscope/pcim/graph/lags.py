@@ -20,7 +20,7 @@ class Moments(NamedTuple):
 
 
 def all_moments(sequences: Sequences) -> Moments:
-    owners = np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))
+    owners = sequences.owners
     return Moments(owners, sequences.ticks)
 
 

@@ -42,7 +42,7 @@ def ladder_tests(candidates: Candidates, sequences: Sequences) -> list[CountTest
 def _shortest_spans(sequences: Sequences) -> NDArray[np.int64]:
     """By label and count: the fewest ticks from first to last of so many events in a sequence."""
     order, _ = group_by(sequences.labels, len(sequences.label_names))
-    owners = np.repeat(np.arange(len(sequences.starts)), np.diff(sequences.offsets))[order]
+    owners = sequences.owners[order]
     ticks, labels = sequences.ticks[order], sequences.labels[order]
     spans = np.full((len(FEATURE_COUNTS), len(sequences.label_names)), FOREVER)
     firsts = np.arange(len(ticks))
