@@ -45,7 +45,13 @@ def _cases(bench: Bench) -> Iterator[tuple[str, es.Events, Pairs]]:
 
 def _row(name: str, events: es.Events, true: Pairs) -> dict[str, str]:
     found = found_pairs(events)
-    counts = {"True edges": true, "Found": found, "Right": found & true}
+    backwards = {(effect, cause) for cause, effect in true} - true
+    counts = {
+        "True edges": true,
+        "Found": found,
+        "Right": found & true,
+        "Backwards": found & backwards,
+    }
     return {
         "Events": name,
         **{heading: str(len(pairs)) for heading, pairs in counts.items()},
