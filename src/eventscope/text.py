@@ -31,6 +31,10 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in _SPELLING else ascii(c)[1:-1] for c in text)
 
 
+def clipped(name: str, longest: int = 80) -> str:
+    return name if len(name) <= longest else name[: longest - 1] + "…"
+
+
 def quoted(name: str) -> str:
     """A user's label, value or column name, set off within a sentence."""
     return f"`{printable(name)}`" if name else "(empty)"

@@ -14,6 +14,8 @@ MODELS = ("full", "self-only", "ever-seen")
 
 _MEASURES = ("average_precision", "auc", "brier")
 _MOST_POINTS = 200  # of a curve in JSON
+_DRAWN_POINTS = 60
+_FEWEST_WARNINGS = 10  # behind a drawn point; the share of fewer is mostly luck
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,6 +52,16 @@ class Backtest:
     def precision_recall(self, *, first: bool = False) -> pl.DataFrame:
         """Every model's curve; with `first`, for first occurrences alone."""
         return _stacked([self.skill(name, first=first).precision_recall() for name in MODELS])
+
+    def drawn_curves(self) -> dict[str, list[tuple[float, float]]]:
+        """For each model, enough points of (recall, precision) to draw."""
+        curves = {name: self.skill(name).precision_recall() for name in MODELS}
+        return {
+            name: thinned(curve.filter(pl.col("cases") >= _FEWEST_WARNINGS), _DRAWN_POINTS)
+            .select("recall", "precision")
+            .rows()
+            for name, curve in curves.items()
+        }
 
     def calibration(self, *, first: bool = False) -> pl.DataFrame:
         return _stacked([self.skill(name, first=first).calibration() for name in MODELS])

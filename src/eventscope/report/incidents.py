@@ -9,14 +9,14 @@ import polars as pl
 from eventscope.cubescope import KeyedScan, Scan
 from eventscope.cubescope.reasons import ALL_EVENTS, DISTINCT, Reason
 from eventscope.report.analysis import Analysis
-from eventscope.report.charts import Charts
+from eventscope.report.charts import time_charts
 from eventscope.report.episodes import Episode
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import clipped, joined, valued
+from eventscope.report.phrases import joined, valued
 from eventscope.report.time_findings import episode_id
 from eventscope.report.timeline import Span, leading
-from eventscope.text import counted, figure, quoted
+from eventscope.text import clipped, counted, figure, quoted
 
 _SHOWN = 8
 _COSTLIEST = 5
@@ -57,7 +57,9 @@ def _scores(scan: Scan | KeyedScan, narrator: Narrator) -> dict[str, Any] | None
     places = {edge: at for at, edge in enumerate(narrator.timeline.edges)}
     oddest = scan.windows.group_by("start").agg(pl.max("score", "alert")).drop_nulls()
     return {
-        "chart": Charts(narrator).scores({places[start]: rest for start, *rest in oddest.rows()}),
+        "chart": time_charts(narrator).scores(
+            {places[start]: rest for start, *rest in oddest.rows()}
+        ),
         "scored": scored,
         "alerts": int(scan.windows["alert"].sum()),
         "by_chance": scored * scan.settings.false_alarms,

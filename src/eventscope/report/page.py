@@ -10,14 +10,15 @@ from importlib.resources import files
 import jinja2
 from markupsafe import Markup
 
+from eventscope.charts.colours import colour_rules, regime_colour
 from eventscope.report.analysis import Analysis
 from eventscope.report.bundle import vega_bundle
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import Times, capitalised, clipped, percent
+from eventscope.report.phrases import Times, capitalised, percent
 from eventscope.report.provenance import without_folders
-from eventscope.report.regimes import regime_colour, regime_name
+from eventscope.report.regimes import regime_name
 from eventscope.report.sections import sections
-from eventscope.text import counted, figure, printable
+from eventscope.text import clipped, counted, figure, printable
 
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
 _UNIT = re.compile(r"(?<=\d) (?=(?:ms|s|min|h)\b)")
@@ -45,7 +46,7 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
             notes=[without_folders(note) for note in analysis.notes[:_MOST_NOTES]],
             command=printable(command),
             version=version("eventscope"),
-            style=Markup(_asset("page.css")),
+            style=Markup(colour_rules() + _asset("page.css")),
             scripts=list(map(Markup, scripts)),
             allowed=" ".join(map(_digest, scripts)) or "'none'",
         )

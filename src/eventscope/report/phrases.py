@@ -5,17 +5,12 @@ from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 
 from eventscope.events.clock import SECONDS, Scale
-from eventscope.text import figure, quoted
+from eventscope.text import clipped, figure, quoted
 
 Moment = datetime | float
 
-_LONGEST_NAME = 80
 # Spelled here, as strftime's names follow the locale and the rest of a sentence does not.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-
-
-def clipped(name: str, longest: int = _LONGEST_NAME) -> str:
-    return name if len(name) <= longest else name[: longest - 1] + "…"
 
 
 def valued(attribute: str, value: str) -> str:

@@ -9,7 +9,6 @@ from eventscope.events.clock import SECONDS
 from eventscope.report.phrases import joined
 from eventscope.report.timeline import Contrast, Span, Timeline
 
-_COLOURS = 7
 _RETURNS = 4  # the segments that make a regime a cycle
 _WEEKDAYS = ("Mondays", "Tuesdays", "Wednesdays", "Thursdays", "Fridays", "Saturdays", "Sundays")
 
@@ -27,11 +26,6 @@ class Cycle:
 def regime_name(regime: int) -> str:
     """A letter, as the page's numbers are its findings."""
     return ascii_uppercase[regime] if regime < len(ascii_uppercase) else str(regime)
-
-
-def regime_colour(regime: int) -> str:
-    """One of the page's colours. They repeat, so a regime's letter always goes with it."""
-    return f"var(--regime-{regime % _COLOURS})"
 
 
 def is_lasting(span: Span, timeline: Timeline) -> bool:

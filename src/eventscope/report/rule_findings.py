@@ -7,9 +7,9 @@ from eventscope.events import Events
 from eventscope.events.options import NONE
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import clipped, duration, percent, valued
+from eventscope.report.phrases import duration, percent, valued
 from eventscope.report.triggers import Trigger
-from eventscope.text import counted, figure, quoted
+from eventscope.text import clipped, counted, figure, quoted
 
 _FEWEST_CASES = 10
 _FEWEST_OCCASIONS = 4  # A rule that held on fewer only retells an episode.

@@ -11,7 +11,7 @@ from eventscope.events.options import NONE
 from eventscope.pcim.graph.drawing import svg
 from eventscope.pcim.wording import spoken_rate
 from eventscope.report.analysis import Analysis
-from eventscope.report.charts import Charts
+from eventscope.report.charts import time_charts
 from eventscope.report.findings import Finding
 from eventscope.report.incidents import incidents_section
 from eventscope.report.narrator import Narrator
@@ -54,14 +54,16 @@ def sections(analysis: Analysis, findings: list[Finding]) -> list[Section]:
 def _timeline(analysis: Analysis, findings: list[Finding]) -> Context | None:
     if (narrator := analysis.narrator) is None:
         return None
-    charts, values = Charts(narrator), _values_to_follow(analysis, narrator, findings)
+    charts, values = time_charts(narrator), _values_to_follow(analysis, narrator, findings)
     cited = {finding.evidence for finding in findings}
+    starts = {at: one.start for at, one in enumerate(findings, 1) if one.start is not None}
+    followed = {value: narrator.timeline.events_with(*value) for value in values}
     return {
-        "volume": charts.volume(findings),
+        "volume": charts.volume(starts),
         "per": narrator.per(charts.step),
         "logarithmic": charts.is_logarithmic,
         "regimes": sorted(regime_spans(narrator.timeline)),
-        "shares": charts.shares(values) if values else None,
+        "shares": charts.shares(followed) if values else None,
         "changes": [
             {
                 "id": change_id(change),

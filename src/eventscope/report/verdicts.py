@@ -12,10 +12,10 @@ from eventscope.events.options import NONE
 from eventscope.forecast.track_record import Backtest
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import clipped, joined, percent
+from eventscope.report.phrases import joined, percent
 from eventscope.report.prospects import Prospect
 from eventscope.report.rule_findings import spoken_label
-from eventscope.text import counted, figure, quoted
+from eventscope.text import clipped, counted, figure, quoted
 
 Verdict = Literal["untested", "no better", "ranks", "skilled"]
 
