@@ -50,3 +50,11 @@ def test_help_loads_no_heavy_library():
     imported = python("-X", "importtime", "-m", "eventscope", "--help").stderr.split()
     assert "typer" in imported
     assert not {"numba", "numpy", "polars", "pydantic", "altair", "jinja2"} & set(imported)
+
+
+def test_a_cached_kernel_does_not_load_the_compiler(run_caller, tmp_path):
+    run_caller(1)
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    imported = python("-X", "importtime", tmp_path / "caller.py", **cache).stderr.split()
+    assert "numba" in imported
+    assert not {"numba.np.arraymath", "scipy.linalg"} & set(imported)

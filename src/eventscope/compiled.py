@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import caching, event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -64,10 +64,21 @@ def _compile(function: Function, **options: Any) -> Function:
         users_folder = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__))
         try:
-            dispatcher.enable_caching()
+            dispatcher._cache = _LightCache(function)
         finally:
             numba.config.CACHE_DIR = users_folder
     return cast(Function, dispatcher)
+
+
+class _LightCache(caching.FunctionCache):  # type: ignore[misc]
+    """numba's cache, but a hit does not load the compiler's tables, which import half of scipy.
+
+    That is a quarter of a small command's time, and code that does not allocate needs none of it.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 @functools.cache
