@@ -42,6 +42,8 @@ SPELLINGS = [
     "25/03/2024 14h05:09",
     "2024-03-25 15:05:09 +0100 CET",
     "20240325140509",
+    "2024-03-25 15:05:09 BST",
+    "26 Mar 2024 12:35:09 AM ACDT",
     "1711375509",
     1711375509.0,
     1711375509_000,
@@ -54,6 +56,32 @@ def test_spellings_of_one_moment(written):
     events = timed([written])
     assert moments(events) == [MOMENT]
     assert events.clock.ticks_per_unit == 10**6
+
+
+def test_a_zone_of_several_countries():
+    with pytest.raises(InputError, match=r"row 1: .*CST.* --tz"):
+        timed(["2024-03-25 08:05:09 CST"])
+    assert moments(timed(["2024-03-25 22:05:09 CST"], tz="Asia/Shanghai")) == [MOMENT]
+    assert moments(timed(["2024-03-25 19:35:09 IST"], tz="Asia/Kolkata")) == [MOMENT]
+    assert moments(timed(["2024-03-25 08:05:09 CST", "2024-03-25 09:05:09 CDT"])) == [MOMENT] * 2
+
+
+@pytest.mark.parametrize("month", ["2024-03", "2024/03", "3/2024", "Mar 2024", "March-2024"])
+def test_a_month_is_its_first_day(month):
+    assert moments(read(pl.DataFrame({"period": [month]}))) == [datetime(2024, 3, 1, tzinfo=UTC)]
+    assert read(pl.DataFrame({"period": [month], "day": ["2024-03-25"]})).options.time == "day"
+    with pytest.raises(InputError, match="not a date like"):
+        timed([month, "2024-03-25"])
+
+
+def test_a_spreadsheets_days():
+    events = read(pl.DataFrame({"date": [45376]}), tz="Asia/Tokyo")
+    assert moments(events)[0].isoformat() == "2024-03-25T00:00:00+09:00"
+    assert "--epoch excel" in events.read_as()
+    assert moments(timed([45376 + 50709 / 86400])) == [MOMENT]
+    assert moments(timed([45376.25, 45377])) == [45376.25, 45377]  # perhaps seconds of a day
+    assert moments(timed([45376.25], epoch="excel")) == [datetime(2024, 3, 25, 6, tzinfo=UTC)]
+    assert moments(read(pl.DataFrame({"date": [45376]}), epoch="none")) == [45376]
 
 
 def test_mixed_spellings_and_precision():

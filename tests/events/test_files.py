@@ -1,7 +1,7 @@
+import bz2
 import gzip
 import io
 import sys
-import zipfile
 from datetime import UTC, datetime
 
 import pandas as pd
@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from eventscope.errors import EventscopeError, InputError, SettingsError
 from eventscope.events import read
+from tests.events.forms import xlsx
 
 CLEAN = "time,label\n1.5,007\n2,7\n3,NA\n4,\n"
 EXPECTED = [("all", 1.5, "007", 1), ("all", 2, "7", 1), ("all", 3, "NA", 1), ("all", 4, "", 1)]
@@ -89,29 +90,26 @@ def test_standard_input(monkeypatch, arrivals):
     assert arrivals(read("-")) == EXPECTED
 
 
-def workbook(tmp_path, rows):
-    def cell(value, at):
-        if isinstance(value, str):
-            return f'<c r="{at}" t="inlineStr"><is><t>{value}</t></is></c>'
-        return f'<c r="{at}"><v>{value}</v></c>'
-
-    body = "".join(
-        f'<row r="{n}">{"".join(cell(v, f"{c}{n}") for c, v in zip("AB", row, strict=False))}</row>'
-        for n, row in enumerate(rows, 1)
-    )
-    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-    link = '<Relationships><Relationship Id="s" Type="{}/{}" Target="{}"/></Relationships>'
-    with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
-        book.writestr("_rels/.rels", link.format(kind, "officeDocument", "xl/workbook.xml"))
-        book.writestr(
-            "xl/_rels/workbook.xml.rels", link.format(kind, "worksheet", "worksheets/s.xml")
-        )
-        sheets = '<sheets><sheet name="Log" sheetId="1" r:id="s"/></sheets>'
-        book.writestr("xl/workbook.xml", f'<workbook xmlns:r="{kind}">{sheets}</workbook>')
-        book.writestr(
-            "xl/worksheets/s.xml", f"<worksheet><sheetData>{body}</sheetData></worksheet>"
-        )
+def workbook(tmp_path, rows, **others):
+    (tmp_path / "book.xlsx").write_bytes(xlsx(Log=rows, **others))
     return tmp_path / "book.xlsx"
+
+
+def test_sheets_that_continue_a_table_are_read_and_others_named(tmp_path):
+    header, rows = ["time", "label"], [[1, "A"], [2, "B"], [3, "A"]]
+    others = {"April": [["Label", "Time"], ["C", 4]], "Only A": [header, rows[0], rows[2]]}
+    events = read(workbook(tmp_path, [header, *rows], Notes=[["Exported"]], Empty=[], **others))
+    assert events.frame["label"].to_list() == list("ABAC")
+    assert "`Only A`" in events.notes[0]
+    assert "`Notes`" in events.notes[1]
+    with pytest.raises(InputError, match="sheet `April`, row 2: `soon`"):
+        read(workbook(tmp_path, [header, *rows], April=[header, ["soon", "C"]]))
+
+
+def test_stored_cells_as_labels(tmp_path):
+    cells = [7, 1.1, "1.10", 123456789012345, True, "007"]
+    events = read(workbook(tmp_path, [["time", "label"], *map(list, enumerate(cells))]))
+    assert events.frame["label"].to_list() == ["7", "1.1", "1.10", "123456789012345", "true", "007"]
 
 
 def test_workbook(tmp_path, arrivals):
@@ -176,12 +174,54 @@ def test_a_title_with_commas(file):
     assert "Skipped 1 line above the header" in events.notes[0]
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "cp850"])
-def test_code_pages_are_named(encoding, file):
-    path = file("time,label\n1,Störung\n".encode(encoding))
-    with pytest.raises(InputError, match="--encoding"):
-        read(path)
-    assert read(path, encoding=encoding).sequences().label_names == ["Störung"]
+@pytest.mark.parametrize("plain_rows", [0, 20_000])
+@pytest.mark.parametrize(
+    ("encoding", "label"),
+    [
+        *(("cp1252", word) for word in ("Störung", "Arrêt", "Año", "Città", "20°C", "£5", "€ 10")),
+        *(("cp1252", word) for word in ("it\u2019s", "Lunedì", "São Paulo", "Blåbær")),
+        ("cp1250", "Awaria zasilania łącza"),
+        ("cp1251", "Ошибка"),
+        ("cp932", "温度異常"),
+        ("gbk", "温度过高"),
+        ("cp949", "온도 이상"),
+        ("cp850", "Störung"),
+        ("mac_roman", "Tür offen"),
+    ],
+)
+def test_a_code_page_is_told_from_one_cell(encoding, label, plain_rows, file):
+    events = read(file(("time,label\n" + "1,A\n" * plain_rows + f"1,{label}\n").encode(encoding)))
+    assert label in events.sequences().label_names
+    assert f"`{label}`. If that is misspelt, name its --encoding" in events.notes[0]
+
+
+def test_a_named_encoding_is_never_second_guessed(file):
+    path = file("time,label\n1,Störung\n".encode("cp1252"))
+    assert read(path, encoding="cp1251").sequences().label_names == ["St\u0446rung"]
+    with pytest.raises(InputError, match="line 2: not UTF-8"):
+        read(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("content", "rows", "skipped"),
+    [
+        ("time,label\n1,A\n2,B\nTotal,2\n\n", 2, True),
+        ("label,time\nA,1\nB,2\nGrand Total,\n", 2, True),
+        ("time,label\n1,A\n2,B\n(2 rows)\n", 2, True),
+        ("label,time\nA,1\nTotal,2\n", 2, False),
+        ("label,time,note\nA1,2024-03-01,\nTotal,2024-03-02,\n", 2, False),
+        ("label,time,note\nTotal,1,\nTotal,2,\n", 2, False),
+    ],
+)
+def test_a_closing_total_is_skipped_but_an_event_is_not(content, rows, skipped, file):
+    events = read(file(content))
+    assert len(events) == rows
+    assert any("closing row" in note for note in events.notes) == skipped
+
+
+@pytest.mark.parametrize("cell", ["2024-03-01 10:00:00", "1 March 2024", "1"])
+def test_spaces_within_the_only_column(cell, file):
+    assert read(file(f"Event time\n{cell}\n{cell}\n{cell}\n")).columns == ["Event time"]
 
 
 @pytest.mark.parametrize(
@@ -214,8 +254,15 @@ def test_spellings_of_numbers(content, amounts, file):
         (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
-        (bytes(range(1, 256)), "not UTF-8 text"),
+        (b"time,label\n1,A\x00\n", "line 2: a NUL"),
+        (bz2.compress(CLEAN.encode()), "Unpack it"),
+        ("time,label\n1,Tür\n".encode() + "2,Tür\n".encode("cp1252"), "line 3: .* mixes encodings"),
+        ("time,label\n1,Tür\n2,Tü".encode()[:-1], "line 3: not UTF-8"),
+        (CLEAN.encode("utf-16")[:-1], "not UTF-16"),
+        ("sep=;\ntime;label\n1;A\n2;B;C\n3;A\n", "line 4: 3 cells"),
+        ('{"a":' * 5000 + "1" + "}" * 5000, "nested too deeply"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_bad_files_are_refused_by_name(content, message, file):
     with pytest.raises(InputError, match=f"events.csv.*{message}"):

@@ -72,9 +72,13 @@ class Input:
         option("ZONE", "The zone of dates that name none, and of output. [default: UTC]"),
     ] = None
     time_unit: Annotated[str | None, option("ms|s|m|h|d", "The unit of a numeric clock.")] = None
-    epoch: Annotated[str | None, option("s|ms|us|ns|none", "The numbers are Unix time.")] = None
+    epoch: Annotated[
+        str | None, option("s|ms|us|ns|excel|none", "The numbers are Unix time, or Excel's days.")
+    ] = None
     time_format: Annotated[str | None, option("FMT", "A strptime pattern for the dates.")] = None
-    encoding: Annotated[str | None, option("NAME", "Of text that is not Unicode.")] = None
+    encoding: Annotated[
+        str | None, option("NAME", "Of text that is not Unicode, if misjudged.")
+    ] = None
 
 
 @dataclass

@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 # Ways to write "no value" where a number or a date belongs. A label keeps them as written.
 PLACEHOLDERS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n"]
 
+_NARROW = list("0123456789+-.,")
+_WIDE = [chr(ord(sign) + 0xFEE0) for sign in _NARROW]  # as East Asian keyboards type them
+
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _DECIMAL_COMMA = r"^[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?$"
@@ -80,7 +83,8 @@ def fits_point_groups(text: pl.Series) -> pl.Series:
 
 def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
     """Numbers without currency signs or marks for thousands, and with a decimal point."""
-    text = text.str.strip_chars(" \t\u00a0$€£¥%").str.replace("\u2212", "-", literal=True)
+    text = text.str.replace_many(_WIDE, _NARROW).str.strip_chars(" \t\u00a0$€£¥%")
+    text = text.str.replace("\u2212", "-", literal=True)
     text = text.str.replace_all(r"(\d)[ '\u00a0\u202f](\d{3})", "${1}${2}")
     if not (decimal_comma or has_decimal_commas(text, certain=True)):
         grouped = text.str.contains(_COMMA_GROUPS)

@@ -14,7 +14,8 @@ from eventscope.text import figure, quoted
 Duration = str | float | timedelta
 Moment = str | float | date
 
-SECONDS = {"ms": 0.001, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0, "w": 604800.0}
+MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800  # in seconds
+SECONDS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 # Longer than any observed period, yet safe to add to any tick.
 FOREVER = 2**62

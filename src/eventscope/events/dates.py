@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -11,9 +13,15 @@ from eventscope.text import quoted
 ASSUMED_YEAR = 2000  # a leap year, so that every day of the calendar exists
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# Hours east of UTC. Names with several meanings, such as CST, BST and IST, are left out.
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9}
+# Hours east of UTC.
+_ZONES: dict[str, float] = {"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1}
+_ZONES |= {"cest": 2, "mez": 1, "mesz": 2, "eet": 2, "eest": 3, "msk": 3, "wat": 1, "cat": 2}
+_ZONES |= {"sast": 2, "eat": 3, "pkt": 5, "wib": 7, "hkt": 8, "sgt": 8, "awst": 8, "jst": 9}
+_ZONES |= {"kst": 9, "acst": 9.5, "acdt": 10.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
 _ZONES |= {"edt": -4, "est": -5, "cdt": -5, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
+_ZONES |= {"akdt": -8, "akst": -9, "hst": -10, "brt": -3, "adt": -3, "idt": 3}
+# Each of these names several zones. `--tz` settles it, or else its summer twin in the same column.
+_VAGUE_ZONES = {"cst": "cdt", "ast": "adt", "ist": "idt"}
 
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*\.?"
 _NTH = r"(?:st|nd|rd|th|\.)?"
@@ -31,7 +39,8 @@ _TIME = (
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
 )
 _ZONE = (
-    rf"(?P<zone>{'|'.join(_ZONES)})?\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
+    rf"(?P<zone>{'|'.join(_ZONES | _VAGUE_ZONES)})?"
+    r"\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
     r"(?:\s+[a-z]{2,5})?)?(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
 )
 _DATE = (
@@ -41,6 +50,8 @@ _DATE = (
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _COMPACT_TIME = _COMPACT + r"[T_ -]?(\d\d)(\d\d)(\d\d)"
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+_YEAR = r"((?:19|20)\d\d)"
+WHOLE_MONTH = rf"(?i)^\s*(?:{_YEAR}[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2]|{_MONTH})[-/ ]{_YEAR})\s*$"
 TIME_OF_DAY = r"(?i)^\s*([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*$"
 
 
@@ -51,6 +62,13 @@ class AmbiguousOrder(Exception):
         self.row = row
         self.patterns = patterns
         self.contrary_row = contrary_row
+
+
+class VagueZone(Exception):
+    """A date names a zone such as CST, which is in use in several parts of the world."""
+
+    def __init__(self, row: int) -> None:
+        self.row = row
 
 
 @dataclass(frozen=True)
@@ -81,17 +99,26 @@ def typed_dates(column: pl.Series) -> Dates:
     return Dates(local, utc, nanos if nanos is not None and nanos.max() else None)
 
 
-def parse_dates(text: pl.Series, time_format: str | None = None) -> Dates:
+def parse_dates(text: pl.Series, time_format: str | None = None, zone: str = "UTC") -> Dates:
     """Dates in any mix of spellings. `time_format` is tried first, and settles the day's place."""
+    if not time_format and _are_months(text):
+        text = text.str.replace(WHOLE_MONTH, "${1}${4}-${2}${3}-01")
     pattern = time_format or _iso_pattern(text)
     dates = _by_pattern(text, pattern) if pattern else typed_dates(_nulls(text))
     local, utc, settled, lack_year = dates.local, dates.utc, None, False
     left = (local.is_null() & utc.is_null() & text.is_not_null()).arg_true()
     if len(left):
-        rest = _by_parts(text.gather(left), left, time_format)
+        rest = _by_parts(text.gather(left), left, time_format, zone)
         local, utc = local.scatter(left, rest.local), utc.scatter(left, rest.utc)
         settled, lack_year = rest.pattern, rest.lack_year
     return Dates(local, utc, _nanos(text), settled, lack_year)
+
+
+def _are_months(text: pl.Series) -> bool:
+    """Among full dates, 2024-03 is one that was cut short."""
+    if not re.match(WHOLE_MONTH, str(text.first(ignore_nulls=True))):
+        return False
+    return not looks_like_date(text.filter(~text.str.contains(WHOLE_MONTH))).any()
 
 
 def _nulls(like: pl.Series) -> pl.Series:
@@ -126,7 +153,7 @@ def _by_pattern(text: pl.Series, pattern: str) -> Dates:
     return typed_dates(parsed.set(too_early.fill_null(False), None) if too_early.any() else parsed)
 
 
-def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None) -> Dates:
+def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None, zone: str) -> Dates:
     spelled = text.str.replace(_COMPACT_TIME, "${1}-${2}-${3} ${4}:${5}:${6}")
     spelled = spelled.str.replace(_COMPACT + r"(\s|$)", "${1}-${2}-${3}${4}")
     parts = spelled.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
@@ -145,7 +172,8 @@ def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None) -> Date
     year = year + pl.when(~short).then(0).when(year < 69).then(2000).otherwise(1900)
     year = year.fill_null(ASSUMED_YEAR - ((pl.col("month") > 6) & crosses_new_year).cast(pl.Int32))
     midnight = pl.format("{}-{}-{}", year, "month", "day").str.to_date("%Y-%m-%d", strict=False)
-    times = parts.select(wall=midnight.dt.epoch("us") + _since_midnight(), offset=_offset())
+    offset = _offset(_named_zones(parts, rows, zone))
+    times = parts.select(wall=midnight.dt.epoch("us") + _since_midnight(), offset=offset)
     local, utc = times.select(
         local=pl.when(pl.col("offset").is_null()).then("wall"),
         utc=pl.col("wall") - pl.col("offset"),
@@ -169,11 +197,24 @@ def _since_midnight() -> pl.Expr:
     return pl.when(shown).then(seconds * 10**6 + micros.fill_null(0))
 
 
-def _offset() -> pl.Expr:
+def _named_zones(parts: pl.DataFrame, rows: pl.Series, zone: str) -> dict[str, int]:
+    """Minutes east of UTC, for the names that the dates use."""
+    used = parts.filter(pl.col("sign").is_null())["zone"].unique().drop_nulls()
+    hours = {name: _ZONES[twin] - 1 for name, twin in _VAGUE_ZONES.items() if twin in used}
+    for month in (1, 7):
+        local = datetime(2020, month, 1, tzinfo=ZoneInfo(zone))
+        hours[str(local.tzname()).lower()] = (local.utcoffset() or timedelta()) / timedelta(hours=1)
+    hours |= _ZONES
+    for name in sorted(set(used) - set(hours)):
+        raise VagueZone(rows[(parts["zone"] == name).arg_true()[0]])
+    return {name: round(60 * east) for name, east in hours.items()}
+
+
+def _offset(zones: dict[str, int]) -> pl.Expr:
     """Microseconds east of UTC; null where no zone is named."""
     sign = pl.col("sign").replace_strict({"+": 1, "-": -1}, default=None, return_dtype=pl.Int64)
-    named = pl.col("zone").replace_strict(_ZONES, default=None, return_dtype=pl.Int64)
-    return pl.coalesce(sign * (_whole("hours") * 60 + _whole("minutes")), named * 60) * 60 * 10**6
+    named = pl.col("zone").replace_strict(zones, default=None, return_dtype=pl.Int64)
+    return pl.coalesce(sign * (_whole("hours") * 60 + _whole("minutes")), named) * 60 * 10**6
 
 
 def _day_comes_first(

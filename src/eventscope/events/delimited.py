@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
@@ -10,20 +11,29 @@ import polars as pl
 
 from eventscope.errors import InputError
 from eventscope.events.cells import has_decimal_commas
-from eventscope.events.header import FIRST_ROWS, header_index, title_notes, unique_names
+from eventscope.events.dates import looks_like_date
+from eventscope.events.header import FIRST_ROWS, FOOTER, header_index, title_notes, unique_names
+from eventscope.events.limits import MAX_LINE, check_lines
 from eventscope.events.part import Part, sheet_part
 from eventscope.text import counted
 
 _SEPARATORS = ",\t;|"
+_DECLARATION = re.compile(r'(?i)"?sep=([^\w\r\n"])"?[,;\t]*(?=\r?\n)')  # Excel's
 _HEAD = 1 << 18  # characters in which the header is sought
 _BATCH = 50_000  # rows held as Python objects at once
 
 
 def read_delimited(text: str, file: str) -> Part:
-    separator = max(_SEPARATORS, key=lambda separator: _fit(_first_rows(text, separator)))
+    check_lines(text, file)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    if declared := _DECLARATION.match(text):
+        text = text[declared.end() :]  # Its line stays, so the others keep their numbers.
+    separator = declared[1] if declared else _separator(text)
     rows = _first_rows(text, separator)
     index = header_index([cells for cells, _ in rows], file)
     header, header_end = rows[index]
+    if _has_row_names([cells for cells, _ in rows[index:]]):
+        header = ["", *header]
     names = unique_names(header, file)
     data = text.encode()
     body = 0
@@ -36,6 +46,7 @@ def read_delimited(text: str, file: str) -> Part:
         return f"line {header_end + max((end for _, end in before), default=0) + 1}"
 
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    spaced |= separator == " "  # Columns may be padded into line.
     cells = None if spaced else _read_regular(data, separator, names)
     if cells is None:
         cells = _read_irregular(data.decode(), separator, names, spaced, file, header_end)
@@ -49,9 +60,27 @@ def read_delimited(text: str, file: str) -> Part:
     return sheet_part(file, cells, place, notes, decimal_comma)
 
 
+def _separator(text: str) -> str:
+    fits = {separator: _fit(_first_rows(text, separator)) for separator in _SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    lines = pl.Series([line for line in text[:_HEAD].split("\n")[:FIRST_ROWS] if line.strip()])
+    if 2 * fits[best][0] >= len(lines) or looks_like_date(lines).any():
+        return best
+    # Spaces also occur within cells, so they separate only where nothing else does.
+    return " " if fits[best][0] < 2 and 2 * _fit(_first_rows(text, " "))[0] >= len(lines) else best
+
+
+def _has_row_names(rows: list[list[str]]) -> bool:
+    """Whether each row opens with a number that has no cell in the header, as R writes them."""
+    header, *body = filter(None, rows)
+    numbers = {cells[0] for cells in body if len(cells) == len(header) + 1 and cells[-1].strip()}
+    return len(body) > 1 and numbers == {str(number + 1) for number in range(len(body))}
+
+
 def _records(text: str, separator: str) -> Iterator[tuple[list[str], int]]:
     """Each row's cells and the line on which it ends, as far as the text can be read."""
-    reader = csv.reader(io.StringIO(text, newline="\n"), delimiter=separator)
+    lines = io.StringIO(text, newline="\n")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator == " ")
     try:
         for cells in reader:
             yield cells, reader.line_num
@@ -104,7 +133,8 @@ def _read_irregular(
         for cells in reader:
             if len(cells) != width:
                 extra = cells[width:] if len(cells) > width else cells
-                if "".join(extra).strip():
+                is_footer = len(cells) < width and FOOTER.fullmatch("".join(cells[:1]))
+                if "".join(extra).strip() and not is_footer:
                     raise InputError(
                         f"{file}, line {line}: {counted(len(cells), 'cell')} where the header has "
                         f"{width}. Mend or remove the line; a cell that holds {separator!r} "

@@ -12,7 +12,7 @@ from eventscope.errors import SettingsError
 from eventscope.events.cells import as_text, is_text
 from eventscope.events.clock import Clock
 from eventscope.events.guess_time import rival_notes
-from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.options import EXCEL, NONE, ReadOptions
 from eventscope.events.roles import Roles, with_columns_found
 from eventscope.events.sequences import BuiltSequences, build_sequences
 from eventscope.events.sources import open_table
@@ -54,10 +54,11 @@ class Events:
             times = read_times(table, time_columns, found)
         self._times = times
         clock = self._times.clock
+        epoch = EXCEL if times.is_serial else NONE if clock.kind == "number" else clock.epoch
         self._options = dataclasses.replace(
             found,
             tz=clock.zone,
-            epoch=found.epoch or (NONE if clock.kind == "number" else clock.epoch),
+            epoch=found.epoch or epoch,
             time_format=found.time_format or self._times.time_format,
         )
         self._timeline = build_timeline(table, self._times, self._options)

@@ -1,42 +1,47 @@
 """Bytes or a frame to a part of a table. The content tells the format, not the file's name."""
 
 import gzip
-import json
+import io
+import re
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from eventscope.errors import InputError
 from eventscope.events.cells import fresh_categorical
+from eventscope.events.decoding import decoded
 from eventscope.events.delimited import read_delimited
 from eventscope.events.header import unique_names
 from eventscope.events.json_lines import is_json, read_json
+from eventscope.events.limits import check_unpacked
 from eventscope.events.part import Part, flat_columns, numbered_row
 from eventscope.events.workbook import read_workbook
 from eventscope.text import printable
 
 FORMATS = "CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx"
 
+_OTHER_PACKING = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")  # bz2, xz, zstd, 7z
+_BLOCK = 1 << 20
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
     if data.startswith(b"\x1f\x8b"):
-        try:
-            data = gzip.decompress(data)
-        except (EOFError, OSError, zlib.error) as error:
-            raise _damaged(file, "gzip", error) from None
+        data = _unpacked(data, file)
     if data.startswith(b"PAR1"):
         return _read_parquet(data, file)
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_workbook(data, file)
-    # This tells UTF-8, UTF-16 and UTF-32 apart. Code pages can only be guessed, so they are named.
-    text = _decoded(data, file, encoding or json.detect_encoding(data))
+    if _OTHER_PACKING.match(data):
+        raise InputError(f"{file} is compressed, but not with gzip. Unpack it first.")
+    text, notes = decoded(data, file, encoding)
     del data
     if "\n" not in text:
         text = text.replace("\r", "\n")
-    return read_json(text, file) if is_json(text) else read_delimited(text, file)
+    part = read_json(text, file) if is_json(text) else read_delimited(text, file)
+    return replace(part, notes=[*notes, *part.notes])
 
 
 def read_frame(source: Any, name: str) -> Part:
@@ -81,20 +86,14 @@ def _plain(column: Any) -> Any:
     return column
 
 
-def _decoded(data: bytes, file: str, encoding: str) -> str:
+def _unpacked(data: bytes, file: str) -> bytes:
+    unpacked, stream = io.BytesIO(), gzip.GzipFile(fileobj=io.BytesIO(data))
     try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-    else:
-        if "\0" not in text:
-            return text.removeprefix("\ufeff")
-        line = text.count("\n", 0, text.index("\0")) + 1
-    raise InputError(
-        f"{file}, line {line}: not {encoding.removesuffix('-sig').upper()} text. If it is text, "
-        "name its --encoding, such as cp1252 (Western Windows), gbk or shift_jis. "
-        f"Otherwise give {FORMATS}."
-    )
+        while unpacked.write(stream.read(_BLOCK)):
+            check_unpacked(unpacked.tell(), len(data), file)
+    except (EOFError, OSError, zlib.error) as error:
+        raise _damaged(file, "gzip", error) from None
+    return unpacked.getvalue()
 
 
 def _read_parquet(data: bytes, file: str) -> Part:

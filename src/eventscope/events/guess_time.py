@@ -8,7 +8,7 @@ import polars as pl
 from eventscope.errors import SettingsError
 from eventscope.events import names
 from eventscope.events.cells import as_text, is_missing, is_text
-from eventscope.events.dates import TIME_OF_DAY, looks_like_date
+from eventscope.events.dates import TIME_OF_DAY, WHOLE_MONTH, looks_like_date
 from eventscope.events.names import Name
 from eventscope.events.options import listed
 from eventscope.events.pieces import MONTH_NAME, SPREADSHEET_DAY
@@ -92,13 +92,15 @@ def _sample(table: Table, name: str) -> pl.Series:
 
 
 def _evidence(table: Table, name: Name, sample: pl.Series) -> int:
-    """3 for dates, 2 for numbers that seem to be a clock, 1 for other text named as one, or 0."""
+    """3 for dates, 2 for numbers that seem to be a clock, 1 for weaker signs of one, or 0."""
     if not len(sample):
         return 0
     if isinstance(sample.dtype, pl.Datetime | pl.Date):
         return 3
     if is_text(sample) and _most(looks_like_date(as_text(sample))):
         return 3
+    if is_text(sample) and _most(as_text(sample).str.contains(WHOLE_MONTH)):
+        return 1  # Any finer clock is better.
     numbers = table.as_numbers(sample)
     timely = name.last in names.TIMES or name.is_only(_CLOCK_WORDS)
     if not _most(numbers.is_not_null()):

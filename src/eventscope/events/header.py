@@ -3,14 +3,19 @@
 import re
 from collections.abc import Sequence
 
-from eventscope.errors import InputError, LimitError
-from eventscope.events.limits import MAX_COLUMNS
+from eventscope.errors import InputError
+from eventscope.events.limits import check_columns
 from eventscope.text import counted, quoted
 
 FIRST_ROWS = 60  # that are searched for the header
 
 # What no column is called: a date, a time of day, a decimal or a very long number.
 _DATA = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d:\d\d|^\s*(\d{10,}|\d+[.,]\d+)\s*$")
+# What spreadsheets and database clients write below a table.
+FOOTER = re.compile(
+    r"(?i)\s*((grand |overall )?(totals?|totaa?le?|sum|summe|suma|somme|gesamt\w*|итого|合计|合計)"
+    r"( g[eé]n[eé]ral)?\s*(:.*)?|\(?\d+ (rows?|row\(s\)|records?)\b.*)\s*"
+)
 
 
 def header_index(rows: Sequence[Sequence[str]], file: str) -> int:
@@ -48,11 +53,7 @@ def title_notes(above: Sequence[Sequence[str]], file: str) -> list[str]:
 
 def unique_names(header: Sequence[str], file: str) -> list[str]:
     """Names without stray spaces. An unnamed column is `column_3`; a repeat of `a` is `a_2`."""
-    if len(header) > MAX_COLUMNS:
-        raise LimitError(
-            f"{file} has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}. "
-            "Give a table with a row for each event."
-        )
+    check_columns(len(header), file)
     # polars would take a name such as ^a$ for a pattern.
     written = [re.sub(r"(?s)^\^+(.*\$)$", r"\1", name.strip()) for name in header]
     taken = set(written)

@@ -1,9 +1,8 @@
-"""JSON Lines, or one array of objects. Numbers keep the digits that they were written with."""
+"""JSON Lines, or one document. Numbers keep the digits that they were written with."""
 
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -11,9 +10,13 @@ import polars as pl
 
 from eventscope.errors import InputError
 from eventscope.events.header import unique_names
+from eventscope.events.limits import check_columns, check_lines
+from eventscope.events.names import TIMES, Name
 from eventscope.events.part import Part, numbered_row
+from eventscope.text import quoted
 
 _BATCH = 50_000  # rows held as Python objects at once
+_NOT_SPACE = re.compile(r"\S")
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
@@ -22,7 +25,16 @@ def is_json(text: str) -> bool:
 
 
 def read_json(text: str, file: str) -> Part:
-    array = _decoded(text, file, 1) if re.match(r"\s*\[", text) else _wrapped_array(text)
+    try:
+        return _read(text, file)
+    except RecursionError:
+        raise InputError(f"{file} is JSON that is nested too deeply. Flatten it.") from None
+
+
+def _read(text: str, file: str) -> Part:
+    array, notes = _document(text, file)
+    if array is None:
+        check_lines(text, file)
 
     def place(row: int) -> str:
         if array is not None:
@@ -34,6 +46,7 @@ def read_json(text: str, file: str) -> Part:
     else:
         records = (_decoded(line, file, number) for number, line in _lines(text))
     batches: list[pl.DataFrame] = []
+    seen: set[str] = set()
     while batch := list(islice(records, _BATCH)):
         rows: list[dict[str, str]] = []
         for record in batch:
@@ -44,6 +57,8 @@ def read_json(text: str, file: str) -> Part:
                 )
             rows.append(_flattened(record, "", {}))
         keys = list({key: None for row in rows for key in row})
+        seen.update(keys)
+        check_columns(len(seen), file)
         names = unique_names(keys, file)
         columns = {n: [row.get(key) for row in rows] for n, key in zip(names, keys, strict=True)}
         try:
@@ -51,18 +66,69 @@ def read_json(text: str, file: str) -> Part:
         except UnicodeError:
             raise InputError(f"{file} holds half of a \\u surrogate pair. Mend it.") from None
     cells = pl.concat(batches, how="diagonal")
-    return Part(file, cells.columns, cells.height, cells.get_column, place)
+    return Part(file, cells.columns, cells.height, cells.get_column, place, notes)
 
 
-def _wrapped_array(text: str) -> list[Any] | None:
-    """The events of a document such as {"Records": [...]}, which is how many services export."""
-    with suppress(json.JSONDecodeError, RecursionError):
-        values = _DECODER.decode(text).values()
-        arrays = [v for v in values if type(v) is list and v and type(v[0]) is dict]
-        # Other fields may belong to one event that holds a list, unless the text is laid out.
-        if len(arrays) == 1 and (len(values) == 1 or "\n" in text.strip()):
-            return arrays[0]
-    return None
+def _document(text: str, file: str) -> tuple[list[Any] | None, list[str]]:
+    """The events, unless they come one to a line, and a note if they were one list of several."""
+    if re.match(r"\s*\[", text):
+        return _decoded(text, file, 1), []
+    start = _after_spaces(text, 0)
+    first, end = _next_value(text, start, file)
+    laid_out = text.find("\n", start, end) >= 0
+    if (end := _after_spaces(text, end)) < len(text):
+        if not laid_out and text.find("\n", start, end) >= 0:
+            return None, []
+        objects = [first]  # as jq prints them
+        while end < len(text):
+            value, end = _next_value(text, end, file)
+            objects.append(value)
+            end = _after_spaces(text, end)
+        return objects, []
+    if rows := _from_columns(first):
+        return rows, []
+    arrays = dict(_arrays(first, ""))
+    if not arrays:
+        return [first], []
+    longest = max(arrays, key=lambda path: len(arrays[path]))
+    if not laid_out and _has_time(first) and not _has_time(arrays[longest][0]):
+        return [first], []  # one event that holds a list
+    note = f"Read only {quoted(longest)}, the longest list in {file}."
+    return arrays[longest], [note] * (len(arrays) > 1)
+
+
+def _has_time(record: dict[str, Any]) -> bool:
+    return any(Name.of(key).has(TIMES) for key in record)
+
+
+def _arrays(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:
+    """The lists of objects in an export such as {"Records": [...]} or {"hits": {"hits": [...]}}."""
+    for key, value in record.items():
+        if type(value) is dict:
+            yield from _arrays(value, f"{prefix}{key}.")
+        elif type(value) is list and value and type(value[0]) is dict:
+            yield prefix + key, value
+
+
+def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """The rows of {"time": {"0": ..., "1": ...}, ...}, which is what pandas writes by default."""
+    first = next(iter(document.values()))
+    if all(type(cells) is dict and cells.keys() == first.keys() for cells in document.values()):
+        rows = first if all(map(str.isdecimal, first)) else ()
+        return [{name: cells[row] for name, cells in document.items()} for row in rows]
+    return []
+
+
+def _after_spaces(text: str, start: int) -> int:
+    found = _NOT_SPACE.search(text, start)
+    return found.start() if found else len(text)
+
+
+def _next_value(text: str, start: int, file: str) -> tuple[Any, int]:
+    try:
+        return _DECODER.raw_decode(text, start)
+    except json.JSONDecodeError as error:
+        raise _invalid(error, file, 1) from None
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
@@ -73,11 +139,13 @@ def _decoded(text: str, file: str, first_line: int) -> Any:
     try:
         return _DECODER.decode(text)
     except json.JSONDecodeError as error:
-        line, cause = first_line + error.lineno - 1, error.msg.removesuffix(" at")
-    except RecursionError:
-        line, cause = first_line, "nested too deeply"
-    raise InputError(
-        f"{file}, line {line}: not valid JSON ({cause}). Write one whole object on each line."
+        raise _invalid(error, file, first_line) from None
+
+
+def _invalid(error: json.JSONDecodeError, file: str, first_line: int) -> InputError:
+    return InputError(
+        f"{file}, line {first_line + error.lineno - 1}: not valid JSON "
+        f"({error.msg.removesuffix(' at')}). Write one whole object on each line."
     )
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from eventscope.errors import SettingsError
 from eventscope.events.clock import EPOCH_UNITS, Clock, Moment
-from eventscope.events.dates import AmbiguousOrder, parse_dates
+from eventscope.events.dates import AmbiguousOrder, VagueZone, parse_dates
 from eventscope.events.times import epoch_unit
 from eventscope.events.zones import instants
 from eventscope.text import quoted
@@ -33,8 +33,8 @@ def units_at(when: Moment, option: str, clock: Clock) -> Fraction:
         aware = when if when.tzinfo else when.replace(tzinfo=ZoneInfo(clock.zone))
         micros = (aware - datetime(1970, 1, 1, tzinfo=UTC)) // timedelta(microseconds=1)
         return Fraction(micros * 1000 + getattr(when, "nanosecond", 0), 10**9)
-    with suppress(AmbiguousOrder):
-        dates = parse_dates(pl.Series([text]))
+    with suppress(AmbiguousOrder, VagueZone):
+        dates = parse_dates(pl.Series([text]), zone=clock.zone)
         micros = instants(dates, clock.zone)[0][0]
         if micros is not None and not dates.lack_year:
             return Fraction(micros * 1000 + (0 if dates.nanos is None else dates.nanos[0]), 10**9)

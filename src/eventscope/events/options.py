@@ -16,6 +16,7 @@ from eventscope.events.clock import EPOCH_UNITS, Moment
 from eventscope.text import quoted
 
 NONE = "none"
+EXCEL = "excel"  # the epoch of spreadsheets, which count days from 1900
 TABLES = ("spans", "links")  # the options that name a further table
 
 _LISTS = ("attrs", "quantities", "categories", "ignore", "covariates")
@@ -23,7 +24,7 @@ _CHOICES = {
     "ties": ("batch", "count"),
     "observed": ("shared", "since-first", "own"),
     "time_unit": ("ms", "s", "m", "h", "d"),
-    "epoch": (*EPOCH_UNITS, NONE),
+    "epoch": (*EPOCH_UNITS, EXCEL, NONE),
 }
 
 

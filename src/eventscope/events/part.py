@@ -1,15 +1,16 @@
 """One file or frame of a table."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_
 
 import numpy as np
 import polars as pl
 
-from eventscope.events.header import unique_names
-from eventscope.text import counted
+from eventscope.events.dates import looks_like_date
+from eventscope.events.header import FOOTER, unique_names
+from eventscope.text import counted, quoted
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def sheet_part(
     notes: Sequence[str] = (),
     decimal_comma: bool = False,
 ) -> Part:
-    """Rows of text, without those that are blank or repeat the header, as joined files do."""
+    """Rows of text, without blank ones, repeats of the header, and a closing total."""
     first = cells.to_series(0)
     suspects = (first.fill_null("").is_in(["", first.name]) | first.str.starts_with(" ")).arg_true()
     texts = [column.gather(suspects).fill_null("").str.strip_chars() for column in cells]
@@ -61,10 +62,24 @@ def sheet_part(
     repeats = suspects.filter(reduce(and_, (text == text.name for text in texts)))
     if len(repeats):
         notes = [*notes, f"Skipped {counted(len(repeats), 'repeat')} of the header in {file}."]
-    part = Part(file, cells.columns, len(cells), cells.get_column, place, notes, decimal_comma)
-    if not len(blank) + len(repeats):
-        return part
-    kept = np.delete(np.arange(len(cells)), pl.concat([blank, repeats]).to_numpy())
-    return replace(
-        part, height=len(kept), load=cells[kept].get_column, place=lambda row: place(int(kept[row]))
-    )
+    kept = None
+    if len(blank) + len(repeats):
+        kept = np.delete(np.arange(len(cells)), pl.concat([blank, repeats]).to_numpy())
+        cells = cells[kept]
+    while footer := _footer(cells):
+        notes = [*notes, f"Skipped the closing row {quoted(footer[:60])} of {file}."]
+        cells = cells.head(-1)
+    located = place if kept is None else lambda row: place(int(kept[row]))
+    return Part(file, cells.columns, len(cells), cells.get_column, located, notes, decimal_comma)
+
+
+def _footer(cells: pl.DataFrame) -> str | None:
+    """The first words of the last row, if it sums up the table and cannot be an event."""
+    if len(cells) < 2:
+        return None
+    last = pl.Series([(cell or "").strip() for cell in cells.row(-1)])
+    position = int((last != "").arg_max() or 0)
+    word, above = str(last[position]), cells.to_series(position).head(-1)
+    if not FOOTER.fullmatch(word) or looks_like_date(last).any() or word in above:
+        return None
+    return word if "" in last or above.tail(1).str.contains(r"\d").any() else None

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eventscope.events.cells import as_text
 from eventscope.events.clock import Clock
-from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.options import EXCEL, NONE, ReadOptions
 from eventscope.events.sources import open_table
 from eventscope.events.table import Table
 from eventscope.events.times import read_times
@@ -31,7 +31,8 @@ def read_spans(options: ReadOptions, clock: Clock) -> Spans:
         raise table.fault(names, row, "names no sequence. Fill it in, or remove the row.")
     for row in (~names.is_first_distinct()).arg_true().head(1):
         raise table.fault(names, row, "is listed twice. Give each sequence one span.")
-    options = replace(options, epoch=NONE if clock.kind == "number" else clock.epoch)
+    if options.epoch != EXCEL:
+        options = replace(options, epoch=NONE if clock.kind == "number" else clock.epoch)
     starts, ends = (_bounds(table, column, options, clock) for column in (start, end))
     for row in (ends < starts).arg_true().head(1):
         raise table.fault(table.column(end), row, "is before the span's start. Swap the two.")

@@ -10,9 +10,17 @@ from numpy.typing import NDArray
 
 from eventscope.errors import SettingsError
 from eventscope.events.cells import as_text, is_missing, is_text
-from eventscope.events.clock import EPOCH_UNITS, FOREVER, Clock
-from eventscope.events.dates import ASSUMED_YEAR, AmbiguousOrder, Dates, parse_dates, typed_dates
-from eventscope.events.options import NONE, ReadOptions
+from eventscope.events.clock import DAY, EPOCH_UNITS, FOREVER, Clock
+from eventscope.events.dates import (
+    ASSUMED_YEAR,
+    AmbiguousOrder,
+    Dates,
+    VagueZone,
+    parse_dates,
+    typed_dates,
+)
+from eventscope.events.names import DAYS, STAMPS, Name
+from eventscope.events.options import EXCEL, NONE, ReadOptions
 from eventscope.events.pieces import joined_clock
 from eventscope.events.table import Table, shown, unreadable
 from eventscope.events.zones import instants
@@ -22,6 +30,7 @@ FEW = 0.001  # the share of rows that may be strays, or have a time that cannot 
 
 _YEAR_1990, _YEAR_2001, _YEAR_2038 = 631_152_000, 978_307_200, 2_145_916_800
 _SPREADSHEET_DAYS = (36_892, 50_406)  # from 2001 to 2037
+_SPREADSHEET_1970 = 25_569
 _MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
 _NO_DATE = r"^(0000-00-00|0001-01-01|9999-12-31)"  # as databases write it
 
@@ -35,6 +44,7 @@ class Times:
     notes: list[str] = field(default_factory=list)
     time_format: str | None = None  # where the data had to settle the order of day and month
     columns: tuple[str, ...] = ()
+    is_serial: bool = False  # whether the dates were a spreadsheet's counts of days
 
 
 def epoch_unit(low: float, high: float) -> str | None:
@@ -54,6 +64,13 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
         times = _interpret(table, cells, options)
     except AmbiguousOrder as doubt:
         raise _order_fault(table, cells, doubt) from None
+    except VagueZone as doubt:
+        raise table.fault(
+            cells,
+            doubt.row,
+            "names a zone that is in use in several countries. Say which with --tz, such as "
+            "America/Chicago, Asia/Shanghai or Asia/Kolkata, or write offsets such as +05:30.",
+        ) from None
     if times.values.has_nulls():
         times.notes.extend(_account_for_gaps(table, cells, times))
     return replace(times, columns=columns)
@@ -63,16 +80,18 @@ def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
     zone = options.tz or "UTC"
     if isinstance(cells.dtype, pl.Datetime | pl.Date):
         return _from_dates(typed_dates(cells), options)
-    if options.time_format is None or options.epoch in EPOCH_UNITS or _is_plain(options):
+    if options.time_format is None or options.epoch or options.time_unit:
         numbers = _numbers(table, cells)
         if numbers is not None and not _are_compact_dates(numbers, options):
             unit = options.epoch or (None if options.time_unit else _guess_epoch(numbers))
+            if unit == EXCEL or (unit is None and not options.time_unit and _are_serial(numbers)):
+                return _from_serial(numbers, options)
             if unit in EPOCH_UNITS:
                 return _from_epoch(cells, numbers, str(unit), zone)
             time_unit = "s" if isinstance(cells.dtype, pl.Duration) else options.time_unit
             clock = Clock("number", zone, time_unit, ticks_per_unit=Fraction(1))
             return Times(numbers, clock, [] if _is_plain(options) else _doubts(numbers))
-    return _from_dates(parse_dates(as_text(cells), options.time_format), options)
+    return _from_dates(parse_dates(as_text(cells), options.time_format, zone), options)
 
 
 def _is_plain(options: ReadOptions) -> bool:
@@ -82,7 +101,7 @@ def _is_plain(options: ReadOptions) -> bool:
 
 def _doubts(numbers: pl.Series) -> list[str]:
     if numbers.is_between(*_SPREADSHEET_DAYS).all():
-        doubt = "a spreadsheet's count of days. If so, export them as dates, or give --time-unit d"
+        doubt = "a spreadsheet's count of days. If so, give --epoch excel"
     elif numbers.is_between(_YEAR_1990, _YEAR_2038).all():
         doubt = "Unix time from before 2001. If so, give --epoch s"
     else:
@@ -108,6 +127,33 @@ def _are_compact_dates(numbers: pl.Series, options: ReadOptions) -> bool:
     if not any(numbers.is_between(19_700_101 * n, 21_000_101 * n).all() for n in (1, 10**6)):
         return False
     return parse_dates(as_text(numbers)).local.count() == numbers.count()
+
+
+def _are_serial(numbers: pl.Series) -> bool:
+    """Whether the numbers are a spreadsheet's days, which is what a date is without its format."""
+    if not numbers.is_between(*_SPREADSHEET_DAYS).all():
+        return False
+    name, seconds, hundredths = Name.of(numbers.name), numbers * DAY, numbers * 100
+    if name.has(DAYS | {"datetime"}):
+        return True
+    # Seconds since midnight have this range too, but seldom many decimals.
+    if ((hundredths - hundredths.round()).abs() < 1e-6).all():
+        return False
+    return name.has(STAMPS) or ((seconds - seconds.round()).abs() < 1e-3).all()
+
+
+def _from_serial(days: pl.Series, options: ReadOptions) -> Times:
+    # A spreadsheet keeps time to the millisecond; finer digits are its rounding.
+    millis = ((days.cast(pl.Float64) - _SPREADSHEET_1970) * (DAY * 1000)).round()
+    micros = millis.clip(-FOREVER // 1000, FOREVER // 1000).cast(pl.Int64) * 1000
+    micros = micros.set(~micros.is_between(*_MICROS_OF_YEARS_2_TO_9999).fill_null(True), None)
+    times = _from_dates(Dates(micros, micros.clear(len(micros))), options)
+    if options.epoch is None:
+        times.notes.append(
+            f"Read the numbers in {quoted(days.name)} as a spreadsheet's dates; "
+            "--epoch none would keep them as numbers."
+        )
+    return replace(times, is_serial=True)
 
 
 def _guess_epoch(numbers: pl.Series) -> str | None:
