@@ -43,7 +43,8 @@ def count_cells(
     _pack(window, starts, fields, keys)
     counts: NDArray[np.float64]
     if weights is None and len(keys) == 1:
-        keys.sort()  # Several times as fast as finding the order.
+        # Sorting is several times as fast as finding the order, and twice that on narrow keys.
+        keys[:] = np.sort(keys.astype(np.uint32 if keys.max() < 2**32 else np.int64))
         counts = np.ones(last - first)
     else:
         order = np.lexsort(keys)

@@ -106,17 +106,24 @@ def _list_pairs(
 ) -> int:
     mask = len(index) - 1
     for family in range(PAIRS * (len(cube.starts) - 2), len(members)):
+        one, other = members[family, 0] + 1, members[family, 1] + 1
+        width = cube.starts[other + 1] - cube.starts[other]
+        # Where every pair can have a place of its own, none collide.
+        is_roomy = (cube.starts[one + 1] - cube.starts[one]) * width <= len(index)
         for place in range(len(index)):
             index[place] = -1
         for cell in range(len(cube.cells)):
-            first = cube.cells[cell, members[family, 0] + 1]
-            second = cube.cells[cell, members[family, 1] + 1]
+            first, second = cube.cells[cell, one], cube.cells[cell, other]
             # The pair of a new value that came once can say nothing more than the value.
             if (cube.rows[first] < 0 and totals[first] == 1) or (
                 cube.rows[second] < 0 and totals[second] == 1
             ):
                 continue
-            place = scatter(first * 2**32 + second, mask)
+            place = (
+                (first * width + second) & mask
+                if is_roomy
+                else scatter(first * 2**32 + second, mask)
+            )
             at = index[place]
             while at >= 0 and (found.first[at] != first or found.second[at] != second):
                 place = (place + 1) & mask
