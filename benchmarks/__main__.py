@@ -11,6 +11,7 @@ from benchmarks import (
     detection,
     edges,
     forecasting,
+    matrix,
     modelling,
     paper,
     segmentation,
@@ -29,6 +30,8 @@ SUITES = {
     "scaling": steadiness.scaling,
     "paper": paper.run,
     "speed": speed.run,
+    "matrix": matrix.run,
+    "threads": matrix.run_threads,
     "edges": edges.run,
     "start-up": start_up.run,
     "forecast": forecasting.run_speed,
@@ -42,6 +45,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure eventscope.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; or all")
     parser.add_argument("--repeat", type=int, default=5, help="runs of each of our commands")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="some rows of the matrix")
     parser.add_argument(
         "--peer",
         action="append",
@@ -61,7 +65,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         programs = {command: shlex.split(program) for command, program in peers.items()}
-        bench = Bench(Path(folder), arguments.repeat, programs, yardstick())
+        bench = Bench(Path(folder), arguments.repeat, programs, yardstick(), arguments.only)
         print(
             f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. "
             f"One yardstick is {bench.yardstick:.3f} s."

@@ -1,5 +1,6 @@
 """What every suite is handed: a scratch folder, the workloads, and a way to print a table."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -16,6 +17,10 @@ class Bench:
     repeat: int
     peers: dict[str, list[str]]  # by the command of ours that they stand beside
     yardstick: float
+    only: str = ""  # a pattern for the names of the matrix's rows
+
+    def wants(self, name: str) -> bool:
+        return bool(re.search(self.only, name))
 
     def workload(self, recipe: str, suffix: str = "csv") -> Path:
         """A file from ../shared/workloads.py, such as `regimes --scale 10`."""
