@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+from eventscope.events.clock import DAY, HOUR, MINUTE
+
 _START = datetime(2025, 3, 3, tzinfo=UTC)
 _DAYS = 56
 _SITES = ("amsterdam", "dublin", "frankfurt", "lisbon", "milan", "oslo")
@@ -56,8 +57,8 @@ class Trigger(NamedTuple):
 
 _TRIGGERS = (
     Trigger("link_down", "bgp_peer_lost", 0.7, 2, 30),
-    Trigger("fan_failure", "temperature_high", 0.8, 2 * _MINUTE, 10 * _MINUTE),
-    Trigger("mains_power_lost", "battery_low", 0.6, 30 * _MINUTE, _HOUR),
+    Trigger("fan_failure", "temperature_high", 0.8, 2 * MINUTE, 10 * MINUTE),
+    Trigger("mains_power_lost", "battery_low", 0.6, 30 * MINUTE, HOUR),
 )
 
 
@@ -93,7 +94,7 @@ def fleet(seed: int = 0) -> Fleet:
     site = _SITES[random.integers(len(_SITES))]
     incident = Incident(began, began + timedelta(hours=2), site, "login_failed")
 
-    upgraded = _second(rollout.start) + random.uniform(0, 3 * _HOUR, len(_DEVICES))
+    upgraded = _second(rollout.start) + random.uniform(0, 3 * HOUR, len(_DEVICES))
     leaks = _background(random, rollout.alarm, _Alarm(3.0, "major"))
     alarms = pl.concat(
         [
@@ -103,7 +104,7 @@ def fleet(seed: int = 0) -> Fleet:
         ]
     )
     alarms = pl.concat([alarms, *(_provoked(random, alarms, rule) for rule in _TRIGGERS)])
-    alarms = alarms.filter(pl.col("second") < _DAYS * _DAY).sort("second")
+    alarms = alarms.filter(pl.col("second") < _DAYS * DAY).sort("second")
     return Fleet(_as_logged(random, alarms, upgraded), _TRIGGERS, rollout, incident)
 
 
@@ -121,9 +122,9 @@ def _alarms(name: str, seconds: np.ndarray, devices: np.ndarray) -> pl.DataFrame
 
 def _background(random: np.random.Generator, name: str, alarm: _Alarm) -> pl.DataFrame:
     count = random.poisson(alarm.daily * _DAYS * len(_DEVICES))
-    seconds = random.uniform(0, _DAYS * _DAY, count)
+    seconds = random.uniform(0, _DAYS * DAY, count)
     if alarm.office_hours:
-        afternoon = np.cos(2 * np.pi * (seconds / _DAY - 14 / 24))
+        afternoon = np.cos(2 * np.pi * (seconds / DAY - 14 / 24))
         seconds = seconds[random.random(count) < 0.75 + 0.25 * afternoon]
     return _alarms(name, seconds, random.integers(len(_DEVICES), size=len(seconds)))
 

@@ -178,3 +178,21 @@ def test_options_as_shell_text():
 def test_bad_options(options, message):
     with pytest.raises(SettingsError, match=message):
         read(TWO, **options)
+
+
+def test_the_end_goes_by_the_name_that_the_user_gave_it():
+    frame = pl.DataFrame({"time": [1, 2, 3], "--end": list("ABA")})
+    events = read(frame, label="--end", end=2, end_flag="--at").replace(ties="count")
+    assert events.notes == ["Set aside 1 row after --at 2."]
+    assert "--label=--end" in events.read_as()
+    assert "--at 2" in events.read_as()
+
+
+def test_spans_and_links_say_what_was_assumed(file):
+    frame = pl.DataFrame({"time": ["2024-03-10"] * 2, "sequence": ["Tür", "b"]})
+    spans = file("sequence,start,end\nTür,45360,45362\nb ,45360,45362\n".encode("cp1252"), "s.csv")
+    events = read(frame, spans=spans, links=file("Wiring\na,b\nTür,b\nb,\n", "l.csv"))
+    assert events.clock.written(events.start) == "2024-03-09 00:00:00"
+    assert events.sequences().linked == [("Tür", "b")]
+    for said in ("as cp1252", "`b` and `b `", "above the header", "with an empty end"):
+        assert any(said in note for note in events.notes)

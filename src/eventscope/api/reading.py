@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from eventscope.errors import EventscopeError, SettingsError
+from eventscope.errors import SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Moment, Scale
 from eventscope.events.observed import Arrivals, guess_observed
@@ -46,17 +46,13 @@ def _with_model_spelling(events: Events, model: Model) -> Events:
 def read_until(source: Any, at: Moment | None, options: dict[str, Any]) -> Events:
     """Rows after `at` are gone before anything is fitted to the rest, so they can leak nowhere."""
     options = options if at is None else options | {"end": at}
-    try:
-        if not isinstance(source, Events):
-            return read(source, needs=("sequences",), **options)
-        given = source.given.as_dict()
-        if all(given.get(name) == value for name, value in options.items()):
-            return source
-        return source.replace(needs=("sequences",), **options)
-    except EventscopeError as error:
-        if at is None:
-            raise
-        raise type(error)(str(error).replace("--end", "--at")) from None
+    end_flag = "--end" if at is None else "--at"
+    if not isinstance(source, Events):
+        return read(source, needs=("sequences",), end_flag=end_flag, **options)
+    given = source.given.as_dict()
+    if all(given.get(name) == value for name, value in options.items()):
+        return source
+    return source.replace(needs=("sequences",), end_flag=end_flag, **options)
 
 
 def read_past(events: Events, at: Moment) -> Events:

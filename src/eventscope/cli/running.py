@@ -62,7 +62,7 @@ def read_history(
         return None
     from eventscope.pcim.labels import relabel
 
-    events = _announced(model.read(files, at=at, **vars(options)), options, at)
+    events = _announced(model.read(files, at=at, **vars(options)), options)
     _, lacking = relabel(events.sequences(), list(model.model.trees), model.model.pools)
     if unknown := sorted(lacking.items(), key=lambda item: -item[1]):
         named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:_NAMED])
@@ -71,12 +71,11 @@ def read_history(
     return events
 
 
-def _announced(events: "Events", options: Input, at: str | None = None) -> "Events":
+def _announced(events: "Events", options: Input) -> "Events":
     from eventscope.events import ReadOptions
 
     read_as = events.read_as(ReadOptions(**vars(options)))
-    lines = [f"Read {counted(len(events), 'row')} as: {read_as}", *events.notes]
-    remark(*(line if at is None else line.replace("--end", "--at") for line in lines))
+    remark(f"Read {counted(len(events), 'row')} as: {read_as}", *events.notes)
     return events
 
 

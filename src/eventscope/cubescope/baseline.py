@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from eventscope.cubescope import ledger
 from eventscope.cubescope.features import PAIRS, Listing
 from eventscope.cubescope.ledger import DRIVERS, MAX_FEATURES, Marks, Predictor
-from eventscope.cubescope.volume import DAY, WEEKEND, When
+from eventscope.cubescope.volume import WEEKEND, When
+from eventscope.events.clock import DAY
 
 _LEAST_BAR = 2.0  # nats
 _HABIT = 64  # windows, over which bars and the rate of new features are taken

@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.errors import InputError, LimitError
-from eventscope.events.clock import Clock
+from eventscope.events.clock import DAY, HOUR, MINUTE, WEEK, Clock
 from eventscope.events.views import Stream
 
 Moment = datetime | float
 
 MAX_WINDOWS = 1_000_000  # that one batch may close
-_DAY = 86_400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_TICK = 2**63 - 1
 
@@ -39,8 +38,8 @@ class Grid:
         self.slots = math.ceil(self._window / self._tick - 1e-9)  # ticks in a window
         unit = clock.seconds_per_unit
         self.seconds = window * unit if unit else None  # in a window, where there is a calendar
-        self._days = int(window // _DAY) if self._zone and window % _DAY == 0 else 0
-        if self._zone and window > 1000 * 365 * _DAY:
+        self._days = int(window // DAY) if self._zone and window % DAY == 0 else 0
+        if self._zone and window > 1000 * 365 * DAY:
             raise LimitError("--window may be at most 1,000 years. Shorten it.")
 
     def _origin(self, first: Stream) -> Fraction:
@@ -109,9 +108,9 @@ class Grid:
         """Seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
         if self._zone:
             at = self._date(time)
-            return at.weekday() * _DAY + at.hour * 3600 + at.minute * 60 + at.second
+            return at.weekday() * DAY + at.hour * HOUR + at.minute * MINUTE + at.second
         unit = self.scale.seconds_per_unit
-        return round(time / self._grains * unit) % (7 * _DAY) if unit else None
+        return round(time / self._grains * unit) % WEEK if unit else None
 
     def covered(self, start: int, began: int, ended: int) -> tuple[slice, slice]:
         """A window's ticks that lie wholly between `began` and `ended`, and those that touch it."""
@@ -142,7 +141,7 @@ class Grid:
             raise LimitError(
                 f"Windows of {self.scale.spoken(self._window / self._grains)} would cut these "
                 f"events into {windows:,}, and the limit is {MAX_WINDOWS:,}. "
-                "Lengthen --window, or narrow the period with --start and --end."
+                "Lengthen --window and --tick, or narrow the period with --start and --end."
             )
 
     def _date(self, time: int) -> datetime:

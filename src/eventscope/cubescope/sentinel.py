@@ -16,7 +16,8 @@ from eventscope.cubescope.features import Listing, families, list_features
 from eventscope.cubescope.reasons import Names, Reason, explain
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import NewValues, Vocabulary
-from eventscope.cubescope.volume import WEEK, Forecast, Volume, When
+from eventscope.cubescope.volume import Forecast, Volume, When
+from eventscope.events.clock import WEEK
 
 _FREEDOM = 8  # the degrees of freedom of the Student t that turns the volume's deviation into nats
 _EXPLAINED = 0.05  # the p-value up to which a window is given reasons

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
-from eventscope.events.clock import Clock, Duration, Moment
+from eventscope.events.clock import DAY, HOUR, WEEK, Clock, Duration, Moment
 from eventscope.events.moments import units_at
 from eventscope.events.views import Stream
 
@@ -18,19 +18,19 @@ Method = Literal["variational", "gibbs"]
 
 MAX_TICKS = 10_000  # in a window
 MAX_COMPONENTS = 256
+MAX_SPAN = 1_000_000  # windows, in --memory, --warm-up and --settle
 MAX_VALUES = 2**17  # of an attribute, by default
 DEFAULT_MEMORY = 4
 DEFAULT_WARM_UP = 20
 DEFAULT_FALSE_ALARMS = 0.001
 _SETTLING, _SOONEST_SETTLED, _LATEST_SETTLED = 24, 7, 240  # windows
 
-_HOUR, _DAY, _WEEK = 3600, 86_400, 604_800
 _ROUND_SECONDS = [
     *(digit * 10.0**power for power in range(-6, 0) for digit in (1, 2, 5)),
     *(amount * unit for unit in (1, 60) for amount in (1, 2, 5, 10, 15, 30)),
-    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
-    _DAY,
-    *(weeks * _WEEK for weeks in (1, 2, 4, 13, 52, 260, 520)),
+    *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
+    DAY,
+    *(weeks * WEEK for weeks in (1, 2, 4, 13, 52, 260, 520)),
 ]
 _ROUND_NUMBERS = [float(f"{digit}e{power}") for power in range(-12, 20) for digit in (1, 2, 5)]
 
@@ -74,6 +74,11 @@ class Request:
                 )
         if (self.components or 0) > MAX_COMPONENTS:
             raise LimitError(f"--components may be at most {MAX_COMPONENTS}. Ask for fewer.")
+        if max(self.memory or 0, self.warm_up or 0, self.settle or 0) > MAX_SPAN:
+            raise LimitError(
+                f"--memory, --warm-up and --settle may each be at most {MAX_SPAN:,} windows. "
+                "Ask for fewer, and lengthen --window."
+            )
         rate = self.false_alarms
         if rate is not None and not (isinstance(rate, Real) and 0 < rate < 1):
             raise SettingsError(
@@ -161,7 +166,7 @@ def _choose_settle(clock: Clock, window: float) -> int:
     if not clock.seconds_per_unit:
         return _SETTLING
     seconds = window * clock.seconds_per_unit
-    windows = min(max(_SETTLING * seconds, 2 * _HOUR), _WEEK) / seconds
+    windows = min(max(_SETTLING * seconds, 2 * HOUR), WEEK) / seconds
     return round(min(max(windows, _SOONEST_SETTLED), _LATEST_SETTLED))
 
 
@@ -208,7 +213,7 @@ def _window_range(stream: Stream) -> tuple[float, float]:
         return 1, 0  # No length fits, and one unit will do.
     shortest, longest = span / _MOST_WINDOWS, span / _FEWEST_WINDOWS
     if clock.seconds_per_unit:
-        day = _DAY / clock.seconds_per_unit
+        day = DAY / clock.seconds_per_unit
         if _FEWEST_DAYS <= span / day <= _MOST_DAYS and (longest >= day or _has_cycle(stream, day)):
             # Whole days keep the daily cycle inside a window, so that night is not a regime.
             return day, max(longest, day)
@@ -244,8 +249,8 @@ def _typical_events(stream: Stream, window: float) -> float:
 def _choose_tick(clock: Clock, window: float) -> float:
     unit = clock.seconds_per_unit
     shortest = window / (_MOST_TICKS if unit else 10)
-    if unit and window * unit > _DAY and _divides(_DAY, window * unit):
-        shortest = max(shortest, _DAY / unit)
+    if unit and window * unit > DAY and _divides(DAY, window * unit):
+        shortest = max(shortest, DAY / unit)
     fitting = (step for step in _round_durations(clock) if _divides(step, window))
     return next((step for step in fitting if shortest * (1 - 1e-9) <= step <= window), window)
 

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
+from eventscope.events.clock import DAY, HOUR
+
 WEEKEND = 5 * DAY  # seconds from Monday's midnight
 
 _STEADY, _QUICK, _DAILY, _WORKING, _WEEKLY = range(5)

@@ -20,7 +20,7 @@ EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 # Longer than any observed period, yet safe to add to any tick.
 FOREVER = 2**62
 
-_DURATION = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf)\s*(ms|s|m|h|d|w)?\s*")
+_DURATION = re.compile(r"\s*((?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf)\s*(ms|s|m|h|d|w)?\s*")
 _SPOKEN = (("d", "day"), ("h", "h"), ("m", "min"), ("s", "s"), ("ms", "ms"))
 
 

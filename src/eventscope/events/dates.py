@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from eventscope.errors import SettingsError
+from eventscope.events.clock import DAY
 from eventscope.text import quoted
 
 ASSUMED_YEAR = 2000  # a leap year, so that every day of the calendar exists
@@ -193,7 +194,7 @@ def _since_midnight() -> pl.Expr:
     )
     micros = pl.col("fraction").str.pad_end(6, "0").str.head(6).cast(pl.Int64, strict=False)
     seconds = (hour * 60 + minute) * 60 + second
-    shown = (minute < 60) & (second <= 60) & (seconds <= 86_400)
+    shown = (minute < 60) & (second <= 60) & (seconds <= DAY)
     return pl.when(shown).then(seconds * 10**6 + micros.fill_null(0))
 
 

@@ -28,26 +28,34 @@ VIEWS = ("sequences", "stream")
 _CLOCK_OPTIONS = ("tz", "time_unit", "epoch", "time_format")
 
 
-def read(source: Any, *, needs: Collection[str] = VIEWS, **options: Any) -> "Events":
+def read(
+    source: Any, *, needs: Collection[str] = VIEWS, end_flag: str = "--end", **options: Any
+) -> "Events":
     """Events from a path, folder, glob, "-" or frame, or from a list of those.
 
     `options` are the fields of `ReadOptions`. `needs` names the views whose roles are guessed and
     checked now; the other view still works, but its guesses are not in `options` or `notes`.
+    `end_flag` is what messages call `end`, where the user gave it under another name.
     """
     given = ReadOptions.of(options)
-    return Events(open_table(source, given.encoding), given, needs)
+    return Events(open_table(source, given.encoding), given, needs, end_flag=end_flag)
 
 
 class Events:
     """Time-stamped rows with their roles. It never changes: `replace` makes another."""
 
     def __init__(
-        self, table: Table, given: ReadOptions, needs: Collection[str], times: Times | None = None
+        self,
+        table: Table,
+        given: ReadOptions,
+        needs: Collection[str],
+        times: Times | None = None,
+        end_flag: str = "--end",
     ) -> None:
         self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
         if not set(self._needs) <= set(VIEWS):
             raise SettingsError(f"needs takes 'sequences' and 'stream', not {needs!r}.")
-        self._table, self._given = table, given
+        self._table, self._given, self._end_flag = table, given, end_flag
         found = with_columns_found(table, given)
         time_columns = table.require_all(str(found.time), "--time")
         if times is None or times.columns != time_columns:
@@ -61,7 +69,7 @@ class Events:
             epoch=found.epoch or epoch,
             time_format=found.time_format or self._times.time_format,
         )
-        self._timeline = build_timeline(table, self._times, self._options)
+        self._timeline = build_timeline(table, self._times, self._options, end_flag)
         self._roles = Roles(table, self._timeline, self._options)
         self._notes = [*table.notes, *self._timeline.notes]
         if given.time is None and clock.kind == "number":
@@ -151,20 +159,23 @@ class Events:
                 del shown[name]
         if not self._given.categories:
             shown.pop("categories", None)  # They are the attributes that are not quantities.
-        return ReadOptions(**shown).as_text()
+        return ReadOptions(**shown).as_text(self._end_flag)
 
-    def replace(self, *, needs: Collection[str] | None = None, **options: Any) -> "Events":
+    def replace(
+        self, *, needs: Collection[str] | None = None, end_flag: str = "--end", **options: Any
+    ) -> "Events":
         """The same rows under other options. Whatever was not given is guessed afresh."""
         given = ReadOptions.of(self._given.as_dict() | options)
         same_clock = all(getattr(given, n) == getattr(self._given, n) for n in _CLOCK_OPTIONS)
         times = self._times if same_clock else None
-        return Events(self._table, given, self._needs if needs is None else needs, times)
+        end_flag = end_flag if "end" in options else self._end_flag
+        return Events(self._table, given, self._needs if needs is None else needs, times, end_flag)
 
     def respelled(self, labels: Mapping[str, str]) -> "Events":
         """The same events, with other text in these cells of the label's columns."""
         label = str(self._sequences[0].label)
         table = self._table.respelled(self._table.require_all(label, "--label"), labels)
-        return Events(table, self._given, self._needs, self._times)
+        return Events(table, self._given, self._needs, self._times, self._end_flag)
 
     def sequences(self) -> Sequences:
         return self._sequences[1].view

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.events.clock import DAY, HOUR, MINUTE
+
 # A double holds any decimal of 15 digits, so times written with that many become exact ticks.
 _MOST_TICKS = 10**15
 # Whole seconds in a column of minutes, hours or days.
-_SUBDIVISIONS = (60, 3_600, 86_400)
+_SUBDIVISIONS = (MINUTE, HOUR, DAY)
 # How far, as a share of the largest time, sums of floats may have drifted from a lattice.
 _DRIFT = 1e-13
 _GLANCE = 1_000

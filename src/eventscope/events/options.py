@@ -79,7 +79,7 @@ class ReadOptions:
         """The options that are set."""
         return {name: value for name, value in vars(self).items() if value is not None}
 
-    def as_text(self) -> str:
+    def as_text(self, end_flag: str = "--end") -> str:
         """The options that are set, as they are typed in a shell."""
         words = []
         for name, value in self.as_dict().items():
@@ -90,7 +90,8 @@ class ReadOptions:
             elif name in TABLES and not isinstance(value, str):
                 value = "<frame>"
             joint = "=" if str(value).startswith("-") else " "
-            words.append(f"{flag(name)}{joint}{shlex.quote(str(value))}")
+            option = end_flag if name == "end" else flag(name)
+            words.append(f"{option}{joint}{shlex.quote(str(value))}")
         return " ".join(words)
 
 

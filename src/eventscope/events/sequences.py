@@ -21,6 +21,7 @@ from eventscope.text import counted, quoted
 ONLY_LABEL = "event"
 ONLY_SEQUENCE = "all"
 LABEL_JOINT = " / "
+_MOST_COMPARED = 10_000  # names of sequences; more are made by programs, not typed
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,9 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
         notes.append(f"Set aside {counted(int(late.sum()), 'row')} after the end of their span.")
     arrivals = _expanded(arrivals) if options.ties == "count" else _batched(arrivals)
     labels, label_names = _used_only(arrivals.labels, label_names)
-    notes += _lookalike_notes(label_names)
+    notes += _lookalike_notes(label_names, "labels")
+    if len(names) <= _MOST_COMPARED:
+        notes += _lookalike_notes(names, "sequences")
     offsets = arrivals.offsets(len(names))
     history = arrivals.owners[arrivals.ticks < scored_from[arrivals.owners]]
     view = Sequences(
@@ -175,14 +178,14 @@ def _used_only(labels: NDArray[np.int32], names: pl.Series) -> tuple[NDArray[np.
     return (np.cumsum(used, dtype=np.int32) - 1)[labels], names.filter(used)
 
 
-def _lookalike_notes(labels: pl.Series) -> list[str]:
-    """Labels stay as written, but the user should hear of those that may be one."""
-    plain = labels.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" \t.")
+def _lookalike_notes(names: pl.Series, noun: str) -> list[str]:
+    """Names stay as written, but the user should hear of those that may be one."""
+    plain = names.str.normalize("NFKC").str.to_lowercase().str.strip_chars(" \t.")
     repeated = plain.filter(plain.is_duplicated())
     if not len(repeated):
         return []
-    first, second = labels.filter(plain == repeated[0]).head(2)
+    first, second = names.filter(plain == repeated[0]).head(2)
     return [
-        f"{len(repeated):,} labels differ from another only in case, spacing or the like, such as "
+        f"{len(repeated):,} {noun} differ from another only in case, spacing or the like, such as "
         f"{quoted(first)} and {quoted(second)}. They are kept apart."
     ]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.events.clock import DAY
 from eventscope.events.times import FEW
 
 _FAR_LONGER = 20
@@ -15,19 +16,18 @@ _FEWEST_ROWS = 100
 _LONE_ROWS_PERIODS = 10.0
 # The days that systems count from, and so write for an unknown time.
 _ORIGINS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"], "M8[s]")
-_DAY = 86_400
-_DECADE = 3_652 * _DAY
+_DECADE = 3_652 * DAY
 
 
 def at_origin(ticks: NDArray[np.int64], per_second: int) -> NDArray[np.bool_]:
     """Which dates lie on an origin such as 1970-01-01, in any zone, and decades before the rest."""
-    if ticks.min() > _DAY * per_second:
+    if ticks.min() > DAY * per_second:
         return np.zeros(len(ticks), bool)
     seconds = ticks // per_second
     for origin in _ORIGINS.astype(np.int64)[::-1]:
-        early = seconds <= origin + _DAY
+        early = seconds <= origin + DAY
         if early.any() and not early.all() and seconds[~early].min() > origin + _DECADE:
-            near = np.abs(seconds[early, None] - _ORIGINS.astype(np.int64)) <= _DAY
+            near = np.abs(seconds[early, None] - _ORIGINS.astype(np.int64)) <= DAY
             if near.any(axis=1).all():
                 return np.asarray(early)
     return np.zeros(len(ticks), bool)

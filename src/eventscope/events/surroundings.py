@@ -35,6 +35,11 @@ def read_links(options: ReadOptions, names: pl.Series, notes: list[str]) -> list
         return []
     table = open_table(options.links, options.encoding)
     a, b = (as_text(table.column(table.require(end, "--links"))).fill_null("") for end in "ab")
+    notes += table.notes
+    whole = (a != "") & (b != "")
+    if halves := int((~whole).sum()):
+        notes.append(f"Set aside {counted(halves, 'row')} of --links with an empty end.")
+    a, b = a.filter(whole), b.filter(whole)
     links = sorted(
         {(min(pair), max(pair)) for pair in zip(a, b, strict=True) if pair[0] != pair[1]}
     )

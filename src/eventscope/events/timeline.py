@@ -51,12 +51,14 @@ def is_sorted(values: NDArray[Any]) -> bool:
     return bool((values[1:] >= values[:-1]).all())
 
 
-def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline:
-    start, end = _given_period(options, times.clock)
-    spans = None if options.spans is None else read_spans(options, times.clock)
+def build_timeline(
+    table: Table, times: Times, options: ReadOptions, end_flag: str = "--end"
+) -> Timeline:
+    start, end = _given_period(options, times.clock, end_flag)
+    notes = list(times.notes)
+    spans = None if options.spans is None else read_spans(options, times.clock, notes)
     values = times.values.fill_null(0).to_numpy()
     keep = times.values.is_not_null().to_numpy().copy()
-    notes = list(times.notes)
 
     def set_aside(unwanted: NDArray[np.bool_], why: str) -> None:
         if count := int(np.count_nonzero(unwanted & keep)):
@@ -76,7 +78,7 @@ def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline
             set_aside(unknown, f"dated {origin}, which stands for no time; --start would keep them")
     if end is not None:
         last = math.floor(end) if values.dtype.kind == "i" else float(end)
-        set_aside(values > last, f"after --end {options.end}")
+        set_aside(values > last, f"after {end_flag} {options.end}")
     elif start is None and spans is None:
         present = values if keep.all() else values[keep]
         first, last = without_strays(present if is_sorted(present) else np.sort(present))
@@ -106,14 +108,16 @@ def build_timeline(table: Table, times: Times, options: ReadOptions) -> Timeline
     return Timeline(clock, rows, ticks, counts, first_tick, last_tick, spans, notes)
 
 
-def _given_period(options: ReadOptions, clock: Clock) -> tuple[Fraction | None, Fraction | None]:
+def _given_period(
+    options: ReadOptions, clock: Clock, end_flag: str
+) -> tuple[Fraction | None, Fraction | None]:
     """`--start` and `--end`, in the terms of the values of `Times`."""
     start, end = (
         None if when is None else units_at(when, option, clock) * clock.ticks_per_unit
-        for when, option in ((options.start, "--start"), (options.end, "--end"))
+        for when, option in ((options.start, "--start"), (options.end, end_flag))
     )
     if start is not None and end is not None and end <= start:
-        raise SettingsError(f"--end {options.end} must be later than --start {options.start}.")
+        raise SettingsError(f"{end_flag} {options.end} must be later than --start {options.start}.")
     return start, end
 
 
@@ -133,7 +137,7 @@ def _on_ticks(
         raise InputError(
             f"{table.name}: times from {float(min(extremes)):.6g} to {float(max(extremes)):.6g} "
             "are too large or too far apart to count exactly (the limit is 2^62). Subtract a "
-            "common start from them, use a coarser unit, or narrow --start and --end."
+            "common start from them, use a coarser unit, or narrow the period."
         )
     lattice, ticks = Lattice(Fraction(1)), values
     if clock.kind == "number":

@@ -100,7 +100,7 @@ def _is_plain(options: ReadOptions) -> bool:
 
 
 def _doubts(numbers: pl.Series) -> list[str]:
-    if numbers.is_between(*_SPREADSHEET_DAYS).all():
+    if may_be_serial(numbers):
         doubt = "a spreadsheet's count of days. If so, give --epoch excel"
     elif numbers.is_between(_YEAR_1990, _YEAR_2038).all():
         doubt = "Unix time from before 2001. If so, give --epoch s"
@@ -129,9 +129,13 @@ def _are_compact_dates(numbers: pl.Series, options: ReadOptions) -> bool:
     return parse_dates(as_text(numbers)).local.count() == numbers.count()
 
 
+def may_be_serial(numbers: pl.Series) -> bool:
+    return numbers.is_between(*_SPREADSHEET_DAYS).all()
+
+
 def _are_serial(numbers: pl.Series) -> bool:
     """Whether the numbers are a spreadsheet's days, which is what a date is without its format."""
-    if not numbers.is_between(*_SPREADSHEET_DAYS).all():
+    if not may_be_serial(numbers):
         return False
     name, seconds, hundredths = Name.of(numbers.name), numbers * DAY, numbers * 100
     if name.has(DAYS | {"datetime"}):

@@ -5,10 +5,11 @@ from typing import Literal
 import polars as pl
 
 from eventscope.errors import SettingsError
+from eventscope.events.clock import DAY
 from eventscope.events.dates import Dates
 from eventscope.text import counted, quoted
 
-_DAY = 86_400 * 10**6
+_DAY_MICROS = DAY * 10**6
 
 
 def instants(dates: Dates, zone: str) -> tuple[pl.Series, list[str]]:
@@ -28,7 +29,9 @@ def instants(dates: Dates, zone: str) -> tuple[pl.Series, list[str]]:
         if len(skipped):
             # The offset of the day before moves a time forward by just the length of the gap.
             never = local.gather(skipped)
-            micros = micros.scatter(skipped, _localised(never - _DAY, zone, "earliest") + _DAY)
+            micros = micros.scatter(
+                skipped, _localised(never - _DAY_MICROS, zone, "earliest") + _DAY_MICROS
+            )
             notes.append(
                 f"Moved forward {counted(len(never), 'row')} whose local time does not exist in "
                 f"{zone}, such as {never.cast(pl.Datetime('us')).min()!s}."

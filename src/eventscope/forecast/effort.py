@@ -13,6 +13,7 @@ from eventscope.pcim.tracker import TAKEN
 from eventscope.text import quoted
 
 MAX_RUN_EVENTS = 1_000_000  # in one sample of one sequence
+MAX_SAMPLES = 10_000_000  # of one sequence
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 10_000  # by default
 _PILOT_SEQUENCES, _PILOT_SAMPLES = 16, 5
 # A step is an event, or a change of a test. One thread takes some millions a second.
@@ -32,6 +33,8 @@ def plan_effort(
         effort.samples is None or (isinstance(effort.samples, Integral) and effort.samples >= 2)
     ):
         raise SettingsError(f"--samples must be a whole number, at least 2, not {effort.samples}.")
+    if (effort.samples or 0) > MAX_SAMPLES:
+        raise LimitError(f"--samples is past the limit of {MAX_SAMPLES:,}. Ask for fewer.")
     tried = np.unique(np.linspace(0, len(outlook) - 1, _PILOT_SEQUENCES).astype(int)).tolist()
     trial = sum(steps_of(slice(index, index + 1), _PILOT_SAMPLES) for index in tried)
     each = 1 + trial / (len(tried) * _PILOT_SAMPLES)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
-from eventscope.errors import SettingsError
+from eventscope.errors import LimitError, SettingsError
 from eventscope.pcim.model import Model
 from eventscope.pcim.rules import known_label
 from eventscope.text import printable
 
+MAX_CHARACTERS = 10_000
 MAX_EPISODES = 32
 MAX_BRACKETS = 16
 MAX_COUNT = 1_000_000
@@ -49,6 +50,8 @@ Query = Chain | Joined
 
 
 def parse_query(text: str, model: Model) -> Query:
+    if len(text) > MAX_CHARACTERS:
+        raise LimitError(f"--query may have {MAX_CHARACTERS:,} characters at most. Shorten it.")
     return _Parser(text, model).whole()
 
 

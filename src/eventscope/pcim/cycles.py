@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.errors import LimitError
-from eventscope.events.clock import Clock
+from eventscope.events.clock import DAY, HOUR, Clock
 from eventscope.events.views import Sequences
 from eventscope.pcim.context_tests import CalendarTest
 from eventscope.pcim.shards import total_exposure
@@ -53,7 +53,7 @@ def schedule(tests: dict[int, CalendarTest], clock: Clock, period: Period) -> Sc
         first, last = (
             (tick / clock.ticks_per_unit + period.origin) // _QUARTER for tick in period[:2]
         )
-        if (last - first) * _QUARTER > MAX_YEARS * 365.25 * 86400:
+        if (last - first) * _QUARTER > MAX_YEARS * 365.25 * DAY:
             raise LimitError(f"Calendar tests can span {MAX_YEARS} years at most.")
         seconds = np.arange(first, last + 1) * _QUARTER
         hours = _local_hours(seconds, clock.zone) % len(hour)
@@ -70,14 +70,14 @@ def schedule(tests: dict[int, CalendarTest], clock: Clock, period: Period) -> Sc
 def _local_hours(seconds: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
     """Hours on the wall clock since the Monday before 1970."""
     moments = pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(zone)
-    return (moments.dt.replace_time_zone(None).dt.epoch("s") // 3600 + 3 * 24).to_numpy()
+    return (moments.dt.replace_time_zone(None).dt.epoch("s") // HOUR + 3 * 24).to_numpy()
 
 
 def calendar_tests(sequences: Sequences, *, asked: bool) -> list[CalendarTest]:
     """Unless asked for, only for a plain cycle that is cheap to follow: each step is a state."""
     clock = sequences.clock
     hours = _local_hours(sequences.ticks // int(clock.ticks_per_unit), clock.zone)
-    days = clock.units(total_exposure(sequences)) / 86400
+    days = clock.units(total_exposure(sequences)) / DAY
     budget = max(_STEPS_AN_EVENT * len(hours), _FREE_STEPS)
     busiest = np.argsort(-np.bincount(sequences.labels), kind="stable")[:_TRIED_LABELS]
     groups: Sequence[NDArray[np.int64]] = [
@@ -87,7 +87,7 @@ def calendar_tests(sequences: Sequences, *, asked: bool) -> list[CalendarTest]:
 
     def follows(step: int, steps: int) -> bool:
         # Dates with no time of day would make a cycle of midnights.
-        visible = clock.units(clock.resolution) <= step * 3600 and days * 24 / step <= budget
+        visible = clock.units(clock.resolution) <= step * HOUR and days * 24 / step <= budget
         return asked or (visible and any(_has_cycle(own // step, steps) for own in groups))
 
     tests = []

@@ -3,13 +3,14 @@
 import json
 import math
 import os
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
-from eventscope.errors import InputError
+from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import Scale
 from eventscope.pcim.context_tests import CalendarTest
 from eventscope.pcim.model import (
@@ -33,6 +34,7 @@ from eventscope.text import printable, quoted
 Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 # A running model sums a label's log factors in fixed point, which has room for this much.
 _MAX_LOG_FACTORS = 8e6
+MAX_DEPTH = 5_000  # Each rule spells out its path, so the rules grow as the square of the depth.
 
 
 class _Feature(Window):
@@ -118,7 +120,11 @@ class _File(Part):
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     try:
-        document = json.loads(Path(path).read_bytes())
+        document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+    except KeyError as repeat:
+        raise InputError(
+            f"{path}: the key {quoted(repeat.args[0])} is given twice in one object. Keep one."
+        ) from None
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
@@ -145,6 +151,13 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path}, at {place}: {printable(cause)}.") from error
     except ValueError as error:
         raise InputError(f"{path}: {error}.") from error
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return fields
 
 
 def _model(file: _File) -> Model:
@@ -228,15 +241,20 @@ def _check_shared(trees: dict[str, Tree]) -> None:
 def _flattened(root: _Node, unused: dict[str, _Node], amount: str = "rate") -> Tree:
     """Takes each subtree out of `unused` as it is met, which also rules out cycles."""
     tree: Tree = []
-    queue = [root]
-    for node in queue:
+    queue = [(root, 0)]
+    for node, depth in queue:
+        if depth > MAX_DEPTH:
+            raise LimitError(
+                f"The model has a tree over {MAX_DEPTH:,} tests deep, which is the limit. "
+                "Balance the tree, or learn it with a smaller --kappa."
+            )
         while node.subtree is not None:
             if node.subtree not in unused:
                 raise ValueError(f"the subtree {quoted(node.subtree)} is missing or used twice")
             node = unused.pop(node.subtree)
         if node.test and node.yes and node.no:
             tree.append(Split(node.test.test, len(queue), len(queue) + 1, node.gain))
-            queue += [node.yes, node.no]
+            queue += [(node.yes, depth + 1), (node.no, depth + 1)]
         elif (value := getattr(node, amount)) is None:
             raise ValueError("a leaf holds a factor in sums and common, and a rate in trees")
         else:
