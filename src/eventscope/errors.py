@@ -15,3 +15,7 @@ class SettingsError(EventscopeError):
 
 class LimitError(EventscopeError):
     """The job is past one of the limits that the manual states."""
+
+
+class ClusterError(EventscopeError):
+    """The cluster of `--scheduler` cannot be reached, or cannot do the work."""

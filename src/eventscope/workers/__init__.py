@@ -1,5 +1,17 @@
-"""The executor that the cores are handed. Results never depend on how many workers it has."""
+"""The executor that the cores are handed. Results never depend on where, or by how many, it runs."""
 
-from eventscope.workers.threads import Executor, Threads
+from eventscope.workers.executor import Executor
+from eventscope.workers.kept import Kept, Records
+from eventscope.workers.threads import Threads
 
-__all__ = ["Executor", "Threads"]
+__all__ = ["Executor", "Kept", "Records", "Threads", "executor_for"]
+
+
+def executor_for(threads: int | None, scheduler: str | None) -> Executor:
+    """A cluster is shared by all who name it, and is left when the last of them lets go."""
+    own = Threads(threads)
+    if scheduler is None:
+        return own
+    from eventscope.workers.joining import join
+
+    return join(scheduler, own.count)

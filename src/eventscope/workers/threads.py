@@ -4,17 +4,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Protocol, TypeVar
 
 from eventscope.errors import SettingsError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-class Executor(Protocol):
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """`function` of each item, in the order of the items."""
+from eventscope.workers.executor import Item, Result
+from eventscope.workers.kept import Kept, Records, SpillFile
 
 
 class Threads:
@@ -41,6 +34,20 @@ class Threads:
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def keep(
+        self, function: Callable[[Item], tuple[Result, Records]], items: Iterable[Item]
+    ) -> Iterator[tuple[Result, Kept]]:
+        file = SpillFile()
+
+        def spilled(item: Item) -> tuple[Result, Kept]:
+            result, records = function(item)
+            return result, file.put(records)
+
+        return self.map(spilled, items)
+
+    def close(self) -> None:
+        pass  # Each `map` stops its own threads.
 
 
 def _usable_cores() -> int:

@@ -1,0 +1,119 @@
+"""How functions and their items travel to a cluster's workers, and what runs them there."""
+
+import functools
+import hashlib
+import io
+import pickle
+import pkgutil
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cloudpickle  # type: ignore[import-untyped]
+import numpy as np
+
+from eventscope.errors import ClusterError, EventscopeError
+from eventscope.workers.kept import Kept, Records
+
+
+@functools.cache
+def edition() -> str:
+    """All that must be the same on a worker for its results to be the same."""
+    code = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        code.update(path.read_text("utf-8").encode())
+    return (
+        f"eventscope {version('eventscope')} (code {code.hexdigest()[:8]}) with polars "
+        f"{version('polars')} on Python {sys.version_info.major}.{sys.version_info.minor}"
+    )
+
+
+def check_edition(ours: str, theirs: str, worker: str) -> None:
+    if theirs != ours:
+        raise ClusterError(
+            f"--scheduler: {worker} has {theirs}, but this is {ours}. "
+            "Install the same on every worker."
+        )
+
+
+def pack(value: object, enclose: Callable[[Kept], int | None]) -> bytes:
+    """`enclose` gives the place of kept records among a task's inputs, or None to leave them."""
+    packer = _Packer(buffer := io.BytesIO())
+    packer.enclose = enclose
+    packer.dump(value)
+    return buffer.getvalue()
+
+
+class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+    enclose: Callable[[Kept], int | None]
+
+    def persistent_id(self, part: object) -> object:
+        return (self.enclose(part), len(part)) if isinstance(part, Kept) else None
+
+    def reducer_override(self, part: Any) -> Any:
+        # numba would send a kernel's code, and each worker would compile it past the cache.
+        if type(part).__module__.startswith("numba.") and hasattr(part, "py_func"):
+            return pkgutil.resolve_name, (f"{part.__module__}:{part.__qualname__}",)
+        return super().reducer_override(part)
+
+
+class _Delivered(NamedTuple):
+    records: Records | None
+
+    def read(self, first: int, last: int) -> Records:
+        assert self.records is not None, "only an item's records travel to the workers"
+        return self.records[first:last]
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, data: bytes, inputs: tuple[Records, ...] = ()) -> None:
+        super().__init__(io.BytesIO(data))
+        self._inputs = inputs
+
+    def persistent_load(self, reference: tuple[int | None, int]) -> Kept:
+        place, length = reference
+        return Kept(_Delivered(None if place is None else self._inputs[place]), 0, length)
+
+
+class Parcel:
+    """A function, which each worker unpacks once for all of its items."""
+
+    def __init__(self, data: bytes, sender: str) -> None:
+        self._data, self._sender = data, sender
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._data, self._sender)
+
+    @functools.cached_property
+    def function(self) -> Callable[[Any], Any]:
+        check_edition(self._sender, edition(), "a worker")  # It may have joined late.
+        return _Unpacker(self._data).load()  # type: ignore[no-any-return]
+
+
+def run(parcel: Parcel, keeps: bool, item: bytes, *inputs: Records) -> tuple[bytes, Records]:
+    """The result, and the records to keep.
+
+    We pickle the result ourselves, as Dask's arrays may be read-only, which is another type to
+    numba. A refusal is a result too, or the worker would log it as a crash.
+    """
+    records = np.empty(0)
+    try:
+        result = parcel.function(_Unpacker(item, inputs).load())
+        if keeps:
+            result, records = result
+    except EventscopeError as error:
+        result = error
+    return pickle.dumps(result, pickle.HIGHEST_PROTOCOL), records
+
+
+def opened(data: bytes) -> Any:
+    result = pickle.loads(data)
+    if isinstance(result, EventscopeError):
+        raise result
+    return result
+
+
+def cut(records: Records, first: int, last: int) -> Records:
+    return records[first:last]
