@@ -1,4 +1,4 @@
-"""The executor that the cores are handed. Results never depend on where, or by how many, it runs."""
+"""The executor that the cores are handed. Results never depend on its workers."""
 
 from eventscope.workers.executor import Executor
 from eventscope.workers.kept import Kept, Records
