@@ -13,6 +13,7 @@ from eventscope.pcim.model import Model
 from eventscope.pcim.settings import KINDS, Settings
 from eventscope.progress import silent
 from eventscope.workers import Threads
+from tests.api.planted import kinds_of_event, weather
 from tests.naive import boosted, net, pcim
 from tests.pcim.worlds import packed, random_sequences, stump
 
@@ -135,3 +136,45 @@ def test_a_few_events_are_enough(kind, times):
     events = es.read(pl.DataFrame({"time": times}), label="none", start=0, end=10, ties="count")
     model = es.PCIM(kind=kind).fit(events)
     assert model.summary()["log_likelihood"] == pytest.approx(model.score(events).log_likelihood)
+
+
+def test_regimes_serve_from_learning_to_forecast(kind, tmp_path):
+    def watched(seed, storms):
+        return es.read(weather(seed, storms, 40), attrs="weather", start=0, end=400)
+
+    events, new = watched(0, {*range(10, 17), *range(28, 34)}), watched(1, range(20))
+    tests = "regime" if kind != "poisson-net" else "count,regime"
+    learned = es.PCIM(kind=kind, tests=tests, regime_window=10).fit(events)
+    learned.save(tmp_path / "m.json")
+    model = es.load(tmp_path / "m.json")
+    assert model.score(events).log_likelihood == pytest.approx(learned.summary()["log_likelihood"])
+    assert model.score(new) == learned.score(new)
+    if kind == "poisson-net":  # It has features, and no tests.
+        assert "no rule asks about the regime" in learned.notes[-1]
+        return
+    assert "in regime" in model.rules("B")["when"][0]
+    assert model.graph().filter(pl.col("cause") != pl.col("effect")).is_empty()
+    storm, calm = (
+        model.forecast(new, "B in 0..2", at=at)["probability"].mean() for at in (55, 355)
+    )
+    assert storm > 3 * calm
+    futures = model.simulate(2, new, at=55, sequences=300).filter(label="B")
+    assert futures["sequence"].n_unique() / 3000 == pytest.approx(storm, abs=0.04)
+    assert len(model.simulate(10)) > 0
+    found = es.backtest(
+        events, target="B", horizon=2, at=250, kind=kind, tests=tests, regime_window=10
+    )
+    assert found.models["auc"][0] > 0.65
+
+
+def test_components_serve_as_labels(kind, tmp_path):
+    events, new = (kinds_of_event(seed).drop("kind") for seed in (0, 1))
+    learned = es.PCIM(kind=kind, component_labels=True).fit(events)
+    learned.save(tmp_path / "m.json")
+    model = es.load(tmp_path / "m.json")
+    assert model.score(events).log_likelihood == pytest.approx(learned.summary()["log_likelihood"])
+    assert model.score(new) == learned.score(new)
+    cause, effect = model.graph().row(0)[:2]
+    assert ("probe" in cause, "login" in effect) == (True, True)
+    assert cause in model.rules(effect)["when"][0]
+    assert len(model.forecast(new, f"'{effect}' in 0..5")) == 12

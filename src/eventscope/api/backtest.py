@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from eventscope.api.bridge import Bridge, awaiting_components, prepared, with_tables
 from eventscope.api.pcim import PCIM
 from eventscope.api.reading import read_past
 from eventscope.errors import SettingsError
 from eventscope.events import Events, Sequences, read
 from eventscope.events.clock import Duration, Moment
+from eventscope.forecast.assumptions import assumption_notes
 from eventscope.forecast.effort import Effort
 from eventscope.forecast.hindsight import Hindsight
 from eventscope.forecast.outlook import Outlook
@@ -81,6 +83,8 @@ class Trial:
     ) -> None:
         if not (origins is None or (isinstance(origins, int) and 1 <= origins <= MAX_ORIGINS)):
             raise SettingsError(f"--origins must be from 1 to {MAX_ORIGINS:,}, not {origins}.")
+        if pcim.component_labels:
+            events = awaiting_components(events)
         self._events, self._progress, self._pcim = events, progress, copy.copy(pcim)
         clock, sequences = events.clock, events.sequences()
         self.horizon = clock.duration(horizon, "--horizon")
@@ -91,6 +95,11 @@ class Trial:
         self._hindsight = Hindsight(sequences, listed)
         self._origins = self._choose_origins(at, origins, spread)
         self._at = clock.moment(self._origins[0]) if at is None else at
+        if pcim.settings.component_labels or pcim.settings.asks_regime:
+            # Tables that were fitted to the past alone annotate the rest.
+            same_sequences = events.replace(by=self._past.options.by)
+            self._events = Bridge.of(self._past).onto(same_sequences)
+            self._hindsight = Hindsight(self._events.sequences(), listed)
 
     def hits(self, target: str) -> int:
         """The cases in which a label came. It costs no learning."""
@@ -106,7 +115,8 @@ class Trial:
             raise SettingsError(
                 f"--target: {quoted(target)} first comes after --at. Give a later --at."
             )
-        full, own = self._full, self._self_only(known_label(self._full, target, "--target"))
+        target = known_label(self._full, target, "--target")
+        full, own = self._full, self._self_only(target)
         hindsight, clock = self._hindsight, self._events.clock
         shares = hindsight.past_shares(target, self._events.start, self._origins[0], self._ticks)
         effort = effort._replace(most_steps=effort.most_steps / len(self._origins))
@@ -159,7 +169,8 @@ class Trial:
 
     @cached_property
     def _past(self) -> Events:
-        return read_past(self._events, self._at)
+        past = read_past(self._events, self._at)
+        return prepared(past, self._pcim.settings, self._pcim.seed, self._progress)
 
     @cached_property
     def _full(self) -> Model:
@@ -179,7 +190,8 @@ class Trial:
 
     def _learned(self, sequences: Sequences) -> Learned:
         executor = Threads(self._pcim.threads)
-        return learn(sequences, self._pcim.settings, executor, self._progress)
+        learned = learn(sequences, self._pcim.settings, executor, self._progress)
+        return with_tables(learned, self._past, self._pcim.settings)
 
     def _chances(
         self, model: Model, present: Present, target: str, effort: Effort, number: int
@@ -191,6 +203,7 @@ class Trial:
 
     def _notes(self, happened: pl.Series) -> list[str]:
         notes, origins, hits = list(self._pcim.notes), self._origins, int(happened.sum())
+        notes += assumption_notes(self._full)
         if len(origins) > 1:
             notes.append(
                 f"Forecast from {len(origins):,} successive origins, as one "

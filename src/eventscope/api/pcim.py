@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
+from eventscope.api.bridge import Bridge, prepared, with_tables
 from eventscope.api.reading import read_for_model
 from eventscope.errors import SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Duration, Moment
 from eventscope.files import write_whole
+from eventscope.forecast.assumptions import assumptions
 from eventscope.pcim import likelihood, rules
 from eventscope.pcim.graph.questions import edges
 from eventscope.pcim.learning import learn
-from eventscope.pcim.model import ROLES, Direction, Edge, Model
+from eventscope.pcim.model import ROLES, Direction, Edge, Model, Tree
 from eventscope.pcim.saving import model_text
 from eventscope.pcim.settings import Settings
 from eventscope.progress import Progress, silent
@@ -44,6 +46,9 @@ class PCIM:
         prior_rate: float | None = None,
         prior_time: Duration | None = None,
         kappa: float | None = None,
+        component_labels: bool = False,
+        component_count: int | None = None,
+        regime_window: Duration | None = None,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
@@ -56,6 +61,9 @@ class PCIM:
         self.prior_rate = prior_rate
         self.prior_time = prior_time
         self.kappa = kappa
+        self.component_labels = component_labels
+        self.component_count = component_count
+        self.regime_window = regime_window
         self.seed = seed
         self.threads = threads
         self.notes: list[str] = []  # what `fit` pooled or left out
@@ -86,6 +94,7 @@ class PCIM:
         settings = self.settings
         if not isinstance(events, Events):
             events = read(events, needs=("sequences",))
+        events = prepared(events, settings, self.seed, progress)
         roles = {
             role: value if isinstance(value, str) else ",".join(value) or "none"
             for role in ROLES
@@ -93,11 +102,13 @@ class PCIM:
         }
         sequences, held = events.sequences(), None
         if validation is not None:
-            blank = Model(events.clock, {name: [] for name in sequences.label_names}, roles=roles)
+            trees: dict[str, Tree] = {name: [] for name in sequences.label_names}
+            blank = Model(events.clock, trees, roles=roles, **vars(Bridge.of(events)))
             held = read_for_model(blank, validation, None, {}).sequences()
             held = replace(held, linked=held.linked or sequences.linked)
         executor = Threads(self.threads)
-        model, self.notes = learn(sequences, settings, executor, progress, held)
+        learned = learn(sequences, settings, executor, progress, held)
+        model, self.notes = with_tables(learned, events, settings)
         if not settings.own_windows:  # With them, the edges are those of the model's tests.
             from eventscope.pcim.graph.measuring import measure_edges
 
@@ -152,7 +163,9 @@ class PCIM:
 
         `events` are the histories, or None for one sequence without any.
         """
-        return self._forecaster(events, at, progress).probabilities(query, method, samples)
+        return self._caveated(
+            self._forecaster(events, at, progress).probabilities(query, method, samples)
+        )
 
     def expected_counts(
         self,
@@ -164,11 +177,11 @@ class PCIM:
         progress: Progress = silent,
     ) -> pl.DataFrame:
         """The events to expect of each label in each sequence, and a range for their number."""
-        return self._forecaster(events, at, progress).counts(horizon, samples)
+        return self._caveated(self._forecaster(events, at, progress).counts(horizon, samples))
 
     def next_event(self, events: Any, *, at: Moment | None = None) -> pl.DataFrame:
         """Each sequence's likeliest next label, and the wait for its next event, soonest first."""
-        return self._forecaster(events, at, silent).next_events()
+        return self._caveated(self._forecaster(events, at, silent).next_events())
 
     def simulate(
         self,
@@ -184,6 +197,14 @@ class PCIM:
             raise SettingsError(f"--sequences must be a whole number, at least 1, not {sequences}.")
         fresh, copies = (int(sequences), 1) if events is None else (1, int(sequences))
         return self._forecaster(events, at, progress, fresh).events(duration, copies)
+
+    def assumptions(self) -> list[str]:
+        """What forecasts and simulations take for granted, as the model does not predict it."""
+        return assumptions(self.model)
+
+    def _caveated(self, forecasts: pl.DataFrame) -> pl.DataFrame:
+        assumed = "; ".join(self.assumptions())
+        return forecasts.with_columns(assumes=pl.lit(assumed)) if assumed else forecasts
 
     def _forecaster(
         self, events: Any, at: Moment | None, progress: Progress, fresh: int = 1

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eventscope.api.bridge import Bridge
 from eventscope.errors import SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Moment, Scale
 from eventscope.events.observed import Arrivals, guess_observed
 from eventscope.events.sequences import LABEL_JOINT
+from eventscope.events.tallies import Components
 from eventscope.events.writing import inert
 from eventscope.pcim.model import Model
 
@@ -27,7 +29,17 @@ def read_for_model(model: Model, source: Any, at: Moment | None, given: dict[str
             f"The model's times are {_unit(scale)}, but those of {events.source} are "
             f"{_unit(clock)}. Check --time, --epoch and --time-unit."
         )
-    return _with_model_spelling(events, model)
+    # Simulated events have no attributes, but come with their components' names.
+    labelled = model.components and _names_components(events, model.components)
+    if labelled:
+        events = Bridge().onto(events.replace(label="label"))
+    bridge = Bridge(None if labelled else model.components, model.regimes)
+    return _with_model_spelling(bridge.onto(events), model)
+
+
+def _names_components(events: Events, components: Components) -> bool:
+    needed = {tally.attribute for tally in components.tallies}
+    return "label" in events.columns and not needed <= set(events.columns)
 
 
 def _with_model_spelling(events: Events, model: Model) -> Events:

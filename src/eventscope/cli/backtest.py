@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from eventscope.cli.options import Common, EventFiles, Input, Learning, option
-from eventscope.cli.running import read_events, running
+from eventscope.cli.running import read_to_learn, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
 from eventscope.text import counted, figure, quoted
 
@@ -32,7 +32,7 @@ def backtest(
     with running(common) as progress:
         import eventscope as es
 
-        events = read_events(files, reading, "sequences")
+        events = read_to_learn(files, reading, learning)
         found = es.backtest(
             events,
             target=target,

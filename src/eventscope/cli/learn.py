@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eventscope.cli.options import Common, EventFiles, Input, Learning, option
-from eventscope.cli.running import check_output, read_events, running
+from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 from eventscope.text import counted, counted_events
 
@@ -23,7 +23,7 @@ def learn(
         from eventscope.api.pcim import PCIM
 
         model = PCIM(**vars(learning), seed=common.seed, threads=common.threads)
-        model.fit(read_events(files, reading, "sequences"), progress, validation=validation)
+        model.fit(read_to_learn(files, reading, learning), progress, validation=validation)
         model.save(output)
     remark(*model.notes)
     summary = model.summary()

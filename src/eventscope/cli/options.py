@@ -88,7 +88,7 @@ class Learning:
     ] = "tree"
     tests: Annotated[
         str | None,
-        option("A,B", "What trees may ask: count, last, calendar, covariate, neighbour."),
+        option("A,B", "What trees may ask: count, last, calendar, covariate, neighbour, regime."),
     ] = None
     windows: Annotated[str | None, option("A..B,C..D", "Spans of the past: 0..1h,1h..1d.")] = None
     boundaries: Annotated[
@@ -106,6 +106,16 @@ class Learning:
     kappa: Annotated[float | None, option("K", "A rule's prior odds; less gives fewer rules.")] = (
         None
     )
+    component_labels: Annotated[
+        bool,
+        typer.Option("--component-labels", help="Label events by groups of like attributes."),
+    ] = False
+    component_count: Annotated[
+        int | None, option("K", "The most such groups. [default: from the data]")
+    ] = None
+    regime_window: Annotated[
+        str | None, option("D", "The window of the regime test. [default: as in scan]")
+    ] = None
 
 
 @dataclass

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning, option
-from eventscope.cli.running import check_output, read_events, running
+from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def report(
         work: dict[str, Any] = {"seed": common.seed, "threads": common.threads}
         pcim = None if learning == Learning() else es.PCIM(**vars(learning), **work)
         cubescope = None if scanning == Scanning() else es.CubeScope(**vars(scanning), **work)
-        events = read_events(files, reading, "sequences", "stream")
+        events = read_to_learn(files, reading, learning, "stream")
         made = es.report(events, pcim=pcim, cubescope=cubescope, progress=progress, **work)
         made.save(output, files)
     remark(*(note for note in made.notes if note not in events.notes))

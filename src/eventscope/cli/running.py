@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from eventscope.cli.options import Common, Input
+from eventscope.cli.options import Common, Input, Learning
 from eventscope.cli.terminal import progress_bar, remark
 from eventscope.errors import SettingsError
 from eventscope.progress import Progress
@@ -40,18 +40,24 @@ def read_events(files: list[str], options: Input, *needs: str) -> "Events":
     return _announced(read(files, needs=needs, **vars(options)), options)
 
 
+def read_to_learn(files: list[str], options: Input, learning: Learning, *needs: str) -> "Events":
+    """Where components will be the labels, none is guessed."""
+    if learning.component_labels and options.label is None:
+        options = replace(options, label="none")
+    return read_events(files, options, "sequences", *needs)
+
+
 def load_for_future(model_file: Path, options: Input, common: Common) -> "PCIM":
     """--tz and --time-unit hold for --at and for durations too, even with no events to read."""
     from eventscope.api.pcim import PCIM, load
     from eventscope.events import ReadOptions
-    from eventscope.pcim.context_tests import NeighbourTest
+    from eventscope.forecast.assumptions import assumption_notes
 
     model, given = load(model_file).model, ReadOptions(tz=options.tz, time_unit=options.time_unit)
     scale = replace(model.scale, zone=given.tz or model.scale.zone)
     if scale.kind == "number":
         scale = replace(scale, time_unit=scale.time_unit or given.time_unit)
-    if any(isinstance(test, NeighbourTest) for label in model.trees for test in model.tests(label)):
-        remark("Each sequence's future assumes that its neighbours have no more events.")
+    remark(*assumption_notes(model))
     return PCIM.of(replace(model, scale=scale), seed=common.seed, threads=common.threads)
 
 

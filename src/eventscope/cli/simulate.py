@@ -33,6 +33,6 @@ def simulate(
         events = model.simulate(duration, history, at=at, sequences=sequences, progress=progress)
         write(events)
     if common.json:
-        say_json({"events": len(events), "columns": events.columns})
+        say_json({"events": len(events), "columns": events.columns, "assumes": model.assumptions()})
     else:
         say(f"Wrote {counted(len(events), 'event')} to {output}.")

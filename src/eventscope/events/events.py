@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from eventscope.errors import SettingsError
+from eventscope.events.annotation import Annotator
 from eventscope.events.cells import as_text, is_text
 from eventscope.events.clock import Clock
 from eventscope.events.guess_time import rival_notes
@@ -51,11 +52,13 @@ class Events:
         needs: Collection[str],
         times: Times | None = None,
         end_flag: str = "--end",
+        annotator: Annotator | None = None,
     ) -> None:
         self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
         if not set(self._needs) <= set(VIEWS):
             raise SettingsError(f"needs takes 'sequences' and 'stream', not {needs!r}.")
         self._table, self._given, self._end_flag = table, given, end_flag
+        self.annotator = annotator
         found = with_columns_found(table, given)
         time_columns = table.require_all(str(found.time), "--time")
         if times is None or times.columns != time_columns:
@@ -133,6 +136,11 @@ class Events:
         return self._options
 
     @property
+    def label_name(self) -> str | None:
+        """What the labels are values of. None where all events are of one type."""
+        return self._sequences[1].label_name
+
+    @property
     def notes(self) -> list[str]:
         """Sentences on whatever was set aside, moved or assumed."""
         return list(self._notes)
@@ -169,13 +177,19 @@ class Events:
         same_clock = all(getattr(given, n) == getattr(self._given, n) for n in _CLOCK_OPTIONS)
         times = self._times if same_clock else None
         end_flag = end_flag if "end" in options else self._end_flag
-        return Events(self._table, given, self._needs if needs is None else needs, times, end_flag)
+        needs = self._needs if needs is None else needs
+        return Events(self._table, given, needs, times, end_flag, self.annotator)
+
+    def annotated(self, annotator: Annotator, **options: Any) -> "Events":
+        """The same events, whose sequences take their labels or regimes from `annotator`."""
+        given = ReadOptions.of(self._given.as_dict() | options)
+        return Events(self._table, given, self._needs, self._times, self._end_flag, annotator)
 
     def respelled(self, labels: Mapping[str, str]) -> "Events":
         """The same events, with other text in these cells of the label's columns."""
         label = str(self._sequences[0].label)
         table = self._table.respelled(self._table.require_all(label, "--label"), labels)
-        return Events(table, self._given, self._needs, self._times, self._end_flag)
+        return Events(table, self._given, self._needs, self._times, self._end_flag, self.annotator)
 
     def sequences(self) -> Sequences:
         return self._sequences[1].view
@@ -186,7 +200,7 @@ class Events:
     @cached_property
     def _sequences(self) -> tuple[ReadOptions, BuiltSequences]:
         roles = self._roles.for_sequences()
-        return roles, build_sequences(self._table, self._timeline, roles)
+        return roles, build_sequences(self._table, self._timeline, roles, self.annotator)
 
     @cached_property
     def _stream(self) -> tuple[ReadOptions, Stream, list[str]]:

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.errors import InputError, LimitError, SettingsError
+from eventscope.events.annotation import Annotator, Rows
 from eventscope.events.cells import as_text, encode_sorted
 from eventscope.events.limits import MAX_EXPANDED_EVENTS
 from eventscope.events.observed import Arrivals, guess_observed, watch_periods
@@ -27,14 +28,24 @@ _MOST_COMPARED = 10_000  # names of sequences; more are made by programs, not ty
 @dataclass(frozen=True)
 class BuiltSequences:
     view: Sequences
+    label_name: str | None
     observed: str
     notes: list[str]
 
 
-def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> BuiltSequences:
+def build_sequences(
+    table: Table, timeline: Timeline, options: ReadOptions, annotator: Annotator | None
+) -> BuiltSequences:
     """`options` must have its label and by filled in."""
     owners, names = _owners(table, timeline, str(options.by))
-    labels, label_names = _labels(table, timeline, str(options.label))
+    rows = Rows(table, timeline)
+    if annotator and (supplied := annotator.labels(rows)):
+        ranks, label_names = encode_sorted(supplied.values)
+        labels = ranks[supplied.codes]
+        label_name: str | None = supplied.name
+    else:
+        labels, label_names = _labels(table, timeline, str(options.label))
+        label_name = None if options.label == NONE else options.label
     sizes = np.ones(len(owners), np.int64) if timeline.counts is None else timeline.counts
     arrivals, notes = Arrivals(owners, timeline.ticks, labels, sizes), []
     covariates = first_values(table, timeline, options, owners, names)
@@ -83,8 +94,9 @@ def build_sequences(table: Table, timeline: Timeline, options: ReadOptions) -> B
         ends=ends,
         covariates=covariates,
         linked=read_links(options, names, notes),
+        regimes=annotator.regime_path(rows) if annotator else None,
     )
-    return BuiltSequences(view, observed, notes)
+    return BuiltSequences(view, label_name, observed, notes)
 
 
 def _owners(table: Table, timeline: Timeline, by: str) -> tuple[NDArray[np.int32], pl.Series]:

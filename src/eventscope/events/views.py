@@ -10,6 +10,19 @@ from eventscope.events.clock import Clock
 
 
 @dataclass(frozen=True)
+class RegimePath:
+    """The regime of the last closed window, over time. It is the first one before any change."""
+
+    names: list[str]
+    ticks: NDArray[np.int64]  # Each change holds from just after its tick.
+    regimes: NDArray[np.int64]  # indexes into names
+
+    def after(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The regime that holds just after each of these."""
+        return np.append(0, self.regimes)[self.ticks.searchsorted(ticks, "right")]
+
+
+@dataclass(frozen=True)
 class Sequences:
     """Labelled arrivals in independent sequences, sorted by sequence, time and label.
 
@@ -31,6 +44,7 @@ class Sequences:
     # These go by the sequences' names, so they stay true of any subset.
     covariates: dict[str, dict[str, str]] = field(default_factory=dict)  # by column
     linked: list[tuple[str, str]] = field(default_factory=list)
+    regimes: RegimePath | None = None  # of the whole stream
 
     @property
     def owners(self) -> NDArray[np.int64]:

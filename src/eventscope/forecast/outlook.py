@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from eventscope.errors import LimitError
 from eventscope.events.clock import Clock
-from eventscope.events.views import Sequences
+from eventscope.events.views import RegimePath, Sequences
 from eventscope.forecast.future import BLANK, Batches, Future, Histories
 from eventscope.forecast.goal import CHAIN, compile_goal
 from eventscope.forecast.present import Present
@@ -60,7 +60,8 @@ class Outlook:
                 )
         self.never = {label for label in self.labels if _cannot_happen(model, label)}
         self.goal = compile_goal(query, self.labels, self.clock, self.never)
-        period = Period(0, int(self.goal.edges[-1]), present.tick / sequences.clock.ticks_per_unit)
+        origin = present.tick / sequences.clock.ticks_per_unit
+        period = Period(0, int(self.goal.edges[-1]), origin, _held_regime(model, present))
         self._basis = compile_basis(self.forest.tests, self.labels, self.clock, period)
         self._batches = _batches(self.model)
         self._histories = Histories(
@@ -97,6 +98,15 @@ class Outlook:
             unit=self.clock.units(1),
         )
         return future, whole._replace(offsets=offsets, keys=whole.keys[piece])
+
+
+def _held_regime(model: Model, present: Present) -> RegimePath | None:
+    """The present's, for all time. With no history, that is the model's first."""
+    if model.regimes is None:
+        return None
+    path, long_ago = present.sequences.regimes, np.array([-_REACH])
+    held = path.after(np.array([present.tick])) if path else np.zeros(1, np.int64)
+    return RegimePath(model.regimes.names, long_ago, held)
 
 
 def _cannot_happen(model: Model, label: str) -> bool:

@@ -9,7 +9,13 @@ import numpy as np
 from eventscope.errors import LimitError, SettingsError
 from eventscope.events.views import Sequences
 from eventscope.pcim.boundaries import choose_boundaries, typical_gaps
-from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
+from eventscope.pcim.context_tests import (
+    ContextTest,
+    ElapsedTest,
+    LastTest,
+    NeighbourTest,
+    RegimeTest,
+)
 from eventscope.pcim.cues import covariate_tests
 from eventscope.pcim.cycles import calendar_tests
 from eventscope.pcim.model import CountTest, Test
@@ -111,6 +117,8 @@ def _offerer(
     fixed: list[ContextTest] = [*covariate_tests(sequences)] if "covariate" in kinds else []
     if "calendar" in kinds:
         fixed += calendar_tests(sequences, asked=bool(asked))
+    if "regime" in kinds and sequences.regimes:
+        fixed += map(RegimeTest, sequences.regimes.names)
     gaps = typical_gaps(sequences) if "last" in kinds and optional else []
 
     def offer(counts: Candidates) -> Candidates:

@@ -54,4 +54,12 @@ class CovariateTest:
     at_least: float | None = None
 
 
-ContextTest = LastTest | ElapsedTest | NeighbourTest | CalendarTest | CovariateTest
+@dataclass(frozen=True)
+class RegimeTest:
+    """Holds while the whole stream's last closed window was of this regime."""
+
+    kind: ClassVar[str] = "regime"
+    regime: str
+
+
+ContextTest = LastTest | ElapsedTest | NeighbourTest | CalendarTest | CovariateTest | RegimeTest

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eventscope.errors import LimitError
 from eventscope.events.clock import DAY, HOUR, Clock
-from eventscope.events.views import Sequences
+from eventscope.events.views import RegimePath, Sequences
 from eventscope.pcim.context_tests import CalendarTest
 from eventscope.pcim.shards import total_exposure
 
@@ -29,16 +29,19 @@ class Period(NamedTuple):
     first: int
     last: int
     origin: Fraction = Fraction(0)  # the Unix time of tick 0
+    regimes: RegimePath | None = None
 
     @classmethod
     def of(cls, sequences: Sequences) -> "Period":
-        return cls(int(sequences.starts.min()), int(sequences.ends.max()))
+        return cls(
+            int(sequences.starts.min()), int(sequences.ends.max()), regimes=sequences.regimes
+        )
 
 
 class Schedule(NamedTuple):
-    ticks: NDArray[np.int64]  # just after each, the answers are those of its hour of the week
-    hours: NDArray[np.int64]
-    answers: NDArray[np.bool_]  # by hour of the week and test
+    ticks: NDArray[np.int64]  # just after each, the answers are those of its line
+    hours: NDArray[np.int64]  # the lines; for the calendar alone, hours of the week
+    answers: NDArray[np.bool_]  # by line and test
     tests: NDArray[np.int64]  # their numbers
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import Scale
-from eventscope.pcim.context_tests import CalendarTest
+from eventscope.pcim.context_tests import CalendarTest, RegimeTest
 from eventscope.pcim.model import (
     FEATURE_COUNTS,
     ROLES,
@@ -28,6 +28,7 @@ from eventscope.pcim.model import (
     cause,
 )
 from eventscope.pcim.saving import FORMAT
+from eventscope.pcim.stored_tables import StoredComponents, StoredRegimes
 from eventscope.pcim.stored_tests import Amount, Part, PositiveAmount, StoredTest, Window
 from eventscope.text import printable, quoted
 
@@ -115,6 +116,8 @@ class _File(Part):
     batches: dict[str, Annotated[dict[PositiveInt, PositiveInt], Field(min_length=1)]] = Field({})
     pools: dict[str, list[str]] = Field({})
     links: list[tuple[str, str]] = Field([])
+    components: StoredComponents | None = None
+    regimes: StoredRegimes | None = None
     edges: list[_Edge] | None = None
 
 
@@ -170,6 +173,9 @@ def _model(file: _File) -> Model:
     _check_shared(trees)
     if file.clock != "date" and any(isinstance(test, CalendarTest) for test in tests):
         raise ValueError('a calendar test needs "clock": "date"')
+    for regime in (test.regime for test in tests if isinstance(test, RegimeTest)):
+        if not (file.regimes and regime in file.regimes.names):
+            raise ValueError(f"the regime {quoted(regime)} is used, but is not named in regimes")
     tested = [label for test in tests if (label := cause(test)) is not None]
     tested += [feature.label for own in file.features.values() for feature in own]
     tested += [label for edge in file.edges or [] for label in (edge.cause, edge.effect)]
@@ -196,6 +202,8 @@ def _model(file: _File) -> Model:
         batches=file.batches,
         pools=file.pools,
         links=file.links,
+        components=file.components.table if file.components else None,
+        regimes=file.regimes.table if file.regimes else None,
         edges=None if file.edges is None else [Edge(**vars(edge)) for edge in file.edges],
         roles=file.roles,
         training=file.training,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from eventscope.events.clock import Scale
+from eventscope.events.tallies import Components, Regimes
 from eventscope.pcim.context_tests import ContextTest, ElapsedTest, LastTest, NeighbourTest
 
 # The input options that a model remembers. The observed period belongs to a file, not to a model.
@@ -153,6 +154,8 @@ class Model:
     # Labels without a tree of their own, under the name of the tree that they share.
     pools: dict[str, list[str]] = field(default_factory=dict)
     links: list[tuple[str, str]] = field(default_factory=list)  # pairs of sequences
+    components: Components | None = None  # what labels the events, where no column does
+    regimes: Regimes | None = None  # what judges the windows, for regime tests
     edges: list[Edge] | None = None  # None where they were not measured
     roles: dict[str, str] = field(default_factory=dict)
     training: dict[str, Any] = field(default_factory=dict)  # a record for people; never read back
@@ -184,6 +187,10 @@ class Model:
             return set(self.trees)
         asked = {name for test in tests if (name := cause(test)) is not None}
         return asked | {feature.label for feature in self.features.get(label, [])}
+
+    def asks(self, kind: type) -> bool:
+        """Whether any label's rate depends on this kind of test."""
+        return any(isinstance(test, kind) for label in self.trees for test in self.tests(label))
 
     def tests(self, label: str) -> list[Test]:
         trees = [self.trees[label]]

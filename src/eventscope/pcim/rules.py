@@ -42,6 +42,10 @@ def rules(model: Model, target: str | None = None) -> list[Rule]:
 def known_label(model: Model, label: str, option: str) -> str:
     if label in model.trees:
         return label
+    if model.components:  # A component's number is enough: c2 for "c2: port 22".
+        for name in model.trees:
+            if name.startswith(f"{label}: "):
+                return name
     for pool, members in model.pools.items():
         if label in members:
             raise SettingsError(

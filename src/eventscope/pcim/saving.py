@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import asdict
 from typing import Any
 
 from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Test, Tree
@@ -27,6 +28,8 @@ def model_text(model: Model) -> str:
         "batches": model.batches,
         "pools": model.pools,
         "links": model.links,
+        "components": model.components and asdict(model.components),
+        "regimes": model.regimes and asdict(model.regimes),
     }
     heading = {
         "zone": model.scale.zone if model.scale.kind == "date" else None,

@@ -8,13 +8,14 @@ from typing import Any
 
 from eventscope.errors import LimitError, SettingsError
 from eventscope.events.clock import Clock, Duration
+from eventscope.events.tallies import MAX_GROUPS
 from eventscope.text import quoted
 
 Window = tuple[float, float]
 
 KINDS = ("tree", "graph", "conjoint", "boosted", "poisson-net")
 FEATURES = ("count", "density")
-TEST_KINDS = ("count", "last", "calendar", "covariate", "neighbour")
+TEST_KINDS = ("count", "last", "calendar", "covariate", "neighbour", "regime")
 MAX_WINDOWS = 1_000
 MAX_THRESHOLD = 1_000_000_000
 
@@ -32,6 +33,9 @@ class Settings:
     prior_rate: float | None = None
     prior_time: Duration | None = None
     kappa: float | None = None
+    component_labels: bool = False
+    component_count: int | None = None
+    regime_window: Duration | None = None
 
     def __post_init__(self) -> None:
         _check_choice("--kind", self.kind, KINDS)
@@ -47,6 +51,17 @@ class Settings:
             _check_positive("--prior-rate", self.prior_rate)
         if self.kappa is not None:
             _check_positive("--kappa", self.kappa)
+        if self.component_count is not None:
+            if not self.component_labels:
+                raise SettingsError("--component-count is for --component-labels. Give that too.")
+            if self.component_count not in range(2, MAX_GROUPS + 1):
+                raise SettingsError(
+                    f"--component-count must be from 2 to {MAX_GROUPS}, not {self.component_count}."
+                )
+
+    @property
+    def asks_regime(self) -> bool:
+        return "regime" in (self.given_tests() or ())
 
     @property
     def as_published(self) -> bool:

@@ -83,7 +83,10 @@ def build_table(
 
     def sweep(bounds: slice) -> tuple[States, NDArray[np.int32]]:
         shard = cut_shard(sequences, bounds)
-        rows = min(len(shard.ticks) * len(basis.lags) + 1, max_bytes // row_bytes)
+        # An event changes the state at each lag and as the last; so does each step of the schedule.
+        changes = len(shard.ticks) * (len(basis.lags) + bool(len(basis.last_tests)))
+        changes += len(shard.starts) * len(basis.calendar.ticks)
+        rows = min(changes + 1, 2 ** min(tests, 62), max_bytes // row_bytes)
         index = _new_index(rows, min(rows * ((tests + 7) // 8), max_bytes // code_bytes))
         event_states = np.empty(len(shard.ticks), np.int32)
         tracker = new_tracker(basis, shard.ticks, shard.labels)

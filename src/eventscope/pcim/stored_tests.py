@@ -11,6 +11,7 @@ from eventscope.pcim.context_tests import (
     ElapsedTest,
     LastTest,
     NeighbourTest,
+    RegimeTest,
 )
 from eventscope.pcim.model import CountTest, Test
 from eventscope.pcim.settings import MAX_THRESHOLD
@@ -113,6 +114,16 @@ class _Covariate(Part):
         return CovariateTest(self.column, self.equals, self.at_least)
 
 
+class _Regime(Part):
+    kind: Literal["regime"]
+    regime: str
+
+    @property
+    def test(self) -> Test:
+        return RegimeTest(self.regime)
+
+
 StoredTest = Annotated[
-    _Count | _Last | _Elapsed | _Neighbour | _Calendar | _Covariate, Field(discriminator="kind")
+    _Count | _Last | _Elapsed | _Neighbour | _Calendar | _Covariate | _Regime,
+    Field(discriminator="kind"),
 ]

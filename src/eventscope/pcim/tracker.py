@@ -20,11 +20,13 @@ from eventscope.pcim.context_tests import (
     ElapsedTest,
     LastTest,
     NeighbourTest,
+    RegimeTest,
 )
 from eventscope.pcim.cues import cue_numbers
 from eventscope.pcim.cycles import Period, Schedule, schedule
 from eventscope.pcim.grouping import group_by
 from eventscope.pcim.model import Test, window
+from eventscope.pcim.regime_steps import with_regime_steps
 
 NEVER = np.iinfo(np.int64).max
 # The places in Tracker.registers.
@@ -64,7 +66,7 @@ def compile_basis(
     """For events numbered as in `labels`, and cues as `with_cues` numbers them for these tests."""
     numbers, cues = {label: at for at, label in enumerate(labels)}, cue_numbers(tests, len(labels))
     ticks = functools.cache(clock.ticks)
-    moves, lasts, calendar = [], np.full((len(labels), 2), -1), {}
+    moves, lasts, calendar, regimes = [], np.full((len(labels), 2), -1), {}, {}
     for index, test in enumerate(tests):
         match test:
             case LastTest():
@@ -72,6 +74,9 @@ def compile_basis(
                 continue
             case CalendarTest():
                 calendar[index] = test
+                continue
+            case RegimeTest():
+                regimes[index] = test
                 continue
             case ElapsedTest():
                 counted = list(numbers.values())
@@ -95,7 +100,7 @@ def compile_basis(
         move_steps=move[order].astype(np.int32),
         at_least=np.array([window(test)[2] for test in tests], dtype=np.int32),
         last_tests=lasts if (lasts >= 0).any() else lasts[:0],
-        calendar=schedule(calendar, clock, period),
+        calendar=with_regime_steps(schedule(calendar, clock, period), regimes, period),
     )
 
 

@@ -10,6 +10,7 @@ from eventscope.pcim.context_tests import (
     ElapsedTest,
     LastTest,
     NeighbourTest,
+    RegimeTest,
 )
 from eventscope.pcim.model import Condition, CountTest, Test, window
 from eventscope.text import figure, quoted
@@ -57,6 +58,8 @@ def _clause(test: Test, holds: bool, scale: Scale) -> str:
         case CalendarTest():
             days = dict.fromkeys([_DAYS[test.start], _DAYS[test.end - 1]])
             return f"{negation}on {' to '.join(days)}"
+        case RegimeTest():
+            return f"the stream is {negation}in regime {quoted(test.regime)}"
         case CovariateTest(at_least=None):
             return f"{quoted(test.column)} is {negation}{quoted(test.equals or '')}"
         case CovariateTest():

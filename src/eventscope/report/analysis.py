@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from eventscope.api.bridge import Bridge, with_component_labels
 from eventscope.api.cubescope import CubeScope
 from eventscope.api.pcim import PCIM
 from eventscope.cubescope import KeyedScan, Scan
@@ -18,6 +19,7 @@ from eventscope.report.changes import Change, changes
 from eventscope.report.episodes import Episode, episodes
 from eventscope.report.narrator import Narrator
 from eventscope.report.prospects import Prospects, prospects
+from eventscope.report.questions import tested_from
 from eventscope.report.regimes import Cycle, cycles
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
@@ -76,6 +78,8 @@ def analyse(
     progress: Progress,
 ) -> Analysis:
     events = _with_both_views(events)
+    if pcim is not None and pcim.component_labels:
+        events = _with_components(events, pcim, progress)
     found = Analysis(events, seed, pcim is not None, cubescope is not None)
 
     def attempt(part: str, work: Callable[[], Result]) -> Result | None:
@@ -98,6 +102,7 @@ def analyse(
         found.model = attempt("rules", lambda: _fit(default_pcim, events, progress))
     else:
         found.model = pcim.fit(events, progress)
+        found.events = events = Bridge(pcim.model.components, pcim.model.regimes).onto(events)
 
     progress("Writing the report", 0, 1)
     if found.scan is not None:
@@ -123,6 +128,14 @@ def analyse(
         found.triggers = triggers(found.edges, sequences)
         found.prospects = attempt("forecast", lambda: _forecast(found, progress))
     return found
+
+
+def _with_components(events: Events, pcim: PCIM, progress: Progress) -> Events:
+    """Found before the time that the backtest forecasts, so that one set of labels serves all."""
+    until = events.clock.moment(tested_from(events.sequences()))
+    return with_component_labels(
+        events, count=pcim.component_count, until=until, seed=pcim.seed, progress=progress
+    )
 
 
 def _telling_tests(events: Events) -> list[str]:

@@ -54,7 +54,10 @@ def command(analysis: Analysis, files: Sequence[str]) -> str:
     options = _learning_options(analysis) | ({"seed": analysis.seed} if analysis.seed else {})
     if analysis.cubescope_given:
         options |= _scan_settings(analysis)
-    words = [f"{flag(name)} {shlex.quote(_typed(value))}" for name, value in options.items()]
+    words = [
+        flag(name) if value is True else f"{flag(name)} {shlex.quote(_typed(value))}"
+        for name, value in options.items()
+    ]
     return " ".join(["eventscope report", shlex.join(names), read_as, *words, "-o report.html"])
 
 
@@ -79,7 +82,11 @@ def _learning_options(analysis: Analysis) -> dict[str, Any]:
     if not analysis.pcim_given:
         return {}
     given = {field: getattr(analysis.model, field.name) for field in fields(Settings)}
-    return {field.name: _typed(value) for field, value in given.items() if value != field.default}
+    return {
+        field.name: value if value is True else _typed(value)
+        for field, value in given.items()
+        if value != field.default
+    }
 
 
 def _typed(value: Any, joint: str = ",") -> str:

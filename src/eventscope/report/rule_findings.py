@@ -59,7 +59,7 @@ def _finding(trigger: Trigger, analysis: Analysis, top_gain: float) -> Finding:
 
 def _bunches(pairs: list[Trigger], analysis: Analysis) -> Finding:
     events, example = analysis.events, _claim(pairs[0], analysis.events)
-    title = f"Events come in bunches, whatever their {quoted(clipped(str(events.options.label)))}"
+    title = f"Events come in bunches, whatever their {quoted(clipped(str(events.label_name)))}"
     text = (
         f"Many types come close together{_for_the_same(events)}, in either order. "
         f"For example, {example[0].lower()}{example[1:]}"
@@ -75,7 +75,7 @@ def headline(trigger: Trigger, events: Events) -> str:
     cause, label = (
         spoken_label(name, events) for name in (trigger.edge.cause, trigger.edge.effect)
     )
-    if events.options.label == NONE:
+    if events.label_name is None:
         cause = label = "An event"
     return {
         "follows": f"{cause} is followed by {label}",
@@ -103,7 +103,7 @@ def described(trigger: Trigger, events: Events) -> str:
 def _claim(trigger: Trigger, events: Events) -> str:
     edge, clock, ratio = trigger.edge, events.clock, trigger.ratio
     cause, effect = (spoken_label(name, events) for name in (edge.cause, edge.effect))
-    if events.options.label == NONE:
+    if events.label_name is None:
         cause = "an event"
     if edge.cause == edge.effect:
         effect = "another"

@@ -165,7 +165,7 @@ def _rules(analysis: Analysis, findings: list[Finding]) -> Context:
     options = analysis.events.options
     joined = any(edge.cause != edge.effect for edge in analysis.edges)
     return {
-        "label": None if options.label == NONE else options.label,
+        "label": analysis.events.label_name,
         "by": None if options.by == NONE else options.by,
         "leaves": analysis.model.summary()["leaves"],
         # The drawing escapes every label itself.
@@ -193,7 +193,7 @@ def _reading(analysis: Analysis, findings: list[Finding]) -> Context:
     clock = analysis.events.clock
     return {
         "time": options.time,
-        "label": None if options.label == NONE else options.label,
+        "label": analysis.events.label_name,
         "by": None if options.by == NONE else options.by,
         "attributes": options.attrs,
         "quantities": options.quantities,

@@ -69,7 +69,7 @@ def track_record(record: Backtest) -> list[str]:
 
 def question(target: str, horizon: float, events: Events) -> str:
     """Such as '`link_down` within 6 h'."""
-    name = "another event" if events.options.label == NONE else spoken_label(target, events)
+    name = "another event" if events.label_name is None else spoken_label(target, events)
     return f"{name} within {spoken_horizon(horizon, events)}"
 
 
