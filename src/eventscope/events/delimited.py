@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -23,8 +24,29 @@ _HEAD = 1 << 18  # characters in which the header is sought
 _BATCH = 50_000  # rows held as Python objects at once
 
 
+class Dialect(NamedTuple):
+    separator: str
+    names: list[str]
+    spaced: bool  # whether spaces may follow a separator
+
+
 def read_delimited(text: str, file: str) -> Part:
     check_lines(text, file)
+    dialect, header_end, notes = read_header(text, file)
+    data = text.encode()
+    data = data[past_lines(data, header_end) :]
+
+    def place(row: int) -> str:
+        before = islice(_records(data.decode(), dialect.separator), row)
+        return f"line {header_end + max((end for _, end in before), default=0) + 1}"
+
+    cells = read_cells(data, dialect, file, header_end)
+    decimal_comma = b"," in data and uses_decimal_comma(cells, dialect.separator)
+    return sheet_part(file, cells, place, notes, decimal_comma)
+
+
+def read_header(text: str, file: str) -> tuple[Dialect, int, list[str]]:
+    """The dialect, the line on which the header ends, and notes on what stands above it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     if declared := _DECLARATION.match(text):
         text = text[declared.end() :]  # Its line stays, so the others keep their numbers.
@@ -34,30 +56,36 @@ def read_delimited(text: str, file: str) -> Part:
     header, header_end = rows[index]
     if _has_row_names([cells for cells, _ in rows[index:]]):
         header = ["", *header]
-    names = unique_names(header, file)
-    data = text.encode()
-    body = 0
-    for _ in range(header_end):
-        body = data.find(b"\n", body) + 1 or len(data)
-    data = data[body:]
-
-    def place(row: int) -> str:
-        before = islice(_records(data.decode(), separator), row)
-        return f"line {header_end + max((end for _, end in before), default=0) + 1}"
-
     spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
     spaced |= separator == " "  # Columns may be padded into line.
-    cells = None if spaced else _read_regular(data, separator, names)
+    notes = title_notes([cells for cells, _ in rows[:index]], file)
+    return Dialect(separator, unique_names(header, file), spaced), header_end, notes
+
+
+def past_lines(data: bytes, lines: int) -> int:
+    """The offset that follows so many lines."""
+    offset = 0
+    for _ in range(lines):
+        offset = data.find(b"\n", offset) + 1 or len(data)
+    return offset
+
+
+def read_cells(
+    data: bytes, dialect: Dialect, file: str, header_end: int = 0, loose_quotes: bool = False
+) -> pl.DataFrame:
+    """The rows below the header. `loose_quotes` says that a quote stands within a bare cell."""
+    separator, names, spaced = dialect
+    cells = None if spaced or loose_quotes else _read_regular(data, separator, names)
     if cells is None:
         cells = _read_irregular(data.decode(), separator, names, spaced, file, header_end)
-    notes = title_notes([cells for cells, _ in rows[:index]], file)
-    # Semicolons are what spreadsheets write where the comma is the decimal mark.
-    decimal_comma = (
-        separator != ","
-        and b"," in data
-        and any(has_decimal_commas(column, certain=separator != ";") for column in cells)
+    return cells
+
+
+def uses_decimal_comma(cells: pl.DataFrame, separator: str) -> bool:
+    """Semicolons are what spreadsheets write where the comma is the decimal mark."""
+    return separator != "," and any(
+        has_decimal_commas(column, certain=separator != ";") for column in cells
     )
-    return sheet_part(file, cells, place, notes, decimal_comma)
 
 
 def _separator(text: str) -> str:

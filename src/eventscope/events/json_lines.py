@@ -17,7 +17,7 @@ from eventscope.text import quoted
 
 _BATCH = 50_000  # rows held as Python objects at once
 _NOT_SPACE = re.compile(r"\S")
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 def is_json(text: str) -> bool:
@@ -55,7 +55,7 @@ def _read(text: str, file: str) -> Part:
                     f"{file}, {place(len(batches) * _BATCH + len(rows))}: not a JSON object. "
                     'Write each event as one, such as {"time": 1, "label": "A"}.'
                 )
-            rows.append(_flattened(record, "", {}))
+            rows.append(flattened(record, "", {}))
         keys = list({key: None for row in rows for key in row})
         seen.update(keys)
         check_columns(len(seen), file)
@@ -126,7 +126,7 @@ def _after_spaces(text: str, start: int) -> int:
 
 def _next_value(text: str, start: int, file: str) -> tuple[Any, int]:
     try:
-        return _DECODER.raw_decode(text, start)
+        return DECODER.raw_decode(text, start)
     except json.JSONDecodeError as error:
         raise _invalid(error, file, 1) from None
 
@@ -137,7 +137,7 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _decoded(text: str, file: str, first_line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise _invalid(error, file, first_line) from None
 
@@ -149,12 +149,12 @@ def _invalid(error: json.JSONDecodeError, file: str, first_line: int) -> InputEr
     )
 
 
-def _flattened(record: dict[str, Any], prefix: str, row: dict[str, str]) -> dict[str, str]:
+def flattened(record: dict[str, Any], prefix: str, row: dict[str, str]) -> dict[str, str]:
     for key, value in record.items():
         if type(value) is str:
             row[prefix + key] = value
         elif type(value) is dict:
-            _flattened(value, f"{prefix}{key}.", row)
+            flattened(value, f"{prefix}{key}.", row)
         elif value is not None:
             row[prefix + key] = json.dumps(value, ensure_ascii=False)
     return row

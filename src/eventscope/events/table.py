@@ -53,8 +53,12 @@ class Table:
         table._loaded = self._loaded | {n: as_text(self.column(n)).replace(cells) for n in names}
         return table
 
+    @property
+    def decimal_comma(self) -> bool:
+        return any(part.decimal_comma for part in self._parts)
+
     def as_numbers(self, cells: pl.Series) -> pl.Series:
-        return as_numbers(cells, any(part.decimal_comma for part in self._parts))
+        return as_numbers(cells, self.decimal_comma)
 
     def find(self, name: str) -> str | None:
         """The column that `name` means: its exact match, or else the only loose one."""

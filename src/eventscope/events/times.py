@@ -55,13 +55,15 @@ def epoch_unit(low: float, high: float) -> str | None:
     return None
 
 
+def time_cells(pieces: list[pl.Series], time_format: str | None) -> pl.Series:
+    return pieces[0] if len(pieces) == 1 else joined_clock(pieces, time_format)
+
+
 def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> Times:
     """The times in one column, or in several that each hold a piece."""
-    cells = table.column(columns[0])
-    if len(columns) > 1:
-        cells = joined_clock([table.column(name) for name in columns], options.time_format)
+    cells = time_cells([table.column(name) for name in columns], options.time_format)
     try:
-        times = _interpret(table, cells, options)
+        times = interpret(table, cells, options)
     except AmbiguousOrder as doubt:
         raise _order_fault(table, cells, doubt) from None
     except VagueZone as doubt:
@@ -76,22 +78,22 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
     return replace(times, columns=columns)
 
 
-def _interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
+def interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
     zone = options.tz or "UTC"
     if isinstance(cells.dtype, pl.Datetime | pl.Date):
-        return _from_dates(typed_dates(cells), options)
+        return from_dates(typed_dates(cells), options)
     if options.time_format is None or options.epoch or options.time_unit:
         numbers = _numbers(table, cells)
         if numbers is not None and not _are_compact_dates(numbers, options):
             unit = options.epoch or (None if options.time_unit else _guess_epoch(numbers))
             if unit == EXCEL or (unit is None and not options.time_unit and _are_serial(numbers)):
-                return _from_serial(numbers, options)
+                return from_serial(numbers, options)
             if unit in EPOCH_UNITS:
-                return _from_epoch(cells, numbers, str(unit), zone)
+                return from_epoch(cells, numbers, str(unit), zone)
             time_unit = "s" if isinstance(cells.dtype, pl.Duration) else options.time_unit
             clock = Clock("number", zone, time_unit, ticks_per_unit=Fraction(1))
             return Times(numbers, clock, [] if _is_plain(options) else _doubts(numbers))
-    return _from_dates(parse_dates(as_text(cells), options.time_format, zone), options)
+    return from_dates(parse_dates(as_text(cells), options.time_format, zone), options)
 
 
 def _is_plain(options: ReadOptions) -> bool:
@@ -146,12 +148,12 @@ def _are_serial(numbers: pl.Series) -> bool:
     return name.has(STAMPS) or ((seconds - seconds.round()).abs() < 1e-3).all()
 
 
-def _from_serial(days: pl.Series, options: ReadOptions) -> Times:
+def from_serial(days: pl.Series, options: ReadOptions) -> Times:
     # A spreadsheet keeps time to the millisecond; finer digits are its rounding.
     millis = ((days.cast(pl.Float64) - _SPREADSHEET_1970) * (DAY * 1000)).round()
     micros = millis.clip(-FOREVER // 1000, FOREVER // 1000).cast(pl.Int64) * 1000
     micros = micros.set(~micros.is_between(*_MICROS_OF_YEARS_2_TO_9999).fill_null(True), None)
-    times = _from_dates(Dates(micros, micros.clear(len(micros))), options)
+    times = from_dates(Dates(micros, micros.clear(len(micros))), options)
     if options.epoch is None:
         times.notes.append(
             f"Read the numbers in {quoted(days.name)} as a spreadsheet's dates; "
@@ -172,7 +174,7 @@ def _guess_epoch(numbers: pl.Series) -> str | None:
     return epoch_unit(low, high)
 
 
-def _from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> Times:
+def from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> Times:
     per_second = EPOCH_UNITS[unit]
     if is_text(cells) and per_second == 1:
         text = as_text(cells)
@@ -195,7 +197,7 @@ def _from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> T
     return _on_date_clock(micros, None, zone, unit)
 
 
-def _from_dates(dates: Dates, options: ReadOptions) -> Times:
+def from_dates(dates: Dates, options: ReadOptions) -> Times:
     micros, notes = instants(dates, options.tz or "UTC")
     if dates.lack_year:
         notes.append(f"The dates name no year, so {ASSUMED_YEAR} is assumed: weekdays may be off.")
