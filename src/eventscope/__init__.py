@@ -9,7 +9,8 @@ from eventscope.report import report  # Bound now, or the package of that name w
 if TYPE_CHECKING:
     from eventscope.api.backtest import backtest
     from eventscope.api.cubescope import CubeScope
-    from eventscope.api.pcim import PCIM, load
+    from eventscope.api.loading import load
+    from eventscope.api.pcim import PCIM
     from eventscope.events import Events, read
 
 __all__ = [
@@ -32,7 +33,7 @@ _HOMES = {
     "Events": "events",
     "PCIM": "api.pcim",
     "backtest": "api.backtest",
-    "load": "api.pcim",
+    "load": "api.loading",
     "read": "events",
 }
 

@@ -46,7 +46,7 @@ def test_each_key_has_its_own_monitor(cli, file):
 def test_tables_are_saved_with_each_incidents_rows(cli, file, frame, tmp_path, per):
     outcome = cli("scan", file, OPTIONS, per, "-o out")
     assert "alarm `=1+1`: 60 against none expected" in outcome.out
-    tables = {path.stem: pl.read_csv(path) for path in (tmp_path / "out").iterdir()}
+    tables = {path.stem: pl.read_csv(path) for path in (tmp_path / "out").glob("*.csv")}
     assert len(tables) == 6
     assert tables["windows"]["events"].sum() == len(frame)
     assert tables["components"]["name"].str.starts_with("alarm ").all()

@@ -1,17 +1,29 @@
 """`CubeScope`: what changed, and when, in a finished file or a stream that never ends."""
 
+import os
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import polars as pl
 
-from eventscope.cubescope import KeyedScan, Monitor, Request, Scan, Settings, results, tables
-from eventscope.cubescope.keyed import KeyedMonitors, KeyedRows
+from eventscope.cubescope import KeyedScan, Request, Scan, Settings, results, tables
+from eventscope.cubescope.keyed import KeyedRows
 from eventscope.cubescope.leaps import FAR, Leaps
 from eventscope.cubescope.monitor import WindowRow
+from eventscope.cubescope.saved import restored_stream, stream_record
 from eventscope.cubescope.settings import MAX_VALUES, Method, choose
+from eventscope.cubescope.state import (
+    Monitors,
+    Scanned,
+    each_monitor,
+    monitors_record,
+    new_monitors,
+    restored_monitors,
+)
+from eventscope.cubescope.store import Store
 from eventscope.errors import InputError, SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Duration, Moment, Scale
@@ -22,6 +34,7 @@ from eventscope.text import quoted
 from eventscope.workers import Threads
 
 _CLOCK_AND_COUNT = ("time", "tz", "time_unit", "epoch", "time_format", "count", "encoding")
+_PERIOD = ("start", "end")
 _MOST_NOTES = 20
 
 
@@ -66,16 +79,27 @@ class CubeScope:
         self._options = {name: value for name, value in given.items() if value is not None}
         self._roles: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=_MOST_NOTES)
-        self._monitor: Monitor | KeyedMonitors | None = None
+        self._monitor: Monitors | None = None
         self._leaps: Leaps | None = None
+        self._waiting: list[Stream] = []  # the rows of a loaded `watch`'s open windows
 
-    def scan(self, events: Any, progress: Progress = silent) -> Scan | KeyedScan:
-        """Run a fresh monitor over all of `events`. What `update` has learned plays no part."""
+    def scan(
+        self,
+        events: Any,
+        progress: Progress = silent,
+        *,
+        state: str | os.PathLike[str] | None = None,
+    ) -> Scan | KeyedScan:
+        """Run a fresh monitor over all of `events`. What `update` has learned plays no part.
+
+        It is left in the folder `state`, with its last window open, for `load` or `watch`.
+        """
         whole = self._events(events, self._options)
-        stream = whole.stream()
-        if self._request.per is None:
-            return results.scan(stream, self._request, progress, lambda: whole.frame)
-        return KeyedScan(choose(self._request, stream), stream, lambda: whole.frame, progress)
+        stream, request = whole.stream(), self._request
+        keep = None if state is None else partial(_keep, Store(state), whole)
+        if request.per is None:
+            return results.scan(stream, request, progress, lambda: whole.frame, keep)
+        return KeyedScan(choose(request, stream), stream, lambda: whole.frame, progress, keep)
 
     def update(self, batch: Any) -> pl.DataFrame:
         """Learn from any number of rows, and return the windows that they close.
@@ -88,8 +112,10 @@ class CubeScope:
             events = self._events(batch, self._options)
             settings = choose(self._request, events.stream())
             events, stream = _with_near_strays(events, settings.window)
-            self._monitor = (KeyedMonitors if settings.per else Monitor)(settings, stream)
-            self._roles, self._leaps = _roles(events), Leaps(self._monitor.grid, stream)
+            self._monitor, self._roles = new_monitors(settings, stream), roles_of(events)
+            grid = self._monitor.grid
+            reached = grid.index(grid.time(stream.ticks[-1], stream.clock))
+            self._leaps = Leaps(grid, self._monitor.first_window, reached)
             parts, notes = [stream], list[str]()
         else:
             # A period that is given has no strays, which would depend on where batches are cut.
@@ -98,12 +124,44 @@ class CubeScope:
             events = self._events(batch, period | self._options | self._roles)
             parts, notes = self._leaps.admit(replace(events.stream(), start=None))
         self._notes.extend([*events.notes, *notes])
-        closed = [self._frame(self._monitor.update(part)) for part in parts]
-        return pl.concat(closed) if closed else self._frame([])
+        return self._take(parts)
 
     def flush(self) -> pl.DataFrame:
         """Close the open window, and return it."""
-        return self._frame(self._monitor.flush() if self._monitor else [])
+        if self._monitor is None:
+            return self._frame([])
+        return pl.concat([self._take([]), self._frame(self._monitor.flush())])
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the whole state, from which `load` or `watch` goes on."""
+        held = self._leaps and self._leaps.held
+        own = {
+            "waiting": next(map(stream_record, self._waiting), None),
+            "held": held and stream_record(held),
+            "period": {n: str(self._options[n]) for n in _PERIOD if n in self._options},
+            "notes": list(self._notes),
+        }
+        Store(folder).replace(monitors_record(self._started(), self._roles) | own)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        """The monitor that `save`, `scan -o` or `watch` left in a folder."""
+        with Store(folder).read() as saved:
+            monitor, roles = restored_monitors(saved)
+            given, clock = dict(vars(monitor.settings)), monitor.grid.scale
+            if given["normal_until"] is not None:
+                given["normal_until"] = clock.moment(clock.ticks(given["normal_until"]))
+            del given["attributes"]
+            if saved.has("period"):
+                given |= {name: saved.part("period").maybe_text(name) for name in _PERIOD}
+            loaded = cls(**given, **roles)
+            held = restored_stream(saved.part("held")) if saved.has("held") else None
+            if saved.has("waiting"):
+                loaded._waiting.append(restored_stream(saved.part("waiting")))
+            loaded._notes.extend(saved.texts("notes") if saved.has("notes") else [])
+        loaded._monitor, loaded._roles = monitor, roles
+        loaded._leaps = Leaps(monitor.grid, monitor.first_window, monitor.open_window, held)
+        return loaded
 
     def score(self, batch: Any) -> pl.DataFrame:
         """Judge the windows of `batch` without learning from them."""
@@ -120,12 +178,16 @@ class CubeScope:
     @property
     def notes(self) -> list[str]:
         """What `update` has lately set aside or assumed, and the limits that it has met."""
-        one = self._monitor
-        monitors = one.monitors.values() if isinstance(one, KeyedMonitors) else filter(None, [one])
+        monitors = each_monitor(self._monitor) if self._monitor else []
         limits = [note for monitor in monitors for note in results.notes(monitor)]
         return list(dict.fromkeys([*self._notes, *limits]))
 
-    def _started(self) -> Monitor | KeyedMonitors:
+    def _take(self, parts: list[Stream]) -> pl.DataFrame:
+        parts, self._waiting = [*self._waiting, *parts], []
+        closed = [self._frame(self._started().update(part)) for part in parts]
+        return pl.concat(closed) if closed else self._frame([])
+
+    def _started(self) -> Monitors:
         if self._monitor is None:
             raise InputError("The monitor has seen no events yet. Call update first.")
         return self._monitor
@@ -148,16 +210,21 @@ class CubeScope:
                 f"{events.source} holds times alone, and a scan needs a column that describes the "
                 "events. `eventscope report` shows how their number changed."
             )
-        return events if self._request.per is None else _with_key(events, self._request.per)
+        return events if self._request.per is None else with_key(events, self._request.per)
 
 
-def _with_key(events: Events, per: str) -> Events:
+def _keep(store: Store, events: Events, monitors: Monitors) -> None:
+    scanned = Scanned.of(events.stream()).record()
+    store.replace(monitors_record(monitors, roles_of(events)) | {"scanned": scanned})
+
+
+def with_key(events: Events, per: str) -> Events:
     """The column `per` travels as one more attribute, a category whatever it holds."""
     if per not in events.columns:
         raise SettingsError(
             f"--per: {events.source} has no column {quoted(per)}. {nearest(per, events.columns)}"
         )
-    roles = _roles(events)
+    roles = roles_of(events)
     if per in roles["categories"]:
         return events
     return events.replace(
@@ -175,7 +242,7 @@ def _with_near_strays(events: Events, window: float) -> tuple[Events, Stream]:
         return events, stream
     reach = min(clock.ticks(FAR * window), 100 * (events.end - events.start))
     start, end = clock.moment(events.start - reach), clock.moment(events.end + reach)
-    wider = events.replace(needs=("stream",), start=start, end=end, **_roles(events))
+    wider = events.replace(needs=("stream",), start=start, end=end, **roles_of(events))
     if len(wider) == len(events):
         return events, stream
     return wider, replace(wider.stream(), start=None, end=None)
@@ -185,7 +252,7 @@ def _is_empty(batch: Any) -> bool:
     return bool(getattr(batch, "shape", (1,))[0] == 0)
 
 
-def _roles(events: Events) -> dict[str, Any]:
+def roles_of(events: Events) -> dict[str, Any]:
     """The options that read later batches as this one was read, with nothing left to a guess."""
     attributes = events.stream().attributes
     return {name: getattr(events.options, name) for name in _CLOCK_AND_COUNT} | {

@@ -21,7 +21,7 @@ def scan(
     reading: Input,
     common: Common,
     output: Annotated[
-        Path | None, option("DIR", "Save the tables, and each incident's rows.", "-o", "--output")
+        Path | None, option("DIR", "Save the tables, and a state for watch.", "-o", "--output")
     ] = None,
 ) -> None:
     """Find what changed and what was odd: regimes, their segments, and incidents."""
@@ -31,7 +31,7 @@ def scan(
         if output is not None:
             _check_folder(output, [*files, reading.spans])
         monitor = CubeScope(**vars(scanning), seed=common.seed, threads=common.threads)
-        result = monitor.scan(read_events(files, reading, "stream"), progress)
+        result = monitor.scan(read_events(files, reading, "stream"), progress, state=output)
         if output is not None:
             result.save(output)
     remark(*result.notes[:SHOWN])
@@ -46,11 +46,13 @@ def scan(
 
 def _check_folder(folder: Path, inputs: list[str | None]) -> None:
     from eventscope.cubescope.output import FILES
+    from eventscope.cubescope.store import Store
 
     if folder.exists() and not folder.is_dir():
         raise SettingsError(f"-o {folder} is a file. Name a folder for the tables.")
     for name in FILES:
         check_output(folder / name, inputs)
+    Store(folder).check_replaceable()
 
 
 def _say_regimes(result: "Scan | KeyedScan") -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eventscope.cubescope import ledger
 from eventscope.cubescope.features import PAIRS, Listing
 from eventscope.cubescope.ledger import DRIVERS, MAX_FEATURES, Marks, Predictor
+from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.volume import WEEKEND, When
 from eventscope.events.clock import DAY
 
@@ -107,6 +108,34 @@ class Baseline:
     def forget(self, rows: NDArray[np.int64]) -> None:
         """Drop the features of values that have left the vocabulary."""
         ledger.forget(self.ledger, rows)
+
+    def record(self) -> Record:
+        return {
+            "windows": self.windows,
+            "unit": self._unit,
+            "weight": self._weight,
+            "events": self._events,
+            "distance": self._distance,
+            "gram": self._gram,
+            "peaks": self._peaks,
+            "swings": self._swings,
+            "new_features": self._new,
+            "usual_nats": self._sums,
+            "ledger": ledger.ledger_record(self.ledger),
+        }
+
+    def restore(self, saved: Saved, rows: int) -> None:
+        """For a vocabulary of so many `rows`."""
+        self.windows, self._unit = saved.whole("windows"), saved.number("unit", 1)
+        self._weight = saved.number("weight", min(self.windows, 1))
+        self._events, self._distance = saved.number("events", 0), saved.number("distance")
+        self._gram = saved.floats("gram", *self._gram.shape)
+        self._peaks = saved.floats("peaks", *self._peaks.shape)
+        self._swings = saved.floats("swings", *self._swings.shape)
+        self._new = saved.floats("new_features", *self._new.shape)
+        self._sums = saved.floats("usual_nats", *self._sums.shape)
+        self.ledger = ledger.restored_ledger(saved.part("ledger"), len(self._new), rows)
+        self._present = np.zeros(len(self.ledger.keys), np.bool_)
 
     def _noise(self, events: float) -> float:
         """A window's variance against the usual: part is fixed, and part grows with its events."""

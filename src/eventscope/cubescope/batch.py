@@ -13,6 +13,7 @@ from eventscope.compiled import kernel
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.cube import Cube, Rows, count_cells
 from eventscope.cubescope.lexicon import Picked, Spellings
+from eventscope.cubescope.saved import LARGEST, Record, Saved, column_record
 from eventscope.cubescope.vocabulary import NewValues, Vocabulary
 from eventscope.events.views import Category, Stream
 
@@ -28,6 +29,23 @@ class Piece(NamedTuple):
     slots: NDArray[np.int64]
     values: list[pl.Series]
     weights: NDArray[np.int64]
+
+
+def piece_record(pieces: Sequence[Piece]) -> Record:
+    """Several pieces, as one."""
+    columns = zip(*(piece.values for piece in pieces), strict=True)
+    return {
+        "ticks": np.concatenate([piece.slots for piece in pieces]),
+        "weights": np.concatenate([piece.weights for piece in pieces]),
+        "attributes": [{"values": column_record(pl.concat(parts))} for parts in columns],
+    }
+
+
+def restored_piece(saved: Saved, attributes: int, slots: int) -> Piece:
+    ticks = saved.array("ticks", np.int64, within=(0, slots))
+    values = [one.column("values", len(ticks)) for one in saved.parts("attributes")]
+    saved.require(len(ticks) and len(values) == attributes, "attributes")
+    return Piece(ticks, values, saved.array("weights", np.int64, ticks.shape, (1, LARGEST)))
 
 
 class Batch:

@@ -5,6 +5,10 @@ from bisect import bisect_left, insort
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
+from eventscope.cubescope.saved import Record, Saved
+
 _FEWEST_KEPT, _MOST_KEPT = 4096, 2**17
 _CENSORED = 0.001  # A score is trusted as far as this p-value, or the alert's if that is smaller.
 # Imagined scores fill out a short tail. It never begins lower or falls faster than that of one
@@ -58,6 +62,28 @@ class Calibration:
         # One ordinary score in the place of another leaves the tail as it is.
         if oldest is None or oldest[1] or entry[1] or max(oldest[0], entry[0]) >= start:
             self._tail = self._fit()
+
+    def record(self) -> Record:
+        scores = np.array(self._scores, np.float64).reshape(-1, 2)
+        tail = self._tail
+        return {
+            "scores": scores[:, 0],
+            "censored": scores[:, 1].astype(np.bool_),
+            "tail": {
+                "start": tail.start,
+                "share": tail.share,
+                "total": tail.total,
+                "exact": tail.exact,
+            },
+        }
+
+    def restore(self, saved: Saved) -> None:
+        scores, tail = saved.floats("scores"), saved.part("tail")
+        censored = saved.array("censored", np.bool_, scores.shape)
+        self._scores.extend(zip(scores.tolist(), censored.tolist(), strict=True))
+        self._sorted = sorted(self._scores)
+        share, total = tail.number("share", 1e-9), tail.number("total", _LEAST_SCALE)
+        self._tail = _Tail(tail.number("start"), share, total, tail.whole("exact", 1))
 
     def _fit(self) -> _Tail:
         size = len(self._sorted)

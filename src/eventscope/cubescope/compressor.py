@@ -6,11 +6,13 @@ tolerance: the bits by which its own windows usually stray.
 """
 
 import math
+from collections.abc import Iterable
 from copy import deepcopy
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eventscope.cubescope import decomposer
 from eventscope.cubescope.coding import Coding, Misfit, Prior, posterior_means, sequential_bits
@@ -19,6 +21,7 @@ from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import LASTING, Level, Reading, Shift
 from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
+from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction, NewValues, Vocabulary
 
@@ -95,6 +98,42 @@ class Compressor:
     def trim(self, changes: int) -> None:
         """Forget all but the latest `changes`, so that an endless run stays small."""
         del self.changes[:-changes]
+
+    def record(self) -> Record:
+        rows = self._vocabulary.size
+        return {
+            "regimes": [regime.record(rows) for regime in self.regimes.values()],
+            "fixed_normal": self._fixed and self._fixed.record(rows),
+            "merged": _pairs(self.merged.items()),
+            "changes": _pairs(self.changes),
+            "twins": _pairs(self._twins.items()),
+            "total_bits": self.total_bits,
+            "shift": self._shift.record(),
+            "drift": self._drift.record(rows) if self.regimes else None,
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """Once the vocabulary is restored."""
+        regimes = [Regime.restored(one, self._settings) for one in saved.parts("regimes")]
+        merged, changes, twins = (
+            saved.array(name, np.int64, (None, 2)).tolist()
+            for name in ("merged", "changes", "twins")
+        )
+        self.regimes = {regime.id: regime for regime in regimes}
+        self.merged, self.changes = dict(merged), [Change(*change) for change in changes]
+        ids = sorted([*self.regimes, *self.merged])
+        saved.require(len(regimes) <= MAX_REGIMES and ids == list(range(len(ids))), "regimes")
+        saved.require(all(0 <= kept < gone for gone, kept in merged), "merged")
+        saved.require(all(one.parent in (None, *ids) for one in regimes), "parent")
+        saved.require(bool(changes) == bool(regimes), "changes")
+        self.total_bits = saved.number("total_bits")
+        if saved.has("fixed_normal"):
+            self._fixed = Regime.restored(saved.part("fixed_normal"), self._settings)
+        if regimes:
+            self._watch(self.regimes[self.current])
+            self._drift.restore(saved.part("drift"), self._settings, self._vocabulary)
+        self._shift.restore(saved.part("shift"))
+        self._twins = dict(twins)
 
     def judge(self, number: int, cube: Cube, reading: Reading | None) -> Verdict:
         """The known regime that codes a window best. Nothing is learned."""
@@ -336,6 +375,10 @@ class Compressor:
             known.tenure *= 1 - 1 / _TENURE
         regime.windows += 1
         regime.tenure += 1
+
+
+def _pairs(pairs: Iterable[tuple[int, int]]) -> NDArray[np.int64]:
+    return np.array(list(pairs), np.int64).reshape(-1, 2)
 
 
 def _cheapest(fits: list[Fit], window: Window) -> Fit:

@@ -8,8 +8,10 @@ import numpy as np
 from eventscope.cubescope.coding import saving
 from eventscope.cubescope.cube import Table
 from eventscope.cubescope.factors import Factors
-from eventscope.cubescope.regime import MEMORY, Fit, Regime, Window
-from eventscope.cubescope.vocabulary import Eviction
+from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
+from eventscope.cubescope.saved import Record, Saved
+from eventscope.cubescope.settings import Settings
+from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 
 _ALLOWANCE = 0.3  # of the regime's tolerance: the saving that is no evidence either way
 _KEPT = 8  # windows of a run, on which known regimes are tried
@@ -85,6 +87,31 @@ class Drift:
 
     def absorb(self, window: Window, counts: Table, weight: float, rows: int) -> None:
         self.recent.absorb(window.cube, counts, weight, self._memory, rows)
+
+    def record(self, rows: int) -> Record:
+        return {
+            "recent": self.recent.record(rows),
+            "tolerance": self._tolerance.record(),
+            "evidence": self._evidence,
+            "saved": self._saved,
+            "steps": [
+                {"window": window.record(), "bits": bits, "saved": saved, "luck": luck}
+                for window, bits, saved, luck in self._steps
+            ],
+            "windows": np.array([number for number, _ in self._rates], np.int64),
+            "rates": np.array([rate for _, rate in self._rates], np.float64),
+        }
+
+    def restore(self, saved: Saved, settings: Settings, vocabulary: Vocabulary) -> None:
+        self.recent = Factors.restored(saved.part("recent"), settings)
+        self._tolerance = Tolerance.restored(saved.part("tolerance"))
+        self._evidence, self._saved = saved.number("evidence"), saved.number("saved")
+        for step in saved.parts("steps"):
+            window = Window.restored(step.part("window"), vocabulary)
+            self._steps.append(_Step(window, *map(step.number, ("bits", "saved", "luck"))))
+        numbers = saved.array("windows", np.int64).tolist()
+        self._rates.extend(zip(numbers, saved.floats("rates", len(numbers)).tolist(), strict=True))
+        saved.require(not self._evidence or (self._steps and self._rates), "evidence")
 
     def pool(self, eviction: Eviction, current: Window) -> None:
         self.recent.pool(eviction)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.cubescope.coding import Prior
 from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.saved import Record, Saved
+from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction
 
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.1, 1e9
@@ -89,6 +91,26 @@ class Factors:
         table = np.zeros((len(rows), len(self.counts.totals)))
         table[held] = self.counts.rows[rows[held]]
         return table / self._unit
+
+    def record(self, rows: int) -> Record:
+        """The vocabulary has `rows` rows. Any further ones here are spare room."""
+        return {
+            "counts": self.counts.rows[:rows],
+            "totals": self.counts.totals,
+            "smoothing": self.counts.smoothing,
+            "unit": self._unit,
+        }
+
+    @classmethod
+    def restored(cls, saved: Saved, settings: Settings) -> "Factors":
+        components = settings.components
+        factors = cls(components, saved.floats("smoothing", len(settings.attributes) + 1))
+        factors.counts = factors.counts._replace(
+            rows=saved.array("counts", np.float32, (None, components)),
+            totals=saved.floats("totals", components),
+        )
+        factors._unit = saved.number("unit", 1)
+        return factors
 
     def _reserve(self, rows: int) -> None:
         old = self.counts.rows

@@ -128,6 +128,13 @@ class Grid:
     def moment(self, time: int) -> Moment:
         return self._date(time) if self._zone else time / self._grains
 
+    def exact(self, time: int) -> list[int]:
+        """A time in units, as a numerator and a denominator."""
+        return list(Fraction(time, self._grains).as_integer_ratio())
+
+    def grains(self, units: Fraction) -> int:
+        return math.floor(units * self._grains)
+
     def check_order(self, stream: Stream, open_window: int) -> None:
         opens = self.start(open_window)
         if len(stream.ticks) and self.time(stream.ticks[0], stream.clock) < opens:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.grid import Grid
 from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import LimitError
 from eventscope.events.views import Category, Quantity, Stream
@@ -26,7 +27,7 @@ class KeyedMonitors:
     def __init__(self, settings: Settings, first: Stream) -> None:
         self.settings = settings
         self.grid = Grid(first, settings.tick, settings.window)
-        self.first_window = self._open_window = self._window_of(first, 0)
+        self.first_window = self.open_window = self._window_of(first, 0)
         self.monitors: dict[str, Monitor] = {}
 
     def update(
@@ -42,21 +43,21 @@ class KeyedMonitors:
                 "which would get a monitor. Name a coarser column, or make this one an attribute."
             )
         # Checked for all keys at once, so that a refusal leaves every monitor as it was.
-        self.grid.check_order(stream, self._open_window)
+        self.grid.check_order(stream, self.open_window)
         final = self._window_of(stream, -1)
-        self.grid.check_count((final + 1 - self._open_window) * len(keys))
+        self.grid.check_count((final + 1 - self.open_window) * len(keys))
         nothing, rows = part_of(stream, np.zeros(0, np.intp)), {}
         for done, key in enumerate(keys, 1):
             if key not in self.monitors:
                 self.monitors[key] = Monitor(self.settings, parts[key], self.grid)
             rows[key] = self.monitors[key].update(parts.get(key, nothing), last=last, whole=stream)
             progress("Scanning", done, len(keys))
-        self._open_window = final + last
+        self.open_window = final + last
         return rows
 
     def flush(self) -> KeyedRows:
         rows = {key: self.monitors[key].flush() for key in sorted(self.monitors)}
-        self._open_window += any(rows.values())
+        self.open_window += any(rows.values())
         return rows
 
     def score(self, stream: Stream) -> KeyedRows:
@@ -75,6 +76,22 @@ class KeyedMonitors:
         groups = dict(zip(column.values.gather(codes), np.split(order, firsts[1:]), strict=False))
         for key in sorted(groups)[: MAX_KEYS + 1]:
             yield key, groups[key], part_of(stream, groups[key])
+
+    def record(self) -> Record:
+        return {
+            "first_window": self.first_window,
+            "open_window": self.open_window,
+            "keys": [{"key": key, **monitor.record()} for key, monitor in self.monitors.items()],
+        }
+
+    def restore(self, saved: Saved, first: Stream) -> None:
+        """`first` is any event of the stream's kind."""
+        self.first_window = saved.signed("first_window")
+        self.open_window = saved.whole("open_window", self.first_window)
+        for one in saved.parts("keys"):
+            monitor = self.monitors[one.text("key")] = Monitor(self.settings, first, self.grid)
+            monitor.restore(one)
+            one.require(monitor.open_window == self.open_window, "open_window")
 
     def _window_of(self, stream: Stream, row: int) -> int:
         return self.grid.index(self.grid.time(stream.ticks[row], stream.clock))

@@ -31,10 +31,15 @@ class KeyedScan(Tables):
         stream: Stream,
         source: Callable[[], pl.DataFrame],
         progress: Progress,
+        keep: Callable[[KeyedMonitors], None] | None = None,
     ) -> None:
+        """`keep` is shown the monitors while the last window is still open."""
         self.settings, self.clock, self._stream = settings, stream.clock, stream
         keyed, whole = KeyedMonitors(settings, stream), cache(source)
-        rows = keyed.update(stream, progress, last=True)
+        rows = keyed.update(stream, progress, last=keep is None)
+        if keep is not None:
+            keep(keyed)
+            rows = {key: rows[key] + last for key, last in keyed.flush().items()}
 
         def part_of_source(places: NDArray[np.intp]) -> pl.DataFrame:
             return whole()[places]

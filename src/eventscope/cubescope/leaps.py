@@ -15,17 +15,15 @@ _CONFIRMING = 10  # rows
 class Leaps:
     """Holds back the few rows that follow a silence of `FAR` windows, and longer than the past."""
 
-    def __init__(self, grid: Grid, first: Stream) -> None:
-        """The `first` batch is taken whole."""
-        self._grid = grid
-        self._first, self._reached = self._window(first, 0), self._window(first, -1)
-        self._held: Stream | None = None
+    def __init__(self, grid: Grid, first: int, reached: int, held: Stream | None = None) -> None:
+        """The monitor has had the windows from `first` to `reached`."""
+        self._grid, self._first, self._reached, self.held = grid, first, reached, held
 
     def admit(self, stream: Stream) -> tuple[list[Stream], list[str]]:
         """What the monitor may take, in order, and notes on the rows that are kept back."""
         if not len(stream.ticks):
             return [], []
-        held, self._held = self._held, None
+        held, self.held = self.held, None
         ready, notes = [], []
         if held is not None and self._window(stream, 0) >= self._window(held, -1):
             ready, self._reached = [held], self._window(held, -1)
@@ -35,8 +33,8 @@ class Leaps:
         for row in rows[1 - _CONFIRMING :].tolist():
             before = self._window(stream, row - 1) if row else self._reached
             if self._window(stream, row) - before > max(FAR, before - self._first):
-                self._held, stream = part_of(stream, rows[row:]), part_of(stream, rows[:row])
-                notes.append(f"Held back {_described(self._held)}, until a batch confirms it.")
+                self.held, stream = part_of(stream, rows[row:]), part_of(stream, rows[:row])
+                notes.append(f"Held back {_described(self.held)}, until a batch confirms it.")
                 break
         if len(stream.ticks):
             self._reached = max(self._reached, self._window(stream, -1))

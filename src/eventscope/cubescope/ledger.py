@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.cubescope.features import Features, scatter
+from eventscope.cubescope.saved import Record, Saved
 
 DRIVERS = 5
 ALONE = 2**31
@@ -80,6 +81,34 @@ def resized(old: Ledger, kept: NDArray[np.bool_], capacity: int) -> Ledger:
     new.sums[new.sizes[0] : len(kept)] = 0
     new.is_regular[new.sizes[0] : len(kept)] = False
     return new
+
+
+def ledger_record(held: Ledger) -> Record:
+    size, regulars = held.sizes
+    return {
+        "capacity": len(held.keys),
+        "keys": held.keys[:size],
+        "families": held.families[:size],
+        "sums": held.sums[:size],
+        "regulars": held.regulars[:regulars],
+    }
+
+
+def restored_ledger(saved: Saved, families: int, rows: int) -> Ledger:
+    """For a vocabulary of so many `rows`. The hash table is built anew."""
+    capacity = saved.whole("capacity", 1, MAX_FEATURES)
+    keys = saved.array("keys", np.int64, within=(1, rows << 32))
+    size = len(keys)
+    saved.require(capacity.bit_count() == 1 and size <= capacity, "capacity")
+    regulars = saved.array("regulars", np.int32, within=(0, size))
+    saved.require(len(np.unique(regulars)) == len(regulars), "regulars")
+    held = ledger(capacity)
+    held.keys[:size], held.sums[:size] = keys, saved.floats("sums", size, DRIVERS + 1)
+    held.families[:size] = saved.array("families", np.int32, (size,), (0, families))
+    held.is_regular[regulars] = True
+    resized(held, np.ones(size, np.bool_), capacity)
+    held.regulars[: len(regulars)] = regulars  # Their order is that of the sums over them.
+    return held
 
 
 def forget(held: Ledger, rows: NDArray[np.int64]) -> None:

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from eventscope.cubescope.saved import Record, Saved
+
 LASTING = 6  # windows: a shorter shift is an incident, not a regime
 _LEAST_SHIFT = math.log(2)
 _SPREADS = 2.5  # standard deviations that a shift must also reach
@@ -35,6 +37,13 @@ class Level(NamedTuple):
             error = min(max(error, -self.reach), self.reach)
         variance = (1 - gain) * (self.variance + gain * error**2)
         return Level(self.mean + gain * error, variance, self.windows + 1)
+
+    def record(self) -> Record:
+        return {"mean": self.mean, "variance": self.variance, "windows": self.windows}
+
+    @classmethod
+    def restored(cls, saved: Saved) -> "Level":
+        return cls(saved.number("mean"), saved.number("variance", 0), saved.whole("windows"))
 
     @property
     def reach(self) -> float:
@@ -81,6 +90,21 @@ class Shift:
         if self._sign * (level - self.before.mean) < self.before.reach:
             return None
         return Level(level, self.before.variance, LASTING)
+
+    def record(self) -> Record:
+        return {
+            "before": self.before.record(),
+            "windows": np.array([number for number, _ in self._run], np.int64),
+            "levels": np.array([level for _, level in self._run], np.float64),
+            "sign": self._sign,
+            "evidence": self._evidence,
+        }
+
+    def restore(self, saved: Saved) -> None:
+        self.before = Level.restored(saved.part("before"))
+        numbers = saved.array("windows", np.int64).tolist()
+        self._run.extend(zip(numbers, saved.floats("levels", len(numbers)).tolist(), strict=True))
+        self._sign, self._evidence = saved.number("sign"), saved.number("evidence")
 
     def start(self, after: Level) -> int:
         """The window from which the run is nearer to `after` than to the level before."""

@@ -56,6 +56,10 @@ class Lexicon:
     def rows(self) -> NDArray[np.int64]:
         return self._rows[: self._size]
 
+    @property
+    def spellings(self) -> Spellings:
+        return Spellings(self._held.text, self._held.bounds[: self._size + 1])
+
     def name(self, position: int) -> str:
         return self._held.name(position)
 

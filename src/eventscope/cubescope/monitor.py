@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.cubescope.batch import Batch, Piece
+from eventscope.cubescope.batch import Batch, Piece, piece_record, restored_piece
 from eventscope.cubescope.compressor import Compressor, Verdict
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.level import LASTING, Reading
 from eventscope.cubescope.reasons import Reason
+from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sentinel import Look, Opinion, Sentinel
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import NewValues, Vocabulary
@@ -148,6 +149,33 @@ class Monitor:
                 opinion = self.sentinel.opinion(seen.look, seen.cube, seen.new)
             rows.append(self._row(cut, seen, verdict, opinion, new_normal=False))
         return rows
+
+    def record(self) -> Record:
+        return {
+            "first_window": self.first_window,
+            "open_window": self.open_window,
+            "began": self.grid.exact(self._began),
+            "ended": self.grid.exact(self._ended),
+            "reached": self._waiting,
+            "normal_is_fixed": self._fixed,
+            "open_rows": piece_record(self._pieces) if self._pieces else None,
+            "vocabulary": self.vocabulary.record(),
+            "compressor": self.compressor.record(),
+            "sentinel": self.sentinel.record(),
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """Into a monitor that has taken no events."""
+        self.first_window = saved.signed("first_window")
+        self.open_window = saved.whole("open_window", self.first_window)
+        self._began, self._ended = (self.grid.grains(saved.fraction(n)) for n in ("began", "ended"))
+        self._waiting, self._fixed = saved.flag("reached"), saved.flag("normal_is_fixed")
+        if saved.has("open_rows"):
+            attributes = len(self.settings.attributes)
+            self._pieces = [restored_piece(saved.part("open_rows"), attributes, self.grid.slots)]
+        self.vocabulary.restore(saved.part("vocabulary"))
+        self.compressor.restore(saved.part("compressor"))
+        self.sentinel.restore(saved.part("sentinel"))
 
     def _span(self, stream: Stream) -> tuple[int, int]:
         """The first and last window of a batch, once it is known to be of the same stream."""

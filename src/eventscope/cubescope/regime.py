@@ -11,6 +11,9 @@ from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import Level, Reading
+from eventscope.cubescope.saved import Record, Saved
+from eventscope.cubescope.settings import Settings
+from eventscope.cubescope.vocabulary import Vocabulary
 
 MEMORY = 256  # windows, over which a regime's counts fade
 _HABIT = 32  # windows, over which its usual size and misfit are taken
@@ -27,6 +30,30 @@ class Window(NamedTuple):
     cube: Cube
     backoff: NDArray[np.float64]
     reading: Reading | None  # of its volume, where that can be judged
+
+    def record(self) -> Record:
+        """All that coding it again takes."""
+        cube = self.cube
+        return {
+            "number": self.number,
+            "cells": cube.cells,
+            "counts": cube.counts,
+            "starts": cube.starts,
+            "rows": cube.rows,
+            "backoff": self.backoff,
+        }
+
+    @classmethod
+    def restored(cls, saved: Saved, vocabulary: Vocabulary) -> "Window":
+        groups = len(vocabulary.known) + 1
+        rows = saved.array("rows", np.int64, within=(-1, vocabulary.size))
+        starts = saved.array("starts", np.int64, (groups + 1,), (0, len(rows) + 1))
+        saved.require([*starts[:2], starts[-1]] == [0, vocabulary.slots, len(rows)], "starts")
+        cells = saved.array("cells", np.uint32, (None, groups))
+        saved.require(len(cells) and ((starts[:-1] <= cells) & (cells < starts[1:])).all(), "cells")
+        cube = Cube(cells, saved.floats("counts", len(cells)), starts, rows)
+        events, backoff = float(cube.counts.sum()), saved.floats("backoff", len(rows))
+        return cls(saved.signed("number"), events, cube, backoff, None)
 
 
 class Fit(NamedTuple):
@@ -52,6 +79,13 @@ class Tolerance(NamedTuple):
         growth = _growth(self.events, events)
         values = max(self.values * growth, _LEAST_MISFIT * events)
         return Tolerance(values, max(self.mixture * growth, 0), events)
+
+    def record(self) -> Record:
+        return {"values": self.values, "mixture": self.mixture, "events": self.events}
+
+    @classmethod
+    def restored(cls, saved: Saved) -> "Tolerance":
+        return cls(saved.number("values"), saved.number("mixture"), saved.number("events", 1))
 
     @property
     def bits(self) -> float:
@@ -80,6 +114,16 @@ class Habit:
         self.usual = sorted(self._figures)[(3 * len(self._figures) - 2) // 4]
         return self.usual
 
+    def record(self) -> NDArray[np.float64]:
+        return np.array(self._figures, np.float64)
+
+    @classmethod
+    def restored(cls, figures: NDArray[np.float64]) -> "Habit":
+        habit = cls(float(figures[0]))
+        for figure in figures[1:].tolist():
+            habit.add(figure)
+        return habit
+
 
 class Regime:
     def __init__(self, id: int, factors: Factors, guess: Tolerance) -> None:
@@ -96,6 +140,34 @@ class Regime:
         self._mixture = Habit(guess.mixture / guess.events)
         self._luck = Habit(0.0)
         self.tolerance = guess
+
+    def record(self, rows: int) -> Record:
+        return {
+            "id": self.id,
+            "parent": self.parent,
+            "windows": self.windows,
+            "tenure": self.tenure,
+            "factors": self.factors.record(rows),
+            "level": self.level.record(),
+            "tolerance": self.tolerance.record(),
+            "recent_sizes": self._size.record(),
+            "recent_value_misfits": self._values.record(),
+            "recent_mixture_misfits": self._mixture.record(),
+            "recent_luck": self._luck.record(),
+        }
+
+    @classmethod
+    def restored(cls, saved: Saved, settings: Settings) -> "Regime":
+        factors = Factors.restored(saved.part("factors"), settings)
+        regime = cls(saved.whole("id"), factors, Tolerance.restored(saved.part("tolerance")))
+        regime.parent = saved.maybe_signed("parent")
+        regime.windows, regime.tenure = saved.whole("windows"), saved.number("tenure")
+        regime.level = Level.restored(saved.part("level"))
+        regime._size = Habit.restored(saved.floats("recent_sizes"))
+        regime._values = Habit.restored(saved.floats("recent_value_misfits"))
+        regime._mixture = Habit.restored(saved.floats("recent_mixture_misfits"))
+        regime._luck = Habit.restored(saved.floats("recent_luck"))
+        return regime
 
     def fit(self, window: Window) -> Fit:
         prior = self.factors.prior(window.cube, window.backoff)

@@ -27,10 +27,19 @@ Source = Callable[[], pl.DataFrame]  # gives the input's rows, in the order of t
 
 
 def scan(
-    stream: Stream, request: Request, progress: Progress = silent, source: Source | None = None
+    stream: Stream,
+    request: Request,
+    progress: Progress = silent,
+    source: Source | None = None,
+    keep: Callable[[Monitor], None] | None = None,
 ) -> "Scan":
+    """`keep` is shown the monitor while the last window is still open."""
     monitor = Monitor(choose(request, stream), stream)
-    return Scan(monitor, monitor.update(stream, progress, last=True), stream, source)
+    rows = monitor.update(stream, progress, last=keep is None)
+    if keep is not None:
+        keep(monitor)
+        rows += monitor.flush()
+    return Scan(monitor, rows, stream, source)
 
 
 class Scan(Tables):

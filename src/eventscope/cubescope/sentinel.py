@@ -14,6 +14,7 @@ from eventscope.cubescope.calibration import Calibration
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.features import Listing, families, list_features
 from eventscope.cubescope.reasons import Names, Reason, explain
+from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import NewValues, Vocabulary
 from eventscope.cubescope.volume import Forecast, Volume, When
@@ -127,6 +128,41 @@ class Sentinel:
         for baseline in (self._baseline, self._rival, self._former):
             if baseline is not None:
                 baseline.forget(rows)
+
+    def record(self) -> Record:
+        return {
+            "volume": self.volume.record(),
+            "calibration": self._calibration.record(),
+            "baseline": self._baseline.record(),
+            "rival": self._rival and self._rival.record(),
+            "rival_errors": np.array(self._errors, np.float64),
+            "pressure": self._pressure,
+            "former": self._former and self._former.record(),
+            "shift": self._shift,
+            "alerts": np.array(self._alerts, np.int64),
+            "carried_into": self._carried[0],
+            "carried": self._carried[1],
+            "streak": self.streak,
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """Once the vocabulary is restored."""
+
+        def baseline(name: str) -> Baseline:
+            restored = self._blank()
+            restored.restore(saved.part(name), self._vocabulary.size)
+            return restored
+
+        self.volume.restore(saved.part("volume"))
+        self._calibration.restore(saved.part("calibration"))
+        self._baseline = baseline("baseline")
+        self._rival = baseline("rival") if saved.has("rival") else None
+        self._former = baseline("former") if saved.has("former") else None
+        self._errors.extend(saved.floats("rival_errors").tolist())
+        self._pressure, self._shift = saved.whole("pressure"), saved.number("shift")
+        self._alerts.extend(saved.array("alerts", np.int64).tolist())
+        self._carried = (saved.signed("carried_into"), saved.number("carried"))
+        self.streak = saved.whole("streak")
 
     def _blank(self) -> Baseline:
         return Baseline(len(self._settings.attributes), len(self._members), self._memory)

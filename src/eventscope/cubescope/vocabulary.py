@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.lexicon import Lexicon, Picked
+from eventscope.cubescope.saved import Record, Saved, spellings_record
 
 OTHER = "(other)"
 _FADE = 1 - 1 / 64  # a window: how fast the rate of new values is forgotten
@@ -87,6 +88,40 @@ class Vocabulary:
             self.background.new[attribute + 1] += count
         _count_window(self.background, cube)
         return evictions
+
+    def record(self) -> Record:
+        background = self.background
+        return {
+            "rows": self.size,
+            "attributes": [
+                {"names": spellings_record(known.spellings), "rows": known.rows, "pooled": pooled}
+                for known, pooled in zip(self.known, self.pooled, strict=True)
+            ],
+            "free_rows": self._free,
+            "windows": background.windows[: self.size],
+            "total_windows": background.total,
+            "lately_new": background.new,
+            "lately_seen": background.seen,
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """Into an empty vocabulary. The hash tables are built anew."""
+        attributes, fixed = saved.parts("attributes"), self.size
+        saved.require(len(attributes) == len(self.known), "attributes")
+        self.size = saved.whole("rows", fixed)
+        windows = saved.floats("windows", self.size)
+        self._free = saved.array("free_rows", np.int64)
+        owned = [one.array("rows", np.int64) for one in attributes]
+        every = np.sort(np.concatenate([self._free, *owned]))
+        saved.require(np.array_equal(every, np.arange(fixed, self.size)), "rows")
+        saved.require(max(map(len, owned)) <= self.cap, "the cap")
+        self._positions = np.zeros(self.size, np.int64)
+        for known, one, rows in zip(self.known, attributes, owned, strict=True):
+            self._positions[rows] = positions = np.arange(len(rows))
+            known.add(Picked(one.spellings("names", len(rows)), positions), rows)
+        self.pooled = [one.whole("pooled") for one in attributes]
+        sums = ("total_windows", "lately_new", "lately_seen")
+        self.background = Background(windows, *(saved.floats(n, len(owned) + 1) for n in sums))
 
     def _add(self, attribute: int, names: Picked) -> NDArray[np.int64]:
         """Returns the rows of as many as fit."""

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.cubescope.saved import LARGEST, Record, Saved
 from eventscope.events.clock import DAY, HOUR
 
 WEEKEND = 5 * DAY  # seconds from Monday's midnight
@@ -144,6 +145,35 @@ class Volume:
         if not self._calendar:
             self._spread += max(self._errors[_STEADY] - self._errors[_QUICK], 0)
             self._levels[_QUICK] = self._levels[_STEADY]
+
+    def record(self) -> Record:
+        return {
+            "windows": self._windows,
+            "spread": self._spread,
+            "levels": np.array(self._levels),
+            "errors": np.array(self._errors),
+            "shapes": np.array(self._shapes),
+            "visits": np.array(self._visits, np.int64),
+            "shape_sums": np.array(self._shape_sums),
+            "shape_sizes": np.array(self._shape_sizes, np.int64),
+            "history": np.array(self._history),
+            "profile": self._profile,
+        }
+
+    def restore(self, saved: Saved) -> None:
+        def floats(name: str, blank: list[float]) -> list[float]:
+            return list(saved.floats(name, len(blank)).tolist())
+
+        def counts(name: str, blank: list[int]) -> list[int]:
+            return list(saved.array(name, np.int64, (len(blank),), (0, LARGEST)).tolist())
+
+        self._windows, self._spread = saved.whole("windows"), saved.number("spread", 0)
+        self._levels, self._errors = floats("levels", self._levels), floats("errors", self._errors)
+        self._shapes, self._visits = floats("shapes", self._shapes), counts("visits", self._visits)
+        self._shape_sums = floats("shape_sums", self._shape_sums)
+        self._shape_sizes = counts("shape_sizes", self._shape_sizes)
+        self._history = floats("history", self._history)
+        self._profile = saved.floats("profile", len(self._profile))
 
     def _learn_errors(self, observed: float, guesses: list[float], forecast: Forecast) -> None:
         gain = max(2 / (self._windows + 1), 1 / self._memory)
