@@ -147,7 +147,7 @@ class Store:
         except (ValueError, RecursionError):
             raise self._damaged(f"{DOCUMENT} is not valid JSON") from None
         written = document.get("format") if isinstance(document, dict) else None
-        if not (version := re.fullmatch(rf"{FAMILY}/(\d{{1,9}})", str(written))):
+        if not (version := re.fullmatch(rf"{re.escape(FAMILY)}/([1-9]\d{{0,8}})", str(written))):
             raise self._damaged(f"{DOCUMENT} does not name the format {FAMILY}/{VERSION}")
         if int(version[1]) > VERSION:
             raise InputError(
