@@ -42,6 +42,14 @@ def test_kernels_are_cached_until_a_callee_changes(run_caller, tmp_path):
     assert not (tmp_path / "__pycache__").exists()  # An installed package may be read-only.
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only there does a variable move the folder")
+def test_kernels_are_cached_in_the_users_folder(run_caller, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
+    assert run_caller(1, cache="") == ["compiling", "1"]
+    assert [file.relative_to(tmp_path).parts[0] for file in tmp_path.rglob("*.nbi")][:1] == ["home"]
+    assert not (tmp_path / "__pycache__").exists()
+
+
 def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):
     assert run_caller(1, cache=tmp_path / "caller.py" / "below a file") == ["compiling", "1"]
 
