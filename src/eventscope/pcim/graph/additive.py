@@ -40,8 +40,8 @@ def gather(blocks: Iterable[Block], share: float) -> Terms:
     rows, values = [], []
     for block, integrals in blocks:
         for line, integral in zip(block, integrals, strict=True):
-            rows.append(np.flatnonzero((line > 0) & (integral > 0)))
-            values.append(line[rows[-1]] / (integral * share))
+            rows.append(np.flatnonzero(line > (0 if integral > 0 else np.inf)))
+            values.append(line.take(rows[-1]) / (integral * share))
     offsets = np.cumsum([0, *map(len, rows)])
     return Terms(offsets, np.concatenate(rows).astype(np.uint32), np.concatenate(values))
 

@@ -106,10 +106,11 @@ class Attribution:
         yield from self._backgrounds(at, effect, causes)
         for cause in causes:
             for source, times in zip(self._sources[cause], self._times[cause], strict=True):
-                counts = count_by_lag(at, source, self._lags)
                 # Nested windows, from 0, leave chance less room. But a label's repeats may be
                 # periodic, and must be fitted well or other labels get the credit for them.
-                yield (counts, times) if cause == effect else (counts.cumsum(0), times.cumsum())
+                nested = cause != effect
+                counts = count_by_lag(at, source, self._lags, nested)
+                yield counts, times.cumsum() if nested else times
 
     def _backgrounds(self, at: Moments, effect: int, causes: list[int]) -> Iterator[Block]:
         traces = self._traces

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel
+from eventscope.compiled import kernel, step
 from eventscope.events.views import Sequences
 
 
@@ -29,7 +29,7 @@ def sampled(count: int, most: int) -> NDArray[np.intp]:
     if count <= most:
         return np.arange(count)
     # By a multiplier prime to everything in sight, as a plain stride could lock on to a cycle.
-    return np.unique(np.arange(most) * 2_654_435_761 % count)
+    return np.sort(np.arange(most) * 2_654_435_761 % count)
 
 
 def on_neighbours(events: Moments, links: NDArray[np.integer]) -> Moments:
@@ -42,14 +42,16 @@ def on_neighbours(events: Moments, links: NDArray[np.integer]) -> Moments:
     return copies.take(np.lexsort((copies.ticks, copies.owners)))
 
 
-def count_by_lag(at: Moments, events: Moments, lags: NDArray[np.int64]) -> NDArray[np.int32]:
+def count_by_lag(
+    at: Moments, events: Moments, lags: NDArray[np.int64], nested: bool = False
+) -> NDArray[np.int32]:
     """`[bin, moment]`: the events whose age then is over `lags[bin]`, up to `lags[bin + 1]`.
 
-    A negative age is one still to come.
+    `lags` rise. `nested` bins all start at the first. A negative age is one still to come.
     """
     older = np.empty((len(lags), len(at.ticks)), np.int32)
     _count_older(at, events, lags, older)
-    return older[:-1] - older[1:]
+    return older[: 1 if nested else -1] - older[1:]
 
 
 def time_by_lag(
@@ -75,17 +77,22 @@ def _count_older(
     at: Moments, events: Moments, lags: NDArray[np.int64], older: NDArray[np.int32]
 ) -> None:
     """Each count includes all the events of earlier sequences, which differences cancel."""
-    for edge in range(len(lags)):
-        passed = 0
-        for moment in range(len(at.ticks)):
-            owner, tick, stride = at.owners[moment], at.ticks[moment], 1
-            while stride:  # Gallops, as there may be far more events than moments.
-                row = passed + stride - 1
-                if row < len(events.ticks) and (
-                    events.owners[row] < owner
-                    or (events.owners[row] == owner and tick - events.ticks[row] > lags[edge])
-                ):
-                    passed, stride = row + 1, 2 * stride
-                else:
-                    stride //= 2
+    for moment in range(len(at.ticks)):
+        owner, tick, passed = at.owners[moment], at.ticks[moment], 0
+        for edge in range(len(lags)):
+            # Most bins are empty, and then the last edge's count holds for this one too.
+            if not edge or (passed and not _is_older(events, passed - 1, owner, tick, lags[edge])):
+                passed, stride = older[edge, moment - 1] if moment else 0, 1
+                while stride:  # Gallops, as there may be far more events than moments.
+                    row = passed + stride - 1
+                    if row < len(events.ticks) and _is_older(events, row, owner, tick, lags[edge]):
+                        passed, stride = row + 1, 2 * stride
+                    else:
+                        stride //= 2
             older[edge, moment] = passed
+
+
+@step
+def _is_older(events: Moments, row: int, owner: int, tick: int, lag: int) -> bool:
+    is_own = events.owners[row] == owner
+    return bool((events.owners[row] < owner) | (is_own & (tick - events.ticks[row] > lag)))
