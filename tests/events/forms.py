@@ -116,6 +116,8 @@ FORMS = {
     "empty rows": CLEAN.replace("12.5\n", "12.5\n\n,,,\n"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "total row": CLEAN + table([_TOTAL]),
+    "ruled header": CLEAN.replace("\n", "\n----,-----,----,-----\n", 1),
+    "joined with marks": text(ROWS[:99]).encode("utf-8-sig") + text(ROWS[99:]).encode("utf-8-sig"),
     "row count": CLEAN + f"\n({len(ROWS)} rows affected)\n",
     "header spelling": text(header=[" Time", "LABEL ", " Host ", "Price"]),
     "index column": _FRAME.to_pandas().to_csv(),
@@ -133,10 +135,16 @@ FORMS = {
     "date and 12-hour time": table(
         [_TWO_COLUMNS, *((f"{at:%m/%d/%Y}", f"{at:%I:%M:%S %p}", *r) for at, *r in ROWS)]
     ),
+    "date and time with an offset": table(
+        [_TWO_COLUMNS, *((at.date(), f"{at.time()}+00:00", *r) for at, *r in ROWS)]
+    ),
+    "serial date and time": table(
+        [_TWO_COLUMNS, *((int(_serial(at)), _serial(at) % 1, *r) for at, *r in ROWS)]
+    ),
     "parquet": _parquet(_FRAME),
     "workbook": xlsx(Log=[HEADER, *ROWS]),
     "workbook with trimmings": xlsx(
-        Cover=[["Alarms of March"]], Log=[["Alarms"], [], HEADER, *ROWS, [], _TOTAL]
+        Codes=[["code"]] * 900, Log=[["Alarms"], [], HEADER, *ROWS, [], _TOTAL]
     ),
     "workbook of two sheets": xlsx(One=[HEADER, *ROWS[:100]], Two=[HEADER, *ROWS[100:]]),
     "workbook with serial dates": xlsx(Log=[HEADER, *((_serial(at), *r) for at, *r in ROWS)]),

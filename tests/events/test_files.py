@@ -127,6 +127,12 @@ def test_points_in_a_workbook(tmp_path):
     assert prices([1, "1.234"]) == ([1.234], 1)
 
 
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "records", "table"])
+def test_json_from_pandas(orient, file, arrivals):
+    frame = pd.DataFrame({"time": [1.5, 2, 3, 4], "label": ["007", "7", "NA", None]})
+    assert arrivals(read(file(frame.to_json(orient=orient)))) == EXPECTED
+
+
 def test_one_event_that_holds_a_list(file):
     assert len(read(file('{"time": 1, "items": [{"a": 1}, {"a": 2}]}'))) == 1
 
@@ -231,7 +237,10 @@ def test_spaces_within_the_only_column(cell, file):
         ('time,price\n1,"1,200"\n2,3\n', [1200, 3]),
         ("time;price\n1;1.200,5\n2;1,250\n", [1200.5, 1.25]),
         ("time;price\n1,5;1.200\n2;3\n", [1200, 3]),
-        ("time;price\n1;1.200\n2;3\n", [1.2, 3]),
+        ("time;price\n1;1.200\n2;3\n", [1200, 3]),
+        ("time;price\n1;1.200\n2;3.000\n", [1.2, 3]),
+        ("time;price\n1;1.234\n2;3\n", [1.234, 3]),
+        ("time,price\n1,\uff11\uff12\n", [12]),
     ],
 )
 def test_spellings_of_numbers(content, amounts, file):
@@ -254,6 +263,7 @@ def test_spellings_of_numbers(content, amounts, file):
         (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
+        ("time\n1.71138E+12\n1.71139E+12\n", "line 2: .* a spreadsheet has rounded"),
         (b"time,label\n1,A\x00\n", "line 2: a NUL"),
         (bz2.compress(CLEAN.encode()), "Unpack it"),
         ("time,label\n1,Tür\n".encode() + "2,Tür\n".encode("cp1252"), "line 3: .* mixes encodings"),

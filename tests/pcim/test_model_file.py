@@ -80,6 +80,7 @@ def test_a_tree_of_any_depth_is_stored(load):
         ("time,label", "not valid JSON"),
         ("[" * 100_000, "not valid JSON"),
         (document().replace('"rate": 1', '"rate": 1, "rate": 2'), "`rate` is given twice"),
+        (document(pools={"A": ["\ud800"]}), "surrogates"),
         ("[]", "not a model"),
         (document(format="eventscope.pcim/2"), "Upgrade"),
         (document(clock="sundial"), "clock"),

@@ -81,6 +81,15 @@ def fits_point_groups(text: pl.Series) -> pl.Series:
     return text.str.contains(_POINT_GROUPS).fill_null(False)
 
 
+def has_grouping_points(text: pl.Series) -> bool:
+    """Whether points must mark thousands: nothing writes both 250 and 1.500 as decimals."""
+    pointed = text.str.contains(".", literal=True)
+    points, others = text.filter(pointed), text.filter(~pointed)
+    if not points.str.ends_with("0").any() or not fits_point_groups(points).all():
+        return False
+    return others.str.contains(r"^-?\d{1,3}$").any() and not others.str.contains(r"\d{4}").any()
+
+
 def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
     """Numbers without currency signs or marks for thousands, and with a decimal point."""
     text = text.str.replace_many(_WIDE, _NARROW).str.strip_chars(" \t\u00a0$€£¥%")

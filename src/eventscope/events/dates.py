@@ -39,8 +39,9 @@ _TIME = (
     r"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.](?P<sec>\d\d)(?:[.,:](?P<fraction>\d+))?)?)?"
     r"\s*(?P<half>[ap])?(?:\.?m\.?)?"
 )
+_ZONE_NAME = "|".join(_ZONES | _VAGUE_ZONES)
 _ZONE = (
-    rf"(?P<zone>{'|'.join(_ZONES | _VAGUE_ZONES)})?"
+    rf"(?:\(?(?P<zone>{_ZONE_NAME})\)?)?"
     r"\s*(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?"
     r"(?:\s+[a-z]{2,5})?)?(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
 )
@@ -51,9 +52,14 @@ _DATE = (
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _COMPACT_TIME = _COMPACT + r"[T_ -]?(\d\d)(\d\d)(\d\d)"
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+# A spreadsheet counts days from 1900; these are the years from 2001 to 2037.
+_SERIAL_DAYS, SERIAL_1970 = (36_892, 50_406), 25_569
 _YEAR = r"((?:19|20)\d\d)"
 WHOLE_MONTH = rf"(?i)^\s*(?:{_YEAR}[-/](0[1-9]|1[0-2])|(0?[1-9]|1[0-2]|{_MONTH})[-/ ]{_YEAR})\s*$"
-TIME_OF_DAY = r"(?i)^\s*([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?\s*$"
+TIME_OF_DAY = (
+    r"(?i)^\s*(([01]?\d|2[0-4]):\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?|1?\d\s*[ap]m)"
+    rf"\s*({_ZONE_NAME})?([+-]\d\d:?(\d\d)?)?\s*$"
+)
 
 
 class AmbiguousOrder(Exception):
@@ -85,6 +91,10 @@ class Dates:
 
 def looks_like_date(text: pl.Series) -> pl.Series:
     return text.str.contains(f"{_DATE}|{_COMPACT}T\\d{{6}}").fill_null(False)
+
+
+def may_be_serial(numbers: pl.Series) -> bool:
+    return numbers.count() > 0 and numbers.is_between(*_SERIAL_DAYS).all()
 
 
 def typed_dates(column: pl.Series) -> Dates:

@@ -42,7 +42,8 @@ def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str
             f"{file}, line {line}: a NUL character, which text does not hold. Remove it, or "
             "export the file again as CSV, JSON Lines, Parquet or xlsx."
         )
-    return text.removeprefix("\ufeff"), notes
+    # Files that were joined keep their byte-order marks.
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n"), notes
 
 
 def _code_page(data: bytes) -> tuple[str, list[str]] | None:

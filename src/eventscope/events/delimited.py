@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from eventscope.errors import InputError
-from eventscope.events.cells import has_decimal_commas
+from eventscope.events.cells import has_decimal_commas, has_grouping_points
 from eventscope.events.dates import looks_like_date
 from eventscope.events.header import FIRST_ROWS, FOOTER, header_index, title_notes, unique_names
 from eventscope.events.limits import MAX_LINE, check_lines
@@ -41,7 +41,8 @@ def read_delimited(text: str, file: str) -> Part:
         return f"line {header_end + max((end for _, end in before), default=0) + 1}"
 
     cells = read_cells(data, dialect, file, header_end)
-    decimal_comma = b"," in data and uses_decimal_comma(cells, dialect.separator)
+    may_use = b"," in data or dialect.separator == ";"
+    decimal_comma = may_use and uses_decimal_comma(cells, dialect.separator)
     return sheet_part(file, cells, place, notes, decimal_comma)
 
 
@@ -84,7 +85,9 @@ def read_cells(
 def uses_decimal_comma(cells: pl.DataFrame, separator: str) -> bool:
     """Semicolons are what spreadsheets write where the comma is the decimal mark."""
     return separator != "," and any(
-        has_decimal_commas(column, certain=separator != ";") for column in cells
+        has_decimal_commas(column, certain=separator != ";")
+        or (separator == ";" and has_grouping_points(column))
+        for column in cells
     )
 
 
@@ -92,7 +95,7 @@ def _separator(text: str) -> str:
     fits = {separator: _fit(_first_rows(text, separator)) for separator in _SEPARATORS}
     best = max(fits, key=fits.__getitem__)
     lines = pl.Series([line for line in text[:_HEAD].split("\n")[:FIRST_ROWS] if line.strip()])
-    if 2 * fits[best][0] >= len(lines) or looks_like_date(lines).any():
+    if 2 * fits[best][0] >= len(lines) or 2 * looks_like_date(lines).sum() >= len(lines):
         return best
     # Spaces also occur within cells, so they separate only where nothing else does.
     return " " if fits[best][0] < 2 and 2 * _fit(_first_rows(text, " "))[0] >= len(lines) else best

@@ -23,6 +23,7 @@ from eventscope.text import printable
 FORMATS = "CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx"
 
 _OTHER_PACKING = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")  # bz2, xz, zstd, 7z
+_BARE_RETURN = re.compile(r"[^\r\n]*+\r(?!\n)")  # as old Macs end a line
 _BLOCK = 1 << 20
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -38,7 +39,7 @@ def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
         raise InputError(f"{file} is compressed, but not with gzip. Unpack it first.")
     text, notes = decoded(data, file, encoding)
     del data
-    if "\n" not in text:
+    if _BARE_RETURN.match(text) and "\r\n" not in text:
         text = text.replace("\r", "\n")
     part = read_json(text, file) if is_json(text) else read_delimited(text, file)
     return replace(part, notes=[*notes, *part.notes])

@@ -11,7 +11,7 @@ from eventscope.events.cells import as_text, is_missing, is_text
 from eventscope.events.dates import TIME_OF_DAY, WHOLE_MONTH, looks_like_date
 from eventscope.events.names import Name
 from eventscope.events.options import listed
-from eventscope.events.pieces import MONTH_NAME, SPREADSHEET_DAY
+from eventscope.events.pieces import MONTH_NAME, SPREADSHEET_DAY, is_day_fraction, is_serial_day
 from eventscope.events.table import Table
 from eventscope.events.times import epoch_unit
 from eventscope.text import quoted
@@ -142,8 +142,10 @@ def _from_hour(table: Table, free: Collection[str], first: str) -> list[str]:
 
 
 def _is_digit_date(name: Name, sample: pl.Series) -> bool:
-    """Whether a column holds days such as 20240301 or 240301."""
-    return name.has(names.DAYS) and _most(as_text(sample).str.contains(r"^(\d\d)?\d{6}$"))
+    """Whether a column holds days such as 20240301 or 240301, or a spreadsheet's 45352."""
+    if not name.has(names.DAYS):
+        return False
+    return _most(as_text(sample).str.contains(r"^(\d\d)?\d{6}$")) or is_serial_day(as_text(sample))
 
 
 def _may_be_time_of_day(table: Table, column: str) -> bool:
@@ -151,6 +153,9 @@ def _may_be_time_of_day(table: Table, column: str) -> bool:
     sample, name = _sample(table, column), Name.of(column)
     if _is_time_of_day(sample):
         return True
+    if name.is_only(names.TIMES) and is_day_fraction(as_text(sample)):
+        days = (other for other in table.names if Name.of(other).has(names.DAYS))
+        return any(is_serial_day(as_text(_sample(table, day))) for day in days)
     if name.words == ("hour",):
         return len(sample) > 0 and as_text(sample).str.contains(r"^([01]?\d|2[0-4])$").all()
     if name.last not in names.TIMES - names.DAYS or not (

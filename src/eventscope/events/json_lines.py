@@ -85,7 +85,7 @@ def _document(text: str, file: str) -> tuple[list[Any] | None, list[str]]:
             objects.append(value)
             end = _after_spaces(text, end)
         return objects, []
-    if rows := _from_columns(first):
+    if rows := _from_pandas(first):
         return rows, []
     arrays = dict(_arrays(first, ""))
     if not arrays:
@@ -110,12 +110,19 @@ def _arrays(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, list[Any
             yield prefix + key, value
 
 
-def _from_columns(document: dict[str, Any]) -> list[dict[str, Any]]:
-    """The rows of {"time": {"0": ..., "1": ...}, ...}, which is what pandas writes by default."""
-    first = next(iter(document.values()))
-    if all(type(cells) is dict and cells.keys() == first.keys() for cells in document.values()):
-        rows = first if all(map(str.isdecimal, first)) else ()
-        return [{name: cells[row] for name, cells in document.items()} for row in rows]
+def _from_pandas(document: dict[str, Any]) -> list[Any]:
+    """The rows of a table as pandas writes one: by column (its default), by index, or split."""
+    values = list(document.values())
+    if all(type(cells) is dict for cells in values):
+        if all(map(str.isdecimal, document)):
+            return values
+        rows = values[0].keys()
+        if all(map(str.isdecimal, rows)) and all(cells.keys() == rows for cells in values):
+            return [{name: cells[row] for name, cells in document.items()} for row in rows]
+    names, data = document.get("columns", ()), document.get("data", ())
+    are_lists = type(names) is list and type(data) is list
+    if are_lists and all(type(row) is list and len(row) == len(names) for row in data):
+        return [dict(zip(map(str, names), row, strict=True)) for row in data]
     return []
 
 

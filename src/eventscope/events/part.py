@@ -54,11 +54,12 @@ def sheet_part(
     notes: Sequence[str] = (),
     decimal_comma: bool = False,
 ) -> Part:
-    """Rows of text, without blank ones, repeats of the header, and a closing total."""
+    """Rows of text, without blank or ruled ones, repeats of the header, and a closing total."""
     first = cells.to_series(0)
-    suspects = (first.fill_null("").is_in(["", first.name]) | first.str.starts_with(" ")).arg_true()
+    odd_start = first.str.starts_with(" ") | first.str.starts_with("--")
+    suspects = (first.fill_null("").is_in(["", first.name]) | odd_start).arg_true()
     texts = [column.gather(suspects).fill_null("").str.strip_chars() for column in cells]
-    blank = suspects.filter(reduce(and_, (text == "" for text in texts)))
+    blank = suspects.filter(reduce(and_, (text.str.strip_chars("-") == "" for text in texts)))
     repeats = suspects.filter(reduce(and_, (text == text.name for text in texts)))
     if len(repeats):
         notes = [*notes, f"Skipped {counted(len(repeats), 'repeat')} of the header in {file}."]

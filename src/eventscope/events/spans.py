@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from eventscope.events.cells import as_text
 from eventscope.events.clock import Clock
+from eventscope.events.dates import may_be_serial
 from eventscope.events.options import EXCEL, NONE, ReadOptions
 from eventscope.events.sources import open_table
 from eventscope.events.table import Table
-from eventscope.events.times import may_be_serial, read_times
+from eventscope.events.times import read_times
 
 
 @dataclass(frozen=True)

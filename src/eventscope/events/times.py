@@ -13,9 +13,11 @@ from eventscope.events.cells import as_text, is_missing, is_text
 from eventscope.events.clock import DAY, EPOCH_UNITS, FOREVER, Clock
 from eventscope.events.dates import (
     ASSUMED_YEAR,
+    SERIAL_1970,
     AmbiguousOrder,
     Dates,
     VagueZone,
+    may_be_serial,
     parse_dates,
     typed_dates,
 )
@@ -28,9 +30,8 @@ from eventscope.text import counted, quoted
 
 FEW = 0.001  # the share of rows that may be strays, or have a time that cannot be read
 
+_GLANCE = 200  # rows
 _YEAR_1990, _YEAR_2001, _YEAR_2038 = 631_152_000, 978_307_200, 2_145_916_800
-_SPREADSHEET_DAYS = (36_892, 50_406)  # from 2001 to 2037
-_SPREADSHEET_1970 = 25_569
 _MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
 _NO_DATE = r"^(0000-00-00|0001-01-01|9999-12-31)"  # as databases write it
 
@@ -73,6 +74,8 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
             "names a zone that is in use in several countries. Say which with --tz, such as "
             "America/Chicago, Asia/Shanghai or Asia/Kolkata, or write offsets such as +05:30.",
         ) from None
+    if times.clock.epoch:
+        _check_not_rounded(table, cells)
     if times.values.has_nulls():
         times.notes.extend(_account_for_gaps(table, cells, times))
     return replace(times, columns=columns)
@@ -114,7 +117,7 @@ def _doubts(numbers: pl.Series) -> list[str]:
 def _numbers(table: Table, cells: pl.Series) -> pl.Series | None:
     """The column as numbers, if that is what most of it holds."""
     # A glance spares a column of dates the attempt; it rules out only clear cases.
-    glance = cells.gather_every(max(1, len(cells) // 200))
+    glance = cells.gather_every(max(1, len(cells) // _GLANCE))
     glance = glance.filter(~is_missing(glance))
     if cells.dtype == pl.Boolean or (len(glance) and not table.as_numbers(glance).count()):
         return None
@@ -129,10 +132,6 @@ def _are_compact_dates(numbers: pl.Series, options: ReadOptions) -> bool:
     if not any(numbers.is_between(19_700_101 * n, 21_000_101 * n).all() for n in (1, 10**6)):
         return False
     return parse_dates(as_text(numbers)).local.count() == numbers.count()
-
-
-def may_be_serial(numbers: pl.Series) -> bool:
-    return numbers.is_between(*_SPREADSHEET_DAYS).all()
 
 
 def _are_serial(numbers: pl.Series) -> bool:
@@ -150,7 +149,7 @@ def _are_serial(numbers: pl.Series) -> bool:
 
 def from_serial(days: pl.Series, options: ReadOptions) -> Times:
     # A spreadsheet keeps time to the millisecond; finer digits are its rounding.
-    millis = ((days.cast(pl.Float64) - _SPREADSHEET_1970) * (DAY * 1000)).round()
+    millis = ((days.cast(pl.Float64) - SERIAL_1970) * (DAY * 1000)).round()
     micros = millis.clip(-FOREVER // 1000, FOREVER // 1000).cast(pl.Int64) * 1000
     micros = micros.set(~micros.is_between(*_MICROS_OF_YEARS_2_TO_9999).fill_null(True), None)
     times = from_dates(Dates(micros, micros.clear(len(micros))), options)
@@ -172,6 +171,17 @@ def _guess_epoch(numbers: pl.Series) -> str | None:
     strays = int(FEW * (len(values) - 1))
     low, high = np.partition(values, [strays, -1 - strays])[[strays, -1 - strays]]
     return epoch_unit(low, high)
+
+
+def _check_not_rounded(table: Table, cells: pl.Series) -> None:
+    """A spreadsheet saves 1711375509000 as it shows it, 1.71138E+12, which is hours out."""
+    rounded = r"^\d[.,]\d{4,5}E\+\d\d$"
+    if is_text(cells) and as_text(cells.head(_GLANCE)).str.contains(rounded).any():
+        raise table.fault(
+            cells,
+            as_text(cells).str.contains(rounded).arg_true()[0],
+            "is a Unix time that a spreadsheet has rounded. Export it again with all its digits.",
+        )
 
 
 def from_epoch(cells: pl.Series, numbers: pl.Series, unit: str, zone: str) -> Times:

@@ -12,8 +12,10 @@ import polars as pl
 
 from eventscope.errors import InputError, LimitError
 from eventscope.events.cells import fits_point_groups, has_decimal_commas
+from eventscope.events.dates import looks_like_date
 from eventscope.events.header import FIRST_ROWS, header_index, title_notes, unique_names
 from eventscope.events.limits import MAX_SHEET_CELLS, check_unpacked
+from eventscope.events.names import TIMES, Name
 from eventscope.events.part import Part, numbered_row, sheet_part
 from eventscope.events.table import Table, folded
 from eventscope.text import counted, quoted
@@ -25,7 +27,7 @@ _LAST_CELL = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,10})"'
 
 
 def read_workbook(data: bytes, file: str) -> Part:
-    """The longest sheet, and those that continue it. Others tend to hold notes or summaries."""
+    """The longest sheet that tells a time, and those that continue it."""
     import fastexcel
 
     try:
@@ -33,8 +35,8 @@ def read_workbook(data: bytes, file: str) -> Part:
             _check_size(data, file)
         book = fastexcel.read_excel(data)
         sheets = {name: _cells(book, name, "string") for name in book.sheet_names}
-        longest, *others = sorted(sheets, key=lambda name: -sheets[name].height)
-        parts = [_sheet(book, longest, sheets[longest], file)]
+        main, *others = sorted(sheets, key=lambda name: _rank(sheets[name]), reverse=True)
+        parts = [_sheet(book, main, sheets[main], file)]
         notes = []
         for name in (name for name in others if sheets[name].height):
             if not _has_header(sheets[name], parts[0].columns):
@@ -46,7 +48,7 @@ def read_workbook(data: bytes, file: str) -> Part:
                 continue
             notes.append(
                 f"Skipped the sheet {quoted(name)} of {file} "
-                f"({counted(sheets[name].height, 'row')}): {why} of {quoted(longest)}."
+                f"({counted(sheets[name].height, 'row')}): {why} of {quoted(main)}."
             )
     except (fastexcel.FastExcelError, ValueError, zipfile.BadZipFile, zlib.error, RuntimeError):
         raise InputError(
@@ -57,7 +59,7 @@ def read_workbook(data: bytes, file: str) -> Part:
         return parts[0]
     if len(parts) > 1:
         notes.append(f"Read {len(parts)} sheets of {file} as one table.")
-    table = Table([replace(parts[0], name=f"sheet {quoted(longest)}"), *parts[1:]], file, notes)
+    table = Table([replace(parts[0], name=f"sheet {quoted(main)}"), *parts[1:]], file, notes)
     commas = any(part.decimal_comma for part in parts)
     return Part(file, table.names, table.height, table.column, table.place, table.notes, commas)
 
@@ -81,6 +83,14 @@ def _check_size(data: bytes, file: str) -> None:
 
 def _cells(book: "ExcelReader", sheet: str, dtype: Literal["string", "boolean"]) -> pl.DataFrame:
     return pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
+
+
+def _rank(cells: pl.DataFrame) -> tuple[bool, int]:
+    """A list of codes may be longer than the events, but has no dates and names no time."""
+    texts = pl.Series(
+        [cell for row in cells.head(FIRST_ROWS).rows() for cell in row if cell], dtype=pl.String
+    )
+    return looks_like_date(texts).any() or any(Name.of(t).has(TIMES) for t in texts), cells.height
 
 
 def _has_header(cells: pl.DataFrame, columns: list[str]) -> bool:

@@ -124,6 +124,7 @@ class _File(Part):
 def load_model(path: str | os.PathLike[str]) -> Model:
     try:
         document = json.loads(Path(path).read_bytes(), object_pairs_hook=_without_repeats)
+        json.dumps(document, ensure_ascii=False).encode()  # Half a \u pair could not be written.
     except KeyError as repeat:
         raise InputError(
             f"{path}: the key {quoted(repeat.args[0])} is given twice in one object. Keep one."
