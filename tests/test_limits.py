@@ -76,6 +76,7 @@ CASES = {
         f"{LEARN} --tests calendar",
         "300 years",
     ),
+    "component labels": (events, f"{LEARN} --component-labels --component-count 33", "2 to 32"),
     "depth": (lambda: model(5001), "rules in", "5,000 tests deep"),
     "query": (model, f"{ASK} '{'A' * 10_001}'", "10,000 characters"),
     "intervals": (model, f"{ASK} '{' or '.join(['A in 0..1'] * 33)}'", "32 intervals"),
