@@ -186,6 +186,7 @@ def test_a_title_with_commas(file):
     [
         *(("cp1252", word) for word in ("Störung", "Arrêt", "Año", "Città", "20°C", "£5", "€ 10")),
         *(("cp1252", word) for word in ("it\u2019s", "Lunedì", "São Paulo", "Blåbær")),
+        *(("cp1252", word) for word in ("5 µs", "µs", "Äö")),
         ("cp1250", "Awaria zasilania łącza"),
         ("cp1251", "Ошибка"),
         ("cp932", "温度異常"),

@@ -1,6 +1,7 @@
 """Bytes to text."""
 
 import json
+import re
 
 import polars as pl
 
@@ -12,6 +13,7 @@ _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "
 _CODE_PAGES += ("cp850", "mac_roman")
 _TELLING_CELL = r'[^\r\n\t,;"]*[^\x00-\x7f][^\r\n\t,;"]*'
 _EVIDENCE = 100_000  # bytes of such cells
+_NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{3}")  # unused, or a run of accents
 
 
 def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str]]:
@@ -60,8 +62,9 @@ def _code_page(data: bytes) -> tuple[str, list[str]] | None:
         b"\n".join(cells), ignore_threshold=True, include_encodings=_CODE_PAGES, compat_names=False
     )
     odds = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
-    if "cp1252" in odds:  # By far the commonest, so it wins where a word or two cannot decide.
-        odds["cp1252"] = 1.5 * odds["cp1252"] + 0.03
+    # By far the commonest, so it wins where a word or two cannot decide.
+    if "cp1252" in odds or not any(map(_NOT_WESTERN.search, cells)):
+        odds["cp1252"] = 1.5 * odds.get("cp1252", 0) + 0.03
     if not odds:
         return None
     best = max(odds, key=odds.__getitem__)
