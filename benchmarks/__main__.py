@@ -18,6 +18,7 @@ from benchmarks import (
     speed,
     start_up,
     steadiness,
+    watching,
 )
 from benchmarks.bench import SHARED, Bench
 from benchmarks.timing import yardstick
@@ -38,6 +39,10 @@ SUITES = {
     "rare": forecasting.run_rare,
     "likelihood": accuracy.run,
     "taxi": accuracy.run_taxi,
+    "watch": watching.speed,
+    "watch-latency": watching.latency,
+    "watch-memory": watching.memory,
+    "watch-kills": watching.kills,
 }
 
 

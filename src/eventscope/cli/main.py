@@ -19,6 +19,7 @@ from eventscope.cli.scan import scan
 from eventscope.cli.score import score
 from eventscope.cli.simulate import simulate
 from eventscope.cli.terminal import remark, say
+from eventscope.cli.watch import watch
 from eventscope.errors import EventscopeError
 
 app = typer.Typer(
@@ -27,7 +28,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (report, demo, scan, learn, rules, graph, score, forecast, simulate, backtest):
+_COMMANDS = (report, demo, scan, watch, learn, rules, graph, score, forecast, simulate, backtest)
+for command in _COMMANDS:
     app.command()(with_groups(command))
 
 

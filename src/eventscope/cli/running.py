@@ -23,15 +23,21 @@ _NAMED = 10  # unknown labels
 
 @contextmanager
 def running(common: Common) -> Iterator[Progress]:
+    """As `prepared`, with a progress bar."""
+    with progress_bar() as progress, prepared(common):
+        yield progress
+
+
+@contextmanager
+def prepared(common: Common) -> Iterator[None]:
     """Enter this before importing the library: thread pools are sized as their modules load."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if common.threads:
         os.environ["POLARS_MAX_THREADS"] = str(common.threads)
-    with progress_bar() as progress:
-        from eventscope.compiled import on_first_compile
+    from eventscope.compiled import on_first_compile
 
-        with on_first_compile(lambda: remark("Compiling for this machine. Later runs skip this.")):
-            yield progress
+    with on_first_compile(lambda: remark("Compiling for this machine. Later runs skip this.")):
+        yield
 
 
 def read_events(files: list[str], options: Input, *needs: str) -> "Events":

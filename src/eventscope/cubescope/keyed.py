@@ -31,9 +31,16 @@ class KeyedMonitors:
         self.monitors: dict[str, Monitor] = {}
 
     def update(
-        self, stream: Stream, progress: Progress = silent, *, last: bool = False
+        self,
+        stream: Stream,
+        progress: Progress = silent,
+        *,
+        last: bool = False,
+        whole: Stream | None = None,
     ) -> KeyedRows:
-        if not len(stream.ticks):
+        """As `Monitor.update`, for each key."""
+        whole = whole or stream
+        if not len(whole.ticks):
             return self.flush() if last else {}
         parts = {key: part for key, _, part in self.split(stream)}
         keys = sorted(parts.keys() | self.monitors.keys())
@@ -44,13 +51,13 @@ class KeyedMonitors:
             )
         # Checked for all keys at once, so that a refusal leaves every monitor as it was.
         self.grid.check_order(stream, self.open_window)
-        final = self._window_of(stream, -1)
+        final = self._window_of(whole, -1)
         self.grid.check_count((final + 1 - self.open_window) * len(keys))
         nothing, rows = part_of(stream, np.zeros(0, np.intp)), {}
         for done, key in enumerate(keys, 1):
             if key not in self.monitors:
                 self.monitors[key] = Monitor(self.settings, parts[key], self.grid)
-            rows[key] = self.monitors[key].update(parts.get(key, nothing), last=last, whole=stream)
+            rows[key] = self.monitors[key].update(parts.get(key, nothing), last=last, whole=whole)
             progress("Scanning", done, len(keys))
         self.open_window = final + last
         return rows

@@ -150,6 +150,10 @@ class Monitor:
             rows.append(self._row(cut, seen, verdict, opinion, new_normal=False))
         return rows
 
+    @property
+    def has_open_rows(self) -> bool:
+        return bool(self._pieces)
+
     def record(self) -> Record:
         return {
             "first_window": self.first_window,

@@ -115,10 +115,16 @@ class Store:
     def read(self) -> Iterator[Saved]:
         """Whatever is found unsound within the block is reported as damage."""
         document, data = self._read_both()
-        try:
+        with self.checking():
             with np.load(io.BytesIO(data), allow_pickle=False) as archive:
                 arrays = {name: archive[name] for name in archive.files}
+            del data
             yield Saved(_with_arrays(document["state"], arrays))
+
+    @contextmanager
+    def checking(self) -> Iterator[None]:
+        try:
+            yield
         except (Unsound, EventscopeError) as error:
             raise self._damaged(str(error)) from None
         except (ValueError, LookupError, TypeError, ArithmeticError, OSError, BadZipFile) as error:

@@ -1,0 +1,1 @@
+"""`watch`: sources, event time, checkpoints, and what a running monitor shows of itself."""

@@ -1,0 +1,67 @@
+"""A lane's clock: the latest time that its rows have shown, and that further rows bear out.
+
+What it decides depends on the order of the rows alone, so a run that reads them in other blocks,
+or again after a crash, decides the same.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import kernel
+
+CONFIRMING = 10  # rows in a run
+
+
+class Reach(NamedTuple):
+    """In ticks. The first three are leaps from the clock, and the others are times."""
+
+    near: int  # needs no confirming
+    far: int  # is wild unless confirmed
+    most: int  # is never confirmed
+    ceiling: int  # past which a far leap is never confirmed
+    trusted: int  # up to which a leap that is not far counts as confirmed if no row follows
+
+
+class Passage(NamedTuple):
+    """For each row that could be decided. The rest must wait for further rows."""
+
+    clocks: NDArray[np.int64]  # as the row came
+    wild: NDArray[np.bool_]
+    clock: int  # after them all
+
+
+def pass_rows(ticks: NDArray[np.int64], clock: int, reach: Reach, final: bool) -> Passage:
+    """If `final`, no row waits."""
+    clocks, wild = np.empty(len(ticks), np.int64), np.zeros(len(ticks), np.bool_)
+    decided, clock = _pass(np.array(ticks), clock, reach, final, clocks, wild)
+    return Passage(clocks[:decided], wild[:decided], clock)
+
+
+@kernel
+def _pass(
+    ticks: NDArray[np.int64],
+    clock: int,
+    reach: Reach,
+    final: bool,
+    clocks: NDArray[np.int64],
+    wild: NDArray[np.bool_],
+) -> tuple[int, int]:
+    for row in range(len(ticks)):
+        tick, clocks[row] = ticks[row], clock
+        leap = tick - clock
+        if leap > reach.near:
+            is_far = leap > reach.far
+            confirmed = leap <= reach.most and not (is_far and tick > reach.ceiling)
+            for later in range(row + 1, min(row + CONFIRMING, len(ticks))):
+                confirmed &= tick - ticks[later] <= reach.near
+            if confirmed and row + CONFIRMING > len(ticks) and (is_far or tick > reach.trusted):
+                if not final:
+                    return row, clock
+                confirmed = False
+            if not confirmed:
+                wild[row] = is_far
+                continue
+        clock = max(clock, tick)
+    return len(ticks), clock

@@ -1,0 +1,205 @@
+"""Early warning: a line when a sequence's forecast crosses a threshold.
+
+Forecasts are made at fixed steps of event time, so that every run makes the same ones.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.cubescope.saved import Record, Saved
+from eventscope.errors import LimitError, SettingsError
+from eventscope.events import Events, ReadOptions, read
+from eventscope.events.clock import Clock
+from eventscope.events.frozen import TICK, WEIGHT, Rows
+from eventscope.events.options import NONE, nearest
+from eventscope.events.table import folded
+from eventscope.live.plan import EarlyWarning
+from eventscope.live.source import Notify
+from eventscope.live.windows import Closed, Windows
+from eventscope.text import quoted
+
+if TYPE_CHECKING:
+    from eventscope.api.pcim import PCIM
+
+_ROLES = ("label", "by", "ties", "covariates")
+_STEPS_IN_HORIZON, _MOST_STEPS = 4, 1000  # the second in a window
+_SAMPLES, _FEW_SEQUENCES = 2000, 100
+
+
+def load_model(asked: EarlyWarning, seed: int, threads: int | None) -> "PCIM":
+    """It is checked before any event is read."""
+    from eventscope.api.pcim import load  # A plain `watch` need not load these kernels.
+
+    loaded = load(asked.model, seed=seed, threads=threads)
+    if loaded.model.regimes is not None:
+        raise SettingsError(
+            f"--model: {asked.model} asks about the regime, which takes all of a stream's "
+            "history to tell. Learn one without the regime test."
+        )
+    return loaded
+
+
+def guessed_roles(model: "PCIM", given: ReadOptions, first: Events | None) -> dict[str, str]:
+    """Those given, else the model's, else those that the `first` events suggest."""
+    roles = {"ties": "count"} | {n: model.model.roles[n] for n in _ROLES if n in model.model.roles}
+    for name in _ROLES:
+        if (value := getattr(given, name)) is not None:
+            roles[name] = value if isinstance(value, str) else ",".join(value) or NONE
+    if first is not None and not {"label", "by"} <= roles.keys():
+        options = first.replace(needs=("sequences",), **roles).options
+        roles |= {"label": str(options.label), "by": str(options.by)}
+    return roles
+
+
+class Warner:
+    def __init__(
+        self,
+        asked: EarlyWarning,
+        model: "PCIM",
+        roles: dict[str, str],
+        names: Sequence[str],
+        windows: Windows,
+        clock: Clock,
+        notify: Notify,
+    ) -> None:
+        """`names` are the source's columns."""
+        from eventscope.forecast.query import episodes, parse_query
+        from eventscope.live.history import History
+
+        scale = model.model.scale
+        if scale.kind != clock.kind:
+            raise SettingsError(
+                f"--model: its times are {scale.kind}s, but those of the events are {clock.kind}s. "
+                "Check --time and --epoch."
+            )
+        scale = replace(scale, time_unit=scale.time_unit or clock.time_unit)
+        own = replace(model.model, roles={}, scale=scale)
+        self._model = model.of(own, seed=model.seed, threads=model.threads)
+        self._asked, self._windows, self._clock, self._notify = asked, windows, clock, notify
+        self._roles = {"label": "label", "by": "sequence" if "sequence" in names else NONE} | roles
+        labels, by, covariates = (
+            [_column(part, names, role) for part in _listed(self._roles.get(role), names)]
+            for role in ("label", "by", "covariates")
+        )
+        tallies = own.components.tallies if own.components else []
+        attributes = [_column(tally.attribute, names, "model") for tally in tallies]
+        self.columns = list(dict.fromkeys([*labels, *by, *covariates, *attributes]))
+        self._history = History(self.columns, next(iter(by), None), labels)
+        horizon = max(episode.until for episode in episodes(parse_query(asked.query, own)))
+        settings = windows.monitors.settings
+        step = max(min(settings.tick, horizon / _STEPS_IN_HORIZON), settings.window / _MOST_STEPS)
+        self._step = max(clock.ticks(step), 1)
+        self._done: int | None = None  # the tick up to which forecasts have been made
+        self._above: set[str] = set()
+
+    def add(self, cells: pl.DataFrame, rows: Rows, known: NDArray[np.int64]) -> None:
+        self._history.add(cells, rows[TICK], known, rows.get_column(WEIGHT, default=None))
+
+    def advance(self, mark: int) -> list[Closed]:
+        """The warnings of every step that ends by `mark`."""
+        windows, lines = self._windows, []
+        while len(self._history.rows):
+            since = windows.start(windows.open) if self._done is None else self._done
+            number = windows.number(since)
+            start, end = windows.start(number), windows.start(number + 1)
+            known = self._history.rows["known"]
+            coming = since if self._above else known.filter(known >= since).min()
+            steps = ((end if coming is None else int(coming)) - start) // self._step + 1  # type: ignore[arg-type]
+            at = min(start + steps * self._step, end)
+            if at > mark:
+                break
+            lines += [Closed(at, line) for line in self._look(since, at, everyone=at == end)]
+            self._done = at
+            lag = self._clock.ticks(self._model.model.longest_lag)
+            if at == end and self._history.prune(at, lag, self._model.model):
+                self._notify("The early warning's history is full, and forgets its oldest events.")
+        return lines
+
+    def record(self) -> Record:
+        return {
+            "roles": self._roles,
+            "columns": self.columns,
+            "query": self._asked.query,
+            "threshold": self._asked.above,
+            "done": self._done,
+            "above": sorted(self._above),
+            "history": self._history.record(),
+        }
+
+    def restore(self, saved: Saved) -> None:
+        """The model and the query may have changed. The history serves any that reads alike."""
+        if saved.texts("columns") != self.columns:
+            self._notify("The model reads other columns, so its histories begin anew.")
+            return
+        self._history.restore(saved.part("history"))
+        self._done = saved.maybe_signed("done")
+        if (saved.text("query"), saved.number("threshold")) == (
+            self._asked.query,
+            self._asked.above,
+        ):
+            self._above = set(saved.texts("above"))
+
+    def _look(self, since: int, at: int, everyone: bool) -> list[dict[str, Any]]:
+        """Within a window, only sequences with new events, or that are above, are looked at."""
+        history, query, above = self._history, self._asked.query, self._asked.above
+        rows = history.rows.filter(pl.col("known") < at)
+        if history.by is not None and not everyone and not self._model.model.links:
+            stirred = pl.col(history.by).filter(pl.col("known") >= since).implode()
+            rows = rows.filter(
+                pl.col(history.by).is_in(stirred) | pl.col(history.by).is_in(self._above)
+            )
+        if not len(rows):
+            self._above.clear()
+            return []
+        events = self._events(rows, at)
+        few = history.by is None or rows[history.by].n_unique() <= _FEW_SEQUENCES
+        try:
+            found = self._model.forecast(events, query, samples=_SAMPLES if few else None)
+        except LimitError as error:
+            self._notify(f"A forecast was left out: {error}")
+            return []
+        chance, was_above = pl.col("probability"), pl.col("sequence").is_in(self._above)
+        # A forecast that only wavers within its error has not come down.
+        stays = was_above & (chance + 2 * pl.col("std_error") > above)
+        crossed = found.filter((chance > above) & ~was_above).sort("sequence")
+        self._above = set(found.filter((chance > above) | stays)["sequence"])
+        common = {"warning": True, "at": self._clock.moment(at), "query": query, "above": above}
+        shown = crossed.select("sequence", "probability", "std_error")
+        return [common | row for row in shown.to_dicts()]
+
+    def _events(self, rows: pl.DataFrame, at: int) -> Events:
+        clock, time, count = self._clock, "_time", "_count"
+        while {time, count} & set(self.columns):
+            time, count = f"_{time}", f"_{count}"
+        options: dict[str, Any] = {"time": time, "end": clock.moment(at), "observed": "shared"}
+        if clock.kind == "date":
+            times = rows[TICK].cast(
+                pl.Datetime("us" if clock.ticks_per_unit == 10**6 else "ns", "UTC")
+            )
+            options["tz"] = self._model.model.scale.zone
+        else:
+            times = rows[TICK] / float(clock.ticks_per_unit)
+            options |= {"epoch": NONE, "time_unit": self._model.model.scale.time_unit}
+        frame = {name: rows[str(number)] for number, name in enumerate(self.columns)}
+        frame |= {time: times, count: rows[WEIGHT]}
+        return read(
+            pl.DataFrame(frame), needs=("sequences",), count=count, **options, **self._roles
+        )
+
+
+def _listed(role: str | None, names: Sequence[str]) -> list[str]:
+    return [] if role in (None, NONE) else [role] if role in names else str(role).split(",")
+
+
+def _column(name: str, names: Sequence[str], role: str) -> str:
+    for known in (name, *names):
+        if known in names and folded(known) == folded(name):
+            return known
+    raise SettingsError(
+        f"--{role}: the events have no column {quoted(name)}. {nearest(name, names)}"
+    )

@@ -1,0 +1,100 @@
+"""Early warnings: when they come, that restarts change none, and that the history stays small."""
+
+import json
+import math
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import eventscope as es
+from benchmarks.feeds import alarms
+from eventscope.cubescope.store import Store
+from eventscope.live import first, history, tail
+
+WATCH = "--state state --out out.jsonl --attrs label --window 20 --tick 1 --model model.json"
+ASKED = "--query 'B in 0..4' --above 0.5"
+
+
+def write_model(far=5, at_least=1):
+    test = {"kind": "count", "label": "A", "near": 0, "far": far, "at_least": at_least}
+    trees = {"A": {"rate": 0}, "B": {"test": test, "yes": {"rate": 0.5}, "no": {"rate": 0}}}
+    model = {"format": "eventscope.pcim/1", "clock": "number", "trees": trees}
+    Path("model.json").write_text(json.dumps(model))
+
+
+def events(causes, end=100):
+    rows = sorted([*((time, "noise", f"s{time % 3}") for time in range(end)), *causes])
+    return "time,label,sequence\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def warnings(lines):
+    return [line for line in lines("out.jsonl") if "warning" in line]
+
+
+def test_each_crossing_warns_once_and_before_its_window_closes(cli, lines):
+    write_model()
+    causes = [(3, "A", "x"), (4, "A", "x"), (15, "A", "x"), (15, "A", "y"), (82, "A", "y")]
+    Path("events.csv").write_text(events(causes, 90))
+    said = cli("watch events.csv", WATCH, ASKED).out
+    found = [(line["at"], line["sequence"]) for line in warnings(lines)]
+    assert found == [(4, "x"), (16, "x"), (16, "y"), (83, "y")]
+    assert warnings(lines)[0]["probability"] == pytest.approx(1 - math.exp(-2))
+    assert "4  Warning: `x` has a 86% chance of `B in 0..4`" in said
+    assert lines("out.jsonl")[-2]["end"] == 80
+
+
+def test_restarts_and_blocks_change_no_line(cli, lines, monkeypatch):
+    write_model(far=None, at_least=3)
+    text = events([(time, "A", "xy"[time % 2]) for time in (1, 2, 25, 44, 61, 90)])
+    Path("events.csv").write_text(text)
+    cli("watch events.csv --flush", WATCH, ASKED)
+    unbroken = lines("out.jsonl")
+    assert [(line["at"], line["sequence"]) for line in warnings(lines)] == [(62, "y"), (91, "x")]
+    Path("out.jsonl").unlink()
+    monkeypatch.setattr(tail, "BLOCK", 100)
+    monkeypatch.setattr(first, "SAMPLE", 200)
+    for size in (300, 555, 900, len(text)):
+        Path("events.csv").write_text(text[:size])
+        cli("watch events.csv", WATCH, ASKED, "--state other", "--flush" * (size == len(text)))
+    assert lines("out.jsonl") == unbroken
+
+
+def test_the_history_is_bounded(cli, monkeypatch):
+    monkeypatch.setattr(history, "MOST_SEQUENCES", 30)
+    write_model()
+    Path("events.csv").write_text(events([(n, "B", f"new{n}") for n in range(0, 201, 2)], 201))
+    assert "history is full" in cli("watch events.csv", WATCH, ASKED, "--tick 20").err
+    with Store("state").read() as saved:
+        assert len(saved.part("watch").part("warning").part("history").array("ticks", int)) < 45
+
+
+def test_a_learned_model_warns_as_its_forecasts_say(cli, lines):
+    frame = alarms(600, 0.05).with_columns(
+        host=pl.col("host").str.tail(1), alarm=(pl.col("bytes") > 2000).cast(pl.String)
+    )
+    frame.write_csv("events.csv")
+    model = es.PCIM().fit(es.read(frame, label="alarm", by="host"))
+    model.save("model.json")
+    options = "--state state --out out.jsonl --window 1h --tick 30m --model model.json"
+    assert cli("watch events.csv --query 'true in 0..2h' --above 0.3", options).status == 0
+    line = warnings(lines)[0]
+    past = frame.filter(pl.col("time") < line["at"][:19])
+    chances = dict(
+        model.forecast(past, "true in 0..2h", at=line["at"])
+        .select("sequence", "probability")
+        .rows()
+    )
+    assert line["probability"] == pytest.approx(chances[line["sequence"]], abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [("--query 'C in 0..4' --above 0.5", "`C`"), ("--query 'B in 0..4' --above 50", "probability")],
+)
+def test_a_slip_is_refused(cli, options, words):
+    write_model()
+    Path("events.csv").write_text(events([]))
+    refusal = cli("watch events.csv", WATCH, options)
+    assert (refusal.status, words in refusal.err) == (2, True)
+    assert not Path("state/state.json").exists()
