@@ -8,6 +8,7 @@ import pytest
 
 from eventscope.errors import InputError, SettingsError
 from eventscope.events import read
+from eventscope.events.dates import AmbiguousOrder, parse_dates
 
 MOMENT = datetime(2024, 3, 25, 14, 5, 9, tzinfo=UTC)
 
@@ -278,3 +279,21 @@ def test_dates_that_stand_for_no_time(unknown, known):
 def test_an_origin_may_be_a_real_date():
     assert len(timed(["1970-01-01", "1972-05-01"])) == 2
     assert len(timed(["1970-01-01", "2024-05-01"], start="1970-01-01")) == 2
+
+
+@pytest.mark.parametrize(
+    "spelling", ["%d.%m.%Y %H:%M:%S%.3f", "%-m/%-d/%Y %-I:%M %p", "%d/%m/%Y", "%m-%d-%Y %H:%M:%S"]
+)
+@pytest.mark.parametrize("odd_one", [None, "2024-02-03 04:05", "no date"])
+def test_a_long_column_reads_as_its_pieces_do(spelling, odd_one):
+    minutes = pl.int_range(12_000, eager=True) * 7_919 % 500_000
+    text = (minutes * 60_007 + 1_700_000_000_000).cast(pl.Datetime("ms")).dt.strftime(spelling)
+    text = text.scatter(5, odd_one)
+    whole, pieces = parse_dates(text), [parse_dates(text[at : at + 6000]) for at in (0, 6000)]
+    assert whole.local.to_list() == pl.concat([piece.local for piece in pieces]).to_list()
+    assert whole.pattern == pieces[0].pattern
+
+
+def test_one_contrary_row_in_a_long_column_is_refused():
+    with pytest.raises(AmbiguousOrder):
+        parse_dates(pl.Series(["25/03/2024 10:00"] * 12_000).scatter(5, "03/25/2024 10:00"))
