@@ -2,13 +2,15 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import eventscope as es
-from benchmarks import hawkes
+from benchmarks import hawkes, rate_table
 from benchmarks.bench import SHARED, Bench, print_table
+from benchmarks.processes import PROCESSES
 from eventscope.events.views import Sequences
 from eventscope.pcim.learning import learn
 from eventscope.pcim.likelihood import score
@@ -39,9 +41,26 @@ def run(_: Bench) -> None:
     print_table(map(_row, DATA))
 
 
+def run_made_up(_: Bench) -> None:
+    def row(name: str) -> dict[str, str]:
+        make, observed = PROCESSES[name]
+        train, test = _divided(es.read(make(np.random.default_rng(0)), observed=observed))
+        figures = {
+            "Table": rate_table.per_event(train, test),
+            **{f"`{kind}`": _ours(train, test, Settings(kind)) for kind in ("tree", "boosted")},
+        }
+        return _shown(name, figures)
+
+    print_table(map(row, PROCESSES))
+
+
 def split(name: str) -> tuple[Sequences, Sequences]:
     file, roles, _ = DATA[name]
-    sequences = es.read(FOLDER / file, needs=("sequences",), **roles).sequences()
+    return _divided(es.read(FOLDER / file, needs=("sequences",), **roles))
+
+
+def _divided(events: es.Events) -> tuple[Sequences, Sequences]:
+    sequences = events.sequences()
     held = np.random.default_rng(0).permutation(len(sequences.starts)) % 4 == 0
     return only(sequences, ~held), only(sequences, held)
 
@@ -62,22 +81,28 @@ def only(sequences: Sequences, chosen: np.ndarray) -> Sequences:
     )
 
 
+def _ours(train: Sequences, test: Sequences, settings: Settings) -> float:
+    model = learn(train, settings, Threads(), silent).model
+    return score(model, test, Threads(), silent).per_event
+
+
 def _row(name: str) -> dict[str, str]:
     train, test = split(name)
-
-    def ours(settings: Settings) -> float:
-        model = learn(train, settings, Threads(), silent).model
-        return score(model, test, Threads(), silent).per_event
-
+    ours = partial(_ours, train, test)
     decay = hawkes.best_decay(train)
     held_out = hawkes.design(test, decay)
     figures = {
         "Constant": ours(Settings(kappa=1e-100, windows="1e9..inf", tests="count")),
         "Hawkes, tick": held_out.per_event(hawkes.fit_with_tick(train, decay)),
         "Hawkes, exact": held_out.per_event(hawkes.fit_exactly(hawkes.design(train, decay))),
+        "Table": rate_table.per_event(train, test),
         "Paper's windows": ours(Settings(tests="count", **DATA[name][2])),
         **{f"`{kind}`": ours(Settings(kind)) for kind in KINDS},
     }
+    return _shown(name, figures)
+
+
+def _shown(name: str, figures: dict[str, float]) -> dict[str, str]:
     return {"Data": name} | {column: f"{figure:.3f}" for column, figure in figures.items()}
 
 

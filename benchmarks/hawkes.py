@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from eventscope.events.views import Sequences
+from eventscope.pcim.growth import UNSEEN
 from eventscope.pcim.shards import scored_rows, total_exposure
-from eventscope.pcim.study import UNSEEN
 
 
 class Design(NamedTuple):

@@ -1,5 +1,7 @@
 """Window boundaries from the data. They scale with the clock, so its unit changes no tree."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,8 +13,9 @@ SMALLEST_RATIO = 2.0  # between neighbouring boundaries
 # With fewer sequences than this, a long window tells the date rather than the history.
 MANY_SEQUENCES = 20
 _VISIBLE, _JUST_OFF = 1000, 1.0001  # see `_rounded`
-_TYPICAL = 10  # the most that the quartiles of the gaps may differ by; for chance events it is 4.8
-_GAP_QUANTILES = (0.002, 0.01, 0.025, 0.05, *np.arange(1, 10) / 10, 0.95, 0.98)
+_QUANTILES = 1000  # that describe the gaps
+_MOST_CHANGES, _PLAIN_CHANGE = 24, 12.0  # nats
+_MOST_HEARERS = 200
 
 _ROUND_SECONDS = np.array(
     [digit * 10.0**power for power in range(-9, 0) for digit in (1, 2, 5)]
@@ -39,9 +42,27 @@ def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     )
     shortest = min(np.quantile(gaps, 0.02), longest)
     shortest, longest = max(shortest, clock.resolution), max(longest, clock.resolution)
+    return [*_spaced(shortest, longest, most, clock), *([np.inf] if many else [])]
+
+
+def link_boundaries(sequences: Sequences, most: int) -> list[float]:
+    """Rising durations that span the gaps from a neighbour's last event to a sequence's own."""
+    hearers, speakers = np.concatenate([sequences.links, sequences.links[:, ::-1]]).T
+    ticks, linked = np.split(sequences.ticks, sequences.offsets[1:-1]), np.unique(hearers)
+    found = [np.zeros(0, np.int64)]
+    for hearer in linked[:: len(linked) // _MOST_HEARERS + 1]:
+        heard = np.sort(np.concatenate([ticks[other] for other in speakers[hearers == hearer]]))
+        earlier = heard.searchsorted(ticks[hearer])
+        found.append(ticks[hearer][earlier > 0] - heard[earlier[earlier > 0] - 1])
+    if not len(gaps := np.concatenate(found)):
+        return []
+    shortest, longest = np.quantile(gaps, (0.01, 0.9))
+    return _spaced(shortest, longest, most, sequences.clock)
+
+
+def _spaced(shortest: float, longest: float, most: int, clock: Clock) -> list[float]:
     count = min(most, 1 + int(np.log(longest / shortest) / np.log(SMALLEST_RATIO)))
-    boundaries = _rounded(np.geomspace(shortest, longest, count), clock)
-    return [*boundaries, np.inf] if many else boundaries
+    return _rounded(np.geomspace(shortest, longest, count), clock)
 
 
 def round_up(ticks: float, clock: Clock) -> int:
@@ -54,21 +75,50 @@ def round_up(ticks: float, clock: Clock) -> int:
     return next((lag for lag in map(clock.ticks, ladder) if lag >= ticks), round(ticks))
 
 
-def typical_gaps(sequences: Sequences) -> list[float]:
-    """Finer boundaries for the time since the last event, where that time has a typical size.
-
-    Gaps that spread over many scales need none: the usual boundaries cover them.
-    """
-    gaps, step = _gaps(sequences.ticks, sequences.owners), sequences.clock.resolution
-    if not len(gaps) or np.quantile(gaps, 0.75) > _TYPICAL * np.quantile(gaps, 0.25):
+def elapsed_ladder(sequences: Sequences, count: int) -> list[float]:
+    """Boundaries for the time since the last event: half by quantile and half by ratio."""
+    gaps, step = _gap_quantiles(sequences), sequences.clock.resolution
+    if not len(gaps):
         return []
-    lags = np.quantile(gaps, _GAP_QUANTILES)
+    logs = np.log(gaps / gaps[0])
+    places = np.linspace(0, 1, len(gaps)) + logs / (logs[-1] or 1)
+    lags = gaps[0] * np.exp(np.interp(np.linspace(0, places[-1], count), places, logs))
     if lags[0] < _VISIBLE * step or sequences.clock.seconds_per_unit:
         digit = step * 10.0 ** np.maximum(np.floor(np.log10(lags / step + 0.5)) - 1, 0)
-        lags = np.round(lags / digit) * digit
+        lags = np.floor(lags * _JUST_OFF / digit + 0.5) * digit
     else:
         lags *= _JUST_OFF
     return [sequences.clock.units(round(lag)) for lag in np.unique(lags)]
+
+
+def elapsed_changes(sequences: Sequences) -> list[float]:
+    """The times since the last event at which the rate changes most, as at a timer or deadline."""
+    gaps, step = np.sort(_gaps(sequences.ticks, sequences.owners)), sequences.clock.resolution
+    # Just to either side of gaps that may be common, so that rounding moves none across.
+    sides = np.outer(_gap_quantiles(sequences), (1 / _JUST_OFF, _JUST_OFF)) // step * step
+    lags = np.unique([0, *sides.ravel(), gaps.max(initial=0) * 2.0])
+    counts = gaps.searchsorted(lags, "right")
+    times = np.append(0, gaps.cumsum(dtype=np.float64))[counts] + (len(gaps) - counts) * lags
+
+    def fit(first: Any, last: Any) -> Any:
+        count = counts[last] - counts[first] + 0.5
+        return (count - 0.5) * np.log(count / (times[last] - times[first]).clip(step))
+
+    cuts = np.array([0, len(lags) - 1])
+    while len(cuts) - 2 < _MOST_CHANGES and len(free := np.setdiff1d(range(len(lags)), cuts)):
+        first, last = cuts[cuts.searchsorted(free) - 1], cuts[cuts.searchsorted(free)]
+        gains = (fit(first, free) + fit(free, last) - fit(first, last)).round(3)
+        if gains.max() < _PLAIN_CHANGE:
+            break
+        cuts = np.union1d(cuts, free[gains.argmax()])
+    return [sequences.clock.units(round(lag)) for lag in lags[cuts[1:-1]]]
+
+
+def _gap_quantiles(sequences: Sequences) -> NDArray[np.int64]:
+    gaps = np.sort(_gaps(sequences.ticks, sequences.owners))
+    return (
+        gaps[np.arange(1, 2 * _QUANTILES, 2) * len(gaps) // (2 * _QUANTILES)] if len(gaps) else gaps
+    )
 
 
 def _gaps(ticks: NDArray[np.int64], owners: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -1,6 +1,7 @@
 """The sets of tests that learning may use."""
 
 import functools
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from eventscope.errors import LimitError, SettingsError
 from eventscope.events.views import Sequences
-from eventscope.pcim.boundaries import choose_boundaries, typical_gaps
+from eventscope.pcim.boundaries import choose_boundaries, link_boundaries
 from eventscope.pcim.context_tests import (
     ContextTest,
     ElapsedTest,
@@ -23,6 +24,7 @@ from eventscope.pcim.settings import Settings, Window
 
 MAX_TESTS = 100_000
 MAX_TABLE_BYTES = 4 << 30
+_LINK_WINDOWS = 6
 
 
 class Candidates(NamedTuple):
@@ -33,6 +35,13 @@ class Candidates(NamedTuple):
     windows: list[Window]
     max_bytes: int  # what their state table may take
     others: tuple[ContextTest, ...] = ()
+    refinable: bool = False  # whether finer tests on elapsed time may be added
+
+    @property
+    def narrowest(self) -> float | None:
+        """The prior's time, since a heavier prior would hide the fastest effects."""
+        widths = [far - near for near, far in self.windows]
+        return min((width for width in widths if width < math.inf), default=None)
 
     @property
     def size(self) -> int:
@@ -119,17 +128,19 @@ def _offerer(
         fixed += calendar_tests(sequences, asked=bool(asked))
     if "regime" in kinds and sequences.regimes:
         fixed += map(RegimeTest, sequences.regimes.names)
-    gaps = typical_gaps(sequences) if "last" in kinds and optional else []
+    across = "neighbour" in kinds and not settings.own_windows
+    link_fars = link_boundaries(sequences, _LINK_WINDOWS) if across else []
 
     def offer(counts: Candidates) -> Candidates:
         fars, others = sorted({far for _, far in counts.windows}), list(fixed)
         if "last" in kinds and len(sequences.label_names) > 1:  # else the counts say it all
             others += [LastTest(cause, back) for back in (1, 2) for cause in counts.causes]
             others += [ElapsedTest(far, least) for least in (1, 2, 4) for far in fars]
-        others += [ElapsedTest(far) for far in gaps if far not in fars]
         if "neighbour" in kinds:
-            others += [NeighbourTest(cause, far) for cause in counts.causes for far in fars[::2]]
+            lags = link_fars or fars[::2]
+            others += [NeighbourTest(cause, far) for cause in counts.causes for far in lags]
         thresholds = counts.thresholds if "count" in kinds else []
-        return counts._replace(thresholds=thresholds, others=tuple(others))
+        refinable = "last" in kinds and not settings.own_windows
+        return counts._replace(thresholds=thresholds, others=tuple(others), refinable=refinable)
 
     return offer

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 
 from eventscope.pcim.bits import Words
 from eventscope.pcim.context_tests import LastTest
+from eventscope.pcim.growth import UNSEEN
 from eventscope.pcim.histograms import index_columns, new_tally, sum_counts, sum_exposures
+from eventscope.pcim.leaves import weigh_all
 from eventscope.pcim.model import Leaf, Split, Tree, cause, window
 from eventscope.pcim.study import Fitted, Study
-from eventscope.pcim.trees import TREES, fitted, leaf_prior, leaf_rate, leaf_scores
+from eventscope.pcim.trees import TREES, fitted, leaf_belief, leaf_prior, leaf_rate
 from eventscope.workers import Executor
 
 _UNASKED = -1  # in place of a test about a label that was not tried as a cause
@@ -34,12 +36,25 @@ class _Part(NamedTuple):
     sums: NDArray[np.int64]  # the histograms of counts and of exposures; the totals come last
 
 
+class _Node(NamedTuple):
+    parts: list[_Part]
+    rate: float  # for each step of exposure
+    stay: float
+    known: frozenset[int]  # the causes that its path has asked about
+
+
 class _Growth:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.columns = index_columns(study.states, len(study.tests))
         self.prior = leaf_prior(study, float(np.mean(study.prior_rates)))
+        self.belief = leaf_belief(study, self.prior, sum(map(len, study.seen)))
         self.asked = _questions(study)
+        # By question. Those about the label itself name no cause.
+        tests, own = self.asked.max(axis=0), self.asked.shape[1] - len(study.tests)
+        self.stays = study.charges.stays[tests]
+        self.causes = np.append(np.full(own, _UNASKED), study.charges.causes)
+        self.extras = np.append(np.zeros(own), study.charges.extras[:, 0])
         self.trees: list[Tree] = [[Leaf(0.0)] for _ in study.seen]
         self._tally, self._names = new_tally(len(study.tests)), itertools.count(1)
 
@@ -49,58 +64,77 @@ class _Growth:
             events = np.column_stack(np.unique(seen, return_counts=True)).astype(np.int64)
             sums = np.stack([self._counts(events), self.columns.exposures])
             root.append(_Part(label, 0, self.columns.everything, events, sums))
-        pending = [root]
+        rate = sum(map(len, self.study.seen)) / len(root) / (self.columns.exposures[-1] or 1)
+        pending = [_Node(root, rate, self.study.charges.stays[-1], frozenset())]
         while pending:
             pending += self._children(pending.pop())
 
-    def _children(self, parts: list[_Part]) -> list[list[_Part]]:
+    def _children(self, node: _Node) -> list[_Node]:
+        parts = node.parts
         totals = np.array([part.sums[:, -1] for part in parts], np.float64).T
         yes = np.zeros((2, self.asked.shape[1]))
         for part in parts:
             tests = self.asked[part.label]
             yes += part.sums[:, tests] * (tests != _UNASKED)
-        by_test = self._gains(yes, totals.sum(axis=1))
+        by_test = self._gains(node, yes, totals.sum(axis=1), self.stays)
+        by_test -= self.extras * ~np.isin(self.causes, list(node.known))
 
         # The best division of the labels is a cut in the order of their rates. It is charged for
         # being one of so many sets of its size.
         rates = (self.prior.shape + totals[_COUNTS]) / (self.prior.time + self._time(totals))
         order, sizes = np.argsort(rates, kind="stable"), np.arange(1, len(parts))
-        by_label = self._gains(totals[:, order].cumsum(axis=1)[:, :-1], totals.sum(axis=1))
+        by_label = self._gains(node, totals[:, order].cumsum(axis=1)[:, :-1], totals.sum(axis=1))
         by_label -= np.log((len(parts) + 1 - sizes) / sizes).cumsum()
 
         if by_label.max(initial=0) > by_test.max(initial=0):
             sides = np.split(order, [by_label.argmax() + 1])
-            return [[parts[index] for index in side] for side in sides]
+            return [self._child(node, [parts[index] for index in side]) for side in sides]
         if by_test.max(initial=0) > 0:
             # Rounding may tell apart tests that divide the node alike. The first of them wins.
-            return self._split(parts, int(np.argmax(by_test >= by_test.max() * (1 - 1e-9))))
-        self._finish(parts, totals.sum(axis=1))
+            return self._split(node, int(np.argmax(by_test >= by_test.max() * (1 - 1e-9))))
+        self._finish(node, totals.sum(axis=1))
         return []
+
+    def _child(self, node: _Node, parts: list[_Part], stay: float = math.inf) -> _Node:
+        sums = np.array([part.sums[:, -1:] for part in parts], np.float64).sum(axis=0)
+        _, (rate,), (stay,) = self._weighed(node, sums, stay)
+        return _Node(parts, rate, stay, node.known)
+
+    def _weighed(self, node: _Node, sums: NDArray[Any], stays: Any) -> NDArray[np.float64]:
+        leaves = np.empty((3, sums.shape[1]))
+        leaves[:2], leaves[2] = sums, np.minimum(stays, node.stay)
+        weigh_all(self.belief, node.rate, leaves)
+        return leaves
 
     def _time(self, sums: NDArray[Any]) -> Any:
         return sums[_STEPS] * self.study.unit
 
-    def _gains(self, yes: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
+    def _gains(
+        self, node: _Node, yes: NDArray[Any], whole: NDArray[Any], stays: Any = math.inf
+    ) -> NDArray[np.float64]:
         no = (whole[:, None] - yes).clip(0)
-        first, second, unsplit = (
-            leaf_scores(self.prior, sums[_COUNTS], self._time(sums)) for sums in (yes, no, whole)
-        )
+        first = self._weighed(node, yes, stays)[0]
+        second, unsplit = (self._weighed(node, sums, math.inf)[0] for sums in (no, whole[:, None]))
         # Sums of floats leave crumbs of exposure on a side that has none.
         empty = [
             (sums[_COUNTS] == 0) & (sums[_STEPS] <= 1e-12 * whole[_STEPS]) for sums in (yes, no)
         ]
-        gains = first + second - unsplit + math.log(self.study.kappa)
+        gains = first + second - unsplit - self.study.charges.base
         return np.where(empty[0] | empty[1], -math.inf, gains)
 
-    def _split(self, parts: list[_Part], question: int) -> list[list[_Part]]:
-        yes, no = [], []
-        for part in parts:
+    def _split(self, node: _Node, question: int) -> list[_Node]:
+        yes, no, stay = [], [], self.stays[question]
+        for part in node.parts:
             test, tree = self.asked[part.label, question], self.trees[part.label]
             if test == _UNASKED:
                 no.append(part)
                 continue
             # A split shows a cause of this label only if the label's own events bear it out.
-            (gain,) = self._gains(part.sums[:, [test]], part.sums[:, -1]).round(3).tolist()
+            own = node._replace(
+                rate=(part.sums[_COUNTS, -1] or UNSEEN) / (part.sums[_STEPS, -1] or 1)
+            )
+            gains = self._gains(own, part.sums[:, [test]], part.sums[:, -1], stay)
+            (gain,) = (gains - self.extras[question]).round(3).tolist()
             place = len(tree)
             tree[part.place] = Split(
                 self.study.tests[test], place, place + 1, gain if gain > 0 else None
@@ -109,7 +143,8 @@ class _Growth:
             sides = self._divided(part, self.columns.holds[test])
             yes.append(sides[0]._replace(place=place))
             no.append(sides[1]._replace(place=place + 1))
-        return [yes, no]
+        node = node._replace(known=node.known | {self.causes[question]})
+        return [self._child(node, yes, stay), self._child(node, no)]
 
     def _divided(self, part: _Part, holds: Words) -> list[_Part]:
         """Where a test holds, and where not. Only the side with fewer rows is summed."""
@@ -129,8 +164,10 @@ class _Growth:
         sum_counts(self.columns, events, self._tally, counts)
         return counts
 
-    def _finish(self, parts: list[_Part], whole: NDArray[np.float64]) -> None:
-        rate = leaf_rate(self.study, self.prior, int(whole[_COUNTS]), float(self._time(whole)))
+    def _finish(self, node: _Node, whole: NDArray[np.float64]) -> None:
+        parts, rate = node.parts, float(node.rate / self.study.unit)
+        if not self.study.weight:
+            rate = leaf_rate(self.prior, int(whole[_COUNTS]), float(self._time(whole)))
         name = next(self._names) if len(parts) > 1 else None
         for part in parts:
             count, steps = part.sums[:, -1].tolist()

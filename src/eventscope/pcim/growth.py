@@ -9,27 +9,34 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.pcim.bits import Words, has, population
 from eventscope.pcim.histograms import Columns, new_tally, sum_counts, sum_exposures
+from eventscope.pcim.leaves import Belief, gamma_prior, weigh
 
 LEAF = -1
+# Events that are supposed where none were seen, so that the first to come is not ruled out.
+UNSEEN = 0.5
 _CLEARLY = 0.25  # more gain
+_SLACK = 1e-3  # nats, for rounding
 NODE = np.dtype(
     [
         ("test", np.int64),  # or LEAF
         ("yes", np.int64),  # `no` is the node after it
         ("count", np.int64),
         ("exposure", np.int64),
-        ("gain", np.float64),
+        ("gain", np.float64),  # after all charges
+        ("rate", np.float64),  # for each step of exposure
+        ("stay", np.float64),  # the most steps for which its conditions can last
     ]
 )
 
 
-class Criterion(NamedTuple):
-    """The score of a leaf: `base + log_rising[count] - (shape + count) log(time + exposure)`."""
+class Charges(NamedTuple):
+    """What a split must gain, in nats."""
 
-    shape: float
-    time: float
-    base: float  # log(kappa) + shape log(time)
-    log_rising: NDArray[np.float64]  # lgamma(shape + count) - lgamma(shape)
+    base: float
+    # By test: what it costs beyond that, before and after the path has asked about its cause.
+    extras: NDArray[np.float64]
+    causes: NDArray[np.int64]  # by test: a label, or one past the last
+    stays: NDArray[np.float64]  # by test: the most steps for which it can hold; last, any state
     favoured: int  # tests from this one on must do clearly better than the earlier ones
 
 
@@ -43,27 +50,14 @@ class _Stack(NamedTuple):
     counts: NDArray[np.int64]
     events: NDArray[np.int64]  # a line (row, count) for each state in which the label occurred
     tally: NDArray[np.int64]
+    known: NDArray[np.uint8]  # for each, by cause: whether its path has asked about it
 
 
 def grow_tree(
-    columns: Columns,
-    event_states: NDArray[np.int32],
-    shape: float,
-    time: float,
-    log_kappa: float,
-    favoured: int | None = None,
+    columns: Columns, event_states: NDArray[np.int32], belief: Belief, charges: Charges, label: int
 ) -> NDArray[np.void]:
-    """The nodes of the tree for the events that saw `event_states`, under a Gamma prior."""
-    log_rising = np.zeros(len(event_states) + 1)
-    np.cumsum(np.log(shape + np.arange(len(event_states))), out=log_rising[1:])
+    """The nodes of the tree for the events of `label` that saw `event_states`."""
     tests, rows = len(columns.holds), len(columns.states.keys)
-    criterion = Criterion(
-        shape,
-        time,
-        log_kappa + shape * math.log(time),
-        log_rising,
-        tests if favoured is None else favoured,
-    )
     # The smaller child goes on top, so each level has at most half the rows of the one below.
     depth = rows.bit_length() + 2
     stack = _Stack(
@@ -74,25 +68,42 @@ def grow_tree(
         counts=np.empty((depth, tests + 1), np.int64),
         events=np.column_stack(np.unique(event_states, return_counts=True)).astype(np.int64),
         tally=new_tally(tests),
+        known=np.zeros((depth, max(label, charges.causes.max(initial=0)) + 1), np.uint8),
     )
+    stack.known[0, label] = 1
     stack.rows[0], stack.exposures[0] = columns.everything, columns.exposures
     stack.spans[0, 1] = len(stack.events)
     sum_counts(columns, stack.events, stack.tally, stack.counts[0])
     nodes = np.empty(2 * rows, NODE)  # Only the pages that are written take memory.
-    return nodes[: _grow(columns, criterion, stack, nodes)].copy()
+    nodes["rate"][0] = (len(event_states) or UNSEEN) / (columns.exposures[-1] or 1)
+    nodes["stay"][0] = charges.stays[-1]
+    return nodes[: _grow(columns, belief, charges, stack, nodes)].copy()
 
 
 @kernel
-def _grow(columns: Columns, criterion: Criterion, stack: _Stack, nodes: NDArray[np.void]) -> int:
+def _grow(
+    columns: Columns, belief: Belief, charges: Charges, stack: _Stack, nodes: NDArray[np.void]
+) -> int:
     size, top = 1, 0
     while top >= 0:
-        node = nodes[stack.nodes[top]]
-        test, gain = _best_split(criterion, stack.counts[top], stack.exposures[top])
+        node, counts, exposures = nodes[stack.nodes[top]], stack.counts[top], stack.exposures[top]
+        prior = gamma_prior(belief, node["rate"])
+        stay, known = node["stay"], stack.known[top]
+        test, gain = _best_split(belief, prior, charges, stay, known, counts, exposures)
         node["test"], node["gain"], node["yes"] = test, gain, size
-        node["count"], node["exposure"] = stack.counts[top, -1], stack.exposures[top, -1]
+        node["count"], node["exposure"] = counts[-1], exposures[-1]
         if test == LEAF:
             top -= 1
             continue
+        yes, no = nodes[size], nodes[size + 1]
+        yes["stay"], no["stay"] = min(stay, charges.stays[test]), stay
+        yes["rate"] = weigh(belief, prior, counts[test], exposures[test], yes["stay"])[1]
+        no["rate"] = weigh(
+            belief, prior, counts[-1] - counts[test], exposures[-1] - exposures[test], stay
+        )[1]
+        stack.known[top, charges.causes[test]] = 1
+        for cause in range(stack.known.shape[1]):
+            stack.known[top + 1, cause] = stack.known[top, cause]
         holds = columns.holds[test]
         answer_on_top = _split_rows(holds, stack.rows[top], stack.rows[top + 1])
         sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
@@ -115,30 +126,36 @@ def _grow(columns: Columns, criterion: Criterion, stack: _Stack, nodes: NDArray[
 
 @step
 def _best_split(
-    criterion: Criterion, counts: NDArray[np.int64], exposures: NDArray[np.int64]
+    belief: Belief,
+    prior: tuple[float, float],
+    charges: Charges,
+    stay: float,
+    known: NDArray[np.uint8],
+    counts: NDArray[np.int64],
+    exposures: NDArray[np.int64],
 ) -> tuple[int, float]:
     """The first of the tests that raise the score most, or LEAF if none raises it."""
     count, exposure = counts[-1], exposures[-1]
-    unsplit = _score(criterion, count, exposure)
+    unsplit = weigh(belief, prior, count, exposure, stay)[0] + charges.base
+    # No split scores more than the best single rate does, plus Pearson's statistic.
+    rate = count / exposure
+    single = count * (math.log(rate) - 1) + _SLACK if count else _SLACK
     best, best_score, bar = LEAF, unsplit, unsplit
     for test in range(len(counts) - 1):
-        if test == criterion.favoured:
+        if test == charges.favoured:
             bar += (bar - unsplit) * _CLEARLY
         yes_count, yes_exposure = counts[test], exposures[test]
         no_count, no_exposure = count - yes_count, exposure - yes_exposure
         if (yes_count | yes_exposure) and (no_count | no_exposure):
-            score = _score(criterion, yes_count, yes_exposure) + _score(
-                criterion, no_count, no_exposure
-            )
+            extra = charges.extras[test, known[charges.causes[test]]]
+            yes, no = rate * yes_exposure, rate * no_exposure
+            if (yes_count - yes) ** 2 * count < (bar + extra - single) * yes * no:
+                continue
+            score = weigh(belief, prior, yes_count, yes_exposure, min(stay, charges.stays[test]))[0]
+            score = score + weigh(belief, prior, no_count, no_exposure, stay)[0] - extra
             if score > bar:
                 best, best_score, bar = test, score, score
     return best, best_score - unsplit
-
-
-@step
-def _score(criterion: Criterion, count: int, exposure: int) -> float:
-    fit = (criterion.shape + count) * math.log(criterion.time + exposure)
-    return float(criterion.base + criterion.log_rising[count] - fit)
 
 
 @step

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,11 @@ from eventscope.events.clock import Scale
 from eventscope.events.views import Sequences
 from eventscope.pcim.boosted.kind import BOOSTED
 from eventscope.pcim.candidates import MAX_TABLE_BYTES, Candidates, candidate_sets
+from eventscope.pcim.charges import charges
 from eventscope.pcim.conjoint import CONJOINT
 from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
+from eventscope.pcim.growth import UNSEEN
 from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import GRAPHS
@@ -24,10 +27,11 @@ from eventscope.pcim.net.kind import NETS
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.shards import scored_rows, total_exposure
 from eventscope.pcim.states import TableTooLargeError, build_table
-from eventscope.pcim.study import UNSEEN, Kind, Study, Swept
+from eventscope.pcim.study import Kind, Study, Swept
 from eventscope.pcim.tracker import compile_basis
 from eventscope.pcim.trees import TREES
-from eventscope.progress import Progress
+from eventscope.pcim.trial import Choice, choose
+from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
 from eventscope.workers import Executor
 
@@ -62,7 +66,11 @@ def learn(
     label_rows = rows_by_label(sequences, scored_rows(sequences))
     _check_learnable(exposure, label_rows)
     prior_time = settings.given_prior_time(clock)
-    candidates, tests, swept = _sweep(sequences, settings, kind, executor, progress)
+    choice, tests, swept = _sweep(sequences, settings, kind, executor, progress)
+    candidates, leans = choice.candidates, kind.has_thresholds and not settings.as_published
+    wary = leans and not settings.kappa
+    strict = FALSE_SPLITS / max(candidates.size * len(labels), 1)
+    kappa = choice.kappa if wary else settings.kappa or strict
     study = Study(
         settings=settings,
         candidates=candidates,
@@ -73,7 +81,9 @@ def learn(
             settings.prior_rate or (len(rows) or UNSEEN) / exposure for rows in label_rows
         ],
         prior_time=prior_time,
-        kappa=settings.kappa or FALSE_SPLITS / max(candidates.size * len(labels), 1),
+        kappa=kappa,
+        charges=charges(tests, sequences, swept.unit, kappa, wary=wary),
+        weight=choice.weight if leans else None,
         sequences=sequences,
         validation=validation and relabel(validation, labels, pools)[0],
         sweep=lambda other: _swept(other, tests, executor, progress, MAX_TABLE_BYTES),
@@ -110,7 +120,8 @@ def learn(
                 if kind.has_thresholds
                 else {"feature": settings.chosen_feature}
             ),
-            "kappa": study.kappa,
+            "kappa": kappa,
+            **({"parent_weight": choice.weight} if leans else {}),
         },
     )
     if model.sums:  # They are fitted to samples of the table, so only a pass over the events tells.
@@ -138,17 +149,23 @@ def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> Non
 
 def _sweep(
     sequences: Sequences, settings: Settings, kind: Kind, executor: Executor, progress: Progress
-) -> tuple[Candidates, Sequence[Test], Swept]:
+) -> tuple[Choice, Sequence[Test], Swept]:
     """The first set of candidates whose state table fits, their tests, and that table."""
     if not kind.has_thresholds:
         settings = replace(settings, thresholds=1, tests="count")
     for candidates in candidate_sets(sequences, settings):
-        tests = kind.tests(candidates, sequences)
         try:
+            choice = Choice(candidates)
+            if kind.is_tried and not settings.as_published:
+                sweep = partial(
+                    _swept, executor=executor, progress=silent, max_bytes=candidates.max_bytes
+                )
+                choice = choose(sequences, candidates, settings.kappa, sweep, executor)
+            tests = kind.tests(choice.candidates, sequences)
             swept = _swept(sequences, tests, executor, progress, candidates.max_bytes)
         except TableTooLargeError:
             continue
-        return candidates, tests, swept
+        return choice, tests, swept
     raise TableTooLargeError(candidates.max_bytes)
 
 

@@ -28,7 +28,11 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         for run in best_runs(counts, exposures, fit.prior, study.settings.kappa or _KAPPA):
             if len(leaves[run]) > 1:
                 count, exposure = int(counts[run].sum()), float(exposures[run].sum())
-                rate, name = leaf_rate(study, fit.prior, count, exposure), next(names)
+                rate, name = leaf_rate(fit.prior, count, exposure), next(names)
+                if study.weight and exposure:  # The leaves' rates have leaned on their parents.
+                    rate = float(
+                        np.average([leaf.rate for _, leaf in leaves[run]], weights=exposures[run])
+                    )
                 for place, leaf in leaves[run]:
                     tree[place] = replace(leaf, rate=rate, shared=name)
         yield fitted(tree, fit.prior)

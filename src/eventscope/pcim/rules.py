@@ -129,7 +129,10 @@ def _tree_rules(model: Model, label: str, pooled: dict[int | None, Leaf]) -> lis
                 # Garwood's interval. The posterior's own would call an empty leaf certain.
                 low = float(gammaincinv(shape, 0.025)) if shape > 1e-3 else 0.0
                 high = float(gammaincinv(shape + 1, 0.975))
-                rule = replace(rule, low=low / time, high=high / time)
+                # A rate that leans on its parent's may lie outside it.
+                rule = replace(
+                    rule, low=min(low / time, leaf.rate), high=max(high / time, leaf.rate)
+                )
             if mean > 0:
                 lift = leaf.rate / mean
                 fit = leaf.count * math.log(lift) if lift > 0 else 0.0

@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from eventscope.events.views import Sequences
 from eventscope.pcim.candidates import Candidates
+from eventscope.pcim.growth import Charges
 from eventscope.pcim.model import Feature, Prior, Sum, Test, Tree
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.states import States
 from eventscope.workers import Executor
-
-# Events that are supposed where none were seen, so that the first to come is not ruled out.
-UNSEEN = 0.5
 
 
 class Swept(NamedTuple):
@@ -36,6 +34,8 @@ class Study(NamedTuple):
     prior_rates: list[float]  # by label
     prior_time: float | None  # None leaves it to the kind
     kappa: float
+    charges: Charges  # for a single tree
+    weight: float | None  # the events that its leaves' parents count for; None in the paper's prior
     sequences: Sequences
     validation: Sequences | None  # with the same labels
     sweep: Callable[[Sequences], Swept]  # for the same tests, of other events
@@ -57,3 +57,4 @@ class Kind(NamedTuple):
     tests: Callable[[Candidates, Sequences], Sequence[Test]]  # what the sweep must answer
     fit: Callable[[Study, Executor], Iterator[Fitted]]  # in the order of the labels
     has_thresholds: bool
+    is_tried: bool = False  # whether trial trees choose its tests and priors

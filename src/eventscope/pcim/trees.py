@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 
 from eventscope.pcim.growth import LEAF, grow_tree
 from eventscope.pcim.histograms import Columns, index_columns
+from eventscope.pcim.leaves import Belief, new_belief
 from eventscope.pcim.model import Leaf, Prior, Split, Tree
-from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
+from eventscope.pcim.study import Fitted, Kind, Study
 from eventscope.workers import Executor
 
 
@@ -21,29 +22,31 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
 
 def fit_tree(study: Study, columns: Columns, label: int) -> Fitted:
     prior = leaf_prior(study, study.prior_rates[label])
-    # A count names its cause and lag, so it is kept unless another test is clearly better.
-    counts = study.candidates.size - len(study.candidates.others)
-    time, log_kappa = prior.time / study.unit, math.log(study.kappa)
-    nodes = grow_tree(columns, study.seen[label], prior.shape, time, log_kappa, counts)
+    seen = study.seen[label]
+    nodes = grow_tree(columns, seen, leaf_belief(study, prior, len(seen)), study.charges, label)
     tree: Tree = []
-    for test, yes, count, steps, gain in nodes.tolist():
+    for test, yes, count, steps, gain, rate, _ in nodes.tolist():
         if test == LEAF:
             exposure = steps * study.unit
-            tree.append(Leaf(leaf_rate(study, prior, count, exposure), count, exposure))
+            own = rate / study.unit if study.weight else leaf_rate(prior, count, exposure)
+            tree.append(Leaf(own, count, exposure))
         else:
             tree.append(Split(study.tests[test], yes, yes + 1, round(gain, 3)))
     return fitted(tree, prior)
 
 
 def leaf_prior(study: Study, rate: float) -> Prior:
-    # A prior that weighed more than the shortest window would hide the fastest effects.
-    widths = [far - near for near, far in study.candidates.windows if far < math.inf]
-    return Prior(rate, study.prior_time or min(widths, default=study.exposure * 1e-6))
+    return Prior(rate, study.prior_time or study.candidates.narrowest or study.exposure * 1e-6)
 
 
-def leaf_rate(study: Study, prior: Prior, count: int, exposure: float) -> float:
-    unseen = 0 if study.settings.as_published else UNSEEN
-    return (prior.shape + (count or unseen)) / (prior.time + exposure)
+def leaf_belief(study: Study, prior: Prior, events: int) -> Belief:
+    if study.weight:
+        return new_belief(study.weight, None, events)
+    return new_belief(prior.shape, prior.time / study.unit, events)
+
+
+def leaf_rate(prior: Prior, count: int, exposure: float) -> float:
+    return (prior.shape + count) / (prior.time + exposure)
 
 
 def leaf_scores(prior: Prior, counts: Any, exposures: Any) -> NDArray[np.float64]:
@@ -64,4 +67,4 @@ def fitted(tree: Tree, prior: Prior) -> Fitted:
     return Fitted(tree, [], prior, log_likelihood)
 
 
-TREES = Kind(lambda candidates, _: candidates.tests(), _fit, has_thresholds=True)
+TREES = Kind(lambda candidates, _: candidates.tests(), _fit, has_thresholds=True, is_tried=True)

@@ -9,21 +9,12 @@ from numpy.typing import NDArray
 from eventscope.errors import InputError
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import Words
-from eventscope.pcim.boosted.rounds import Vector
-from eventscope.pcim.boundaries import MANY_SEQUENCES
-from eventscope.pcim.shards import scored_rows
+from eventscope.pcim.folds import Portion, fold, picked, stacked
 from eventscope.pcim.states import States
 from eventscope.pcim.study import Study, Swept
 
 _PARTS = 5  # of which one is held out
 _RARITY = 1_000  # Silences weigh as much as one sequence, or at most one part in so many.
-
-
-class Portion(NamedTuple):
-    """Some of the time watched, and the events in it."""
-
-    exposures: Vector  # by row, in the model's unit
-    seen: list[NDArray[np.int32]]  # by label: its events' rows
 
 
 class Division(NamedTuple):
@@ -39,7 +30,7 @@ def divide(study: Study) -> Division:
     parts = [Swept(study.states, study.seen, study.unit), silent]
     if study.validation is not None:
         parts.append(study.sweep(study.validation))
-    states, (observed, silences, *other) = _stacked(parts)
+    states, (observed, silences, *other) = stacked(parts)
     supposed = study.exposure / max(len(study.sequences.starts), _RARITY)
     silence = silences.exposures * (supposed / (silences.exposures.sum() or 1.0))
     whole = Portion(observed.exposures + silence, study.seen)
@@ -50,33 +41,11 @@ def divide(study: Study) -> Division:
                 "Give events like those, or leave it out."
             )
         return Division(states, whole, whole, other[0])
-    held = _on_rows(study.states.keys, study.sweep(_held_out(study.sequences)), len(states.keys))
+    last = study.sweep(fold(study.sequences, _PARTS - 1, _PARTS))
+    held = _on_rows(study.states.keys, last, len(states.keys))
     rest = list(map(_without, study.seen, held.seen))
     fitted = Portion((observed.exposures - held.exposures).clip(0) + silence, rest)
     return Division(states, whole, fitted, held)
-
-
-def picked(states: States, rows: NDArray[np.intp]) -> States:
-    firsts = states.offsets[rows].astype(np.int64)
-    lengths = states.offsets[rows + 1] - firsts
-    offsets = np.append(0, lengths.cumsum())
-    codes = states.codes[(firsts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])]
-    return States(states.keys[rows], states.exposures[rows], offsets.astype(np.uint32), codes)
-
-
-def _stacked(parts: list[Swept]) -> tuple[States, list[Portion]]:
-    """One table below another. Only the first keeps its exposures there."""
-    tables = [part.states for part in parts]
-    keys, portions, first = np.concatenate([table.keys for table in tables]), [], 0
-    for table, seen, unit in parts:
-        exposures = np.zeros(len(keys))
-        exposures[first : first + len(table.keys)] = table.exposures * unit
-        portions.append(Portion(exposures, [rows + first for rows in seen]))
-        first += len(table.keys)
-    lengths = np.concatenate([np.zeros(1, np.uint32), *(np.diff(each.offsets) for each in tables)])
-    steps = np.pad(tables[0].exposures, (0, len(keys) - len(tables[0].keys)))
-    codes = np.concatenate([table.codes for table in tables])
-    return States(keys, steps, lengths.cumsum(dtype=np.uint32), codes), portions
 
 
 def _on_rows(keys: Words, part: Swept, size: int) -> Portion:
@@ -112,29 +81,4 @@ def _fallen_silent(sequences: Sequences) -> Sequences:
         offsets=np.append(0, ends),
         first_scored=ends,
         starts=np.where(counts > 0, np.append(sequences.ticks, 0)[cuts], sequences.ends),
-    )
-
-
-def _held_out(sequences: Sequences) -> Sequences:
-    """Every fifth sequence by size; or the last fifth of the events, where a few hold most.
-
-    All else stays as history, which neighbours and later events still see.
-    """
-    starts, ends, offsets = sequences.starts, sequences.ends, sequences.offsets
-    sizes = offsets[1:] - sequences.first_scored
-    if np.count_nonzero(sizes) >= MANY_SEQUENCES and sizes.max() * _PARTS <= sizes.sum():
-        held = np.zeros(len(sizes), np.bool_)
-        held[np.argsort(-sizes, kind="stable")[_PARTS // 2 :: _PARTS]] = True
-        return replace(
-            sequences,
-            starts=np.where(held, starts, ends),
-            first_scored=np.where(held, sequences.first_scored, offsets[1:]),
-        )
-    times = np.sort(sequences.ticks[scored_rows(sequences)])
-    cut = times[(len(times) - 1) * (_PARTS - 1) // _PARTS]
-    early = np.diff(np.append(0, np.cumsum(sequences.ticks <= cut))[offsets])
-    return replace(
-        sequences,
-        starts=np.clip(cut, starts, ends),
-        first_scored=np.maximum(sequences.first_scored, offsets[:-1] + early),
     )

@@ -17,17 +17,17 @@ from eventscope.pcim.boosted.shapes import Shape
 from eventscope.pcim.boosted.thinning import Thinned, thin
 from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.context_tests import ElapsedTest
-from eventscope.pcim.growth import LEAF
+from eventscope.pcim.growth import LEAF, UNSEEN
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.model import Leaf, Split, Sum, Test, Tree
-from eventscope.pcim.study import UNSEEN, Fitted, Kind, Study
+from eventscope.pcim.study import Fitted, Kind, Study
 from eventscope.pcim.trees import fit_tree
 from eventscope.workers import Executor
 
 MOST_ROUNDS = 500
 PATIENCE = 30  # rounds
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
-_CONVINCING, _WORTHWHILE = 2.0, 0.2
+_CONVINCING, _WORTHWHILE = 3.0, 0.2
 _SPANS = (2, 3, 8, 16, 32)  # the numbers of recent events whose time is asked about
 
 

@@ -65,7 +65,7 @@ def boost(columns: Columns, evidence: Evidence, rates: Vector) -> Iterator[Term]
         if barren:
             continue
         expected = np.zeros(len(shape.tests))
-        _place_rows(columns, shape, np.empty(len(expected), np.uint64), leaves)
+        place_rows(columns, shape, np.empty(len(expected), np.uint64), leaves)
         _sum_by_leaf(leaves, rates, evidence.exposures, expected)
         counts = np.bincount(leaves[seen], minlength=len(expected))
         factors = (((counts + STEADYING) / (expected + STEADYING)) ** LEARNING_RATE).round(DIGITS)
@@ -80,7 +80,7 @@ def product(columns: Columns, terms: list[Term]) -> Vector:
     rates = np.ones(len(columns.states.keys))
     leaves = np.empty(len(rates), np.uint32)
     for shape, factors in terms:
-        _place_rows(columns, shape, np.empty(len(factors), np.uint64), leaves)
+        place_rows(columns, shape, np.empty(len(factors), np.uint64), leaves)
         _scale(leaves, factors, rates)
     return rates
 
@@ -110,7 +110,7 @@ def _draw(
 
 
 @kernel
-def _place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[np.uint32]) -> None:
+def place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[np.uint32]) -> None:
     """Find every row's leaf, 64 rows at a time."""
     for word in range(len(columns.everything)):
         reached[0] = columns.everything[word]

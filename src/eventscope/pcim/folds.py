@@ -1,0 +1,126 @@
+"""Parts of the events, to learn from some and check on another, and one table that holds them."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.events.views import Sequences
+from eventscope.pcim.shards import scored_rows
+from eventscope.pcim.states import States
+from eventscope.pcim.study import Swept
+
+_FEWEST_SAMPLED = 100  # sequences
+
+
+class Portion(NamedTuple):
+    """Some of the time watched, and the events in it."""
+
+    exposures: NDArray[np.float64]  # by row, in the model's unit
+    seen: list[NDArray[np.int32]]  # by label: its events' rows
+
+
+def sample(sequences: Sequences, most: int) -> Sequences:
+    """About so many events: some sequences of every size, and if need be only their early part."""
+    sizes = np.diff(sequences.offsets)
+    if len(sequences.ticks) <= most:
+        return sequences
+    # Linked sequences need their neighbours.
+    spare = 1 if sequences.linked else max(np.count_nonzero(sizes) // _FEWEST_SAMPLED, 1)
+    every = min(-(-len(sequences.ticks) // most), int(spare))
+    chosen = np.zeros(len(sizes), np.bool_)
+    chosen[np.argsort(-sizes, kind="stable")[every // 2 :: every]] = True
+    ticks = sequences.ticks[chosen.repeat(sizes)]
+    cut = np.partition(ticks, most)[most] if len(ticks) > most else sequences.ends.max()
+    return _between(sequences, chosen, None, cut)
+
+
+def fold(sequences: Sequences, part: int, parts: int) -> Sequences:
+    """One of so many parts: sequences of every size; or a stretch of time, where a few hold most.
+
+    Earlier events and those of neighbours stay as history.
+    """
+    sizes = sequences.offsets[1:] - sequences.first_scored
+    if np.count_nonzero(sizes) >= 4 * parts and sizes.max() * 2 <= sizes.sum():
+        turns = np.r_[:parts, parts - 1 : -1 : -1][np.arange(len(sizes)) % (2 * parts)]
+        chosen = np.zeros(len(sizes), np.bool_)
+        chosen[np.argsort(-sizes, kind="stable")[turns == part]] = True
+        if not sequences.linked:
+            return _between(sequences, chosen, None, sequences.ends.max())
+        return replace(
+            sequences,
+            starts=np.where(chosen, sequences.starts, sequences.ends),
+            first_scored=np.where(chosen, sequences.first_scored, sequences.offsets[1:]),
+        )
+    times = np.sort(sequences.ticks[scored_rows(sequences)])
+    cuts = [*times[(len(times) - 1) * np.arange(1, parts) // parts], sequences.ends.max()]
+    after = cuts[part - 1] if part else None
+    return _between(sequences, np.ones(len(sizes), np.bool_), after, cuts[part])
+
+
+def _between(
+    sequences: Sequences, chosen: NDArray[np.bool_], after: int | None, until: int
+) -> Sequences:
+    """The chosen sequences, watched within these ticks only."""
+    ends = np.minimum(sequences.ends, until)
+    starts, first_scored = np.minimum(sequences.starts, ends), sequences.first_scored
+    if after is not None:
+        early = np.diff(np.append(0, np.cumsum(sequences.ticks <= after))[sequences.offsets])
+        starts = np.clip(after, starts, ends)
+        first_scored = np.maximum(first_scored, sequences.offsets[:-1] + early)
+    kept = chosen[sequences.owners] & (sequences.ticks <= until)
+    before = np.append(0, kept.cumsum())
+    return replace(
+        sequences,
+        sequence_names=sequences.sequence_names.filter(chosen),
+        ticks=sequences.ticks[kept],
+        labels=sequences.labels[kept],
+        sizes=sequences.sizes[kept],
+        offsets=np.append(0, before[sequences.offsets[1:]][chosen]),
+        first_scored=before[first_scored][chosen],
+        starts=starts[chosen],
+        ends=ends[chosen],
+    )
+
+
+def stacked(parts: list[Swept]) -> tuple[States, list[Portion]]:
+    """One table below another. Only the first keeps its exposures there."""
+    tables = [part.states for part in parts]
+    keys, portions, first = np.concatenate([table.keys for table in tables]), [], 0
+    for table, seen, unit in parts:
+        exposures = np.zeros(len(keys))
+        exposures[first : first + len(table.keys)] = table.exposures * unit
+        portions.append(Portion(exposures, [rows + first for rows in seen]))
+        first += len(table.keys)
+    lengths = np.concatenate([np.zeros(1, np.uint32), *(np.diff(each.offsets) for each in tables)])
+    steps = np.pad(tables[0].exposures, (0, len(keys) - len(tables[0].keys)))
+    codes = np.concatenate([table.codes for table in tables])
+    return States(keys, steps, lengths.cumsum(dtype=np.uint32), codes), portions
+
+
+def picked(states: States, rows: NDArray[np.intp]) -> States:
+    firsts = states.offsets[rows].astype(np.int64)
+    lengths = states.offsets[rows + 1] - firsts
+    offsets = np.append(0, lengths.cumsum())
+    codes = states.codes[(firsts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])]
+    return States(states.keys[rows], states.exposures[rows], offsets.astype(np.uint32), codes)
+
+
+def thinned_rows(
+    exposures: NDArray[np.float64], seen: NDArray[np.int32], guess: NDArray[np.float64], size: int
+) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    """The rows with events and about `size` others, and the chance that each had of being kept.
+
+    The chance follows the events that a `guess` at the rates expects. In case the guess is poor,
+    part of it follows the exposure, and part is the same for all.
+    """
+    expected = guess * exposures
+    chances = expected * (0.6 / (expected.sum() or 1)) + exposures * (0.2 / (exposures.sum() or 1))
+    chances += 0.2 / len(chances)
+    chances *= size
+    chances[seen] = 1
+    # Systematic sampling: neighbouring rows are alike, so it errs less than independent draws.
+    rows = np.flatnonzero(np.diff(np.floor(chances.clip(max=1).cumsum() + 0.5), prepend=0))
+    rows = np.union1d(rows, seen)  # Rounding must not lose one of these.
+    return rows, chances[rows].clip(max=1)
