@@ -27,8 +27,8 @@ def sample(sequences: Sequences, most: int) -> Sequences:
     if len(sequences.ticks) <= most:
         return sequences
     # Linked sequences need their neighbours.
-    spare = 1 if sequences.linked else max(np.count_nonzero(sizes) // _FEWEST_SAMPLED, 1)
-    every = min(-(-len(sequences.ticks) // most), int(spare))
+    spare = 1 if sequences.linked else max(int(np.count_nonzero(sizes)) // _FEWEST_SAMPLED, 1)
+    every = min(-(-len(sequences.ticks) // most), spare)
     chosen = np.zeros(len(sizes), np.bool_)
     chosen[np.argsort(-sizes, kind="stable")[every // 2 :: every]] = True
     ticks = sequences.ticks[chosen.repeat(sizes)]

@@ -27,7 +27,8 @@ from eventscope.workers import Executor
 MOST_ROUNDS = 500
 PATIENCE = 30  # rounds
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
-_CONVINCING, _WORTHWHILE = 3.0, 0.2
+_CONVINCING, _WORTHWHILE = 2.0, 0.2
+_SURPRISING = 8.0  # the same as the first, where a single tree finds nothing
 _SPANS = (2, 3, 8, 16, 32)  # the numbers of recent events whose time is asked about
 
 
@@ -78,8 +79,8 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         pooled = study._replace(
             seen=[np.concatenate(study.seen)], prior_rates=[sum(study.prior_rates)]
         )
-        table = thinned(slice(None), fit_tree(pooled, columns, 0).tree)
-        trial = _stopped(table, flat := np.ones(len(table.rows)))
+        table = thinned(slice(None), guess := fit_tree(pooled, columns, 0).tree)
+        trial = _stopped(table, flat := np.ones(len(table.rows)), guess)
         final = refitted(table, flat, trial)
         if common := [_tree(term, study.tests) for term in final.terms]:
             starts.append([product(columns, each.terms) for each in (trial, final)])
@@ -87,7 +88,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
     def fit(label: int) -> Fitted:
         summary = fit_tree(study, columns, label)
         table = thinned(slice(label, label + 1), summary.tree)
-        trials = [_stopped(table, start[table.rows]) for start, _ in starts]
+        trials = [_stopped(table, start[table.rows], summary.tree) for start, _ in starts]
         choice = int(np.argmax([trial.held_out for trial in trials]))
         rate, terms, rates, _ = refitted(table, starts[choice][1][table.rows], trials[choice])
         # As for a net: no event was seen above this rate, and simulations cannot run away.
@@ -104,14 +105,14 @@ def _scaled(evidence: Evidence, start: Vector) -> tuple[float, Vector]:
     return rate, rate * start
 
 
-def _stopped(table: Thinned, start: Vector) -> _Boosted:
+def _stopped(table: Thinned, start: Vector, single: Tree) -> _Boosted:
     """The sum with as many terms as fit the held-out events best."""
     _, columns, _, fitted, held = table
     rate, rates = _scaled(fitted, start)
     best, terms = _Boosted(rate, [], rates.copy(), held.log_likelihood(rates)), []
     for term in islice(boost(columns, fitted, rates), MOST_ROUNDS):
         terms.append(term)
-        margin = _WORTHWHILE if best.terms else _CONVINCING
+        margin = _WORTHWHILE if best.terms else _CONVINCING if len(single) > 1 else _SURPRISING
         if (held_out := held.log_likelihood(rates)) > best.held_out + margin:
             best.rates[:] = rates
             best = best._replace(terms=terms.copy(), held_out=held_out)
