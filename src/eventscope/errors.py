@@ -13,6 +13,10 @@ class SettingsError(EventscopeError):
     """An option is invalid, or does not fit the data."""
 
 
+class NotFittedError(EventscopeError, AttributeError, ValueError):
+    """A model or a monitor has not seen events yet. Its other bases are those of scikit-learn's."""
+
+
 class LimitError(EventscopeError):
     """The job is past one of the limits that the manual states."""
 

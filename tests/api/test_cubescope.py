@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from eventscope.api.cubescope import CubeScope
-from eventscope.errors import InputError, SettingsError
+from eventscope.errors import InputError, NotFittedError, SettingsError
 from eventscope.events import read
 
 SETTINGS = {"attrs": ["host", "bytes"], "tick": "1m", "window": "10m", "components": 4}
@@ -51,7 +51,7 @@ def test_changes_say_what_rose_and_fell(found):
         ("bytes", "1,000 to 2,000", 4500, 0.75, 0),
         ("bytes", "10 to 20", 1500, 0.25, 1),
     }
-    with pytest.raises(IndexError):
+    with pytest.raises(SettingsError):
         found.changes(0)
 
 
@@ -123,7 +123,7 @@ def test_looking_is_not_learning(frame, found):
 
 def test_scoring_needs_a_closed_window(frame):
     monitor = CubeScope(**SETTINGS)
-    with pytest.raises(InputError, match="Call update"):
+    with pytest.raises(NotFittedError, match="Call update"):
         monitor.score(frame)
     monitor.update(frame[:100])
     with pytest.raises(InputError, match="No window has closed"):

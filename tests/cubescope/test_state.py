@@ -106,7 +106,7 @@ def test_a_state_of_the_first_format_still_opens():
     loaded = es.load(FROZEN)
     later = eventful(40, 30).filter(pl.col("time") >= 1_700_006_400 + 3600 * 29.5)
     rows = loaded.update(later)
-    assert (loaded.settings.window, loaded.settings.attributes[0]) == (3600, "host")
+    assert (loaded.settings_.window, loaded.settings_.attributes[0]) == (3600, "host")
     assert rows["events"].to_list() == [30] * 4 + [240] + [30] * 5
     assert rows["score"].arg_max() == 4
 

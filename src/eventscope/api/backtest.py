@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eventscope.api.bridge import Bridge, awaiting_components, prepared, with_tables
 from eventscope.api.pcim import PCIM
 from eventscope.api.reading import read_past
+from eventscope.arguments import checked
 from eventscope.errors import SettingsError
 from eventscope.events import Events, Sequences, read
 from eventscope.events.clock import Duration, Moment
@@ -40,6 +41,7 @@ SAMPLES = 200
 _MOST_ORIGINS, _WANTED_CASES = 200, 1_000  # by default, with few sequences
 
 
+@checked
 def backtest(
     events: Any,
     *,
@@ -55,7 +57,7 @@ def backtest(
 
     `events` are `Events`, or anything that `read` takes. `learning` holds the options of `PCIM`.
     """
-    pcim = PCIM(**learning)
+    pcim = PCIM().set_params(**learning)
     if not isinstance(events, Events):
         events = read(events, needs=("sequences",))
     return Trial(events, pcim, horizon, at, origins, progress).run(str(target), Effort(samples))
@@ -81,7 +83,7 @@ class Trial:
         progress: Progress = silent,
         spread: bool = False,
     ) -> None:
-        if not (origins is None or (isinstance(origins, int) and 1 <= origins <= MAX_ORIGINS)):
+        if not (origins is None or 1 <= origins <= MAX_ORIGINS):
             raise SettingsError(f"--origins must be from 1 to {MAX_ORIGINS:,}, not {origins}.")
         if pcim.component_labels:
             events = awaiting_components(events)
@@ -174,7 +176,7 @@ class Trial:
 
     @cached_property
     def _full(self) -> Model:
-        model, self._pcim.notes = self._learned(self._past.sequences())
+        model, self._pcim.notes_ = self._learned(self._past.sequences())
         return model
 
     def _self_only(self, target: str) -> Model:
@@ -202,7 +204,7 @@ class Trial:
         return probabilities(outlook, "auto", effort, Threads(self._pcim.threads), progress)[0]
 
     def _notes(self, happened: pl.Series) -> list[str]:
-        notes, origins, hits = list(self._pcim.notes), self._origins, int(happened.sum())
+        notes, origins, hits = list(self._pcim.notes_), self._origins, int(happened.sum())
         notes += assumption_notes(self._full)
         if len(origins) > 1:
             notes.append(

@@ -3,12 +3,15 @@
 import os
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import polars as pl
 
+from eventscope import notebook
+from eventscope.api.estimator import Estimator
+from eventscope.arguments import checked
 from eventscope.cubescope import KeyedScan, Request, Scan, Settings, results, tables
 from eventscope.cubescope.keyed import KeyedRows
 from eventscope.cubescope.leaps import FAR, Leaps
@@ -24,13 +27,13 @@ from eventscope.cubescope.state import (
     restored_monitors,
 )
 from eventscope.cubescope.store import Store
-from eventscope.errors import InputError, SettingsError
-from eventscope.events import Events, read
+from eventscope.errors import InputError, NotFittedError, SettingsError
+from eventscope.events import Events, ReadOptions, read
 from eventscope.events.clock import Duration, Moment, Scale
-from eventscope.events.options import nearest
+from eventscope.events.options import BatchKeywords, nearest
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
-from eventscope.text import quoted
+from eventscope.text import counted, quoted
 from eventscope.workers import Threads
 
 _CLOCK_AND_COUNT = ("time", "tz", "time_unit", "epoch", "time_format", "count", "encoding")
@@ -38,7 +41,7 @@ _PERIOD = ("start", "end")
 _MOST_NOTES = 20
 
 
-class CubeScope:
+class CubeScope(Estimator):
     """Finds the components, regimes and incidents of events with attributes.
 
     `tick`, `window` and `components` come from the first events where they are not given. `memory`
@@ -50,6 +53,10 @@ class CubeScope:
     takes one thread whatever `threads` allows. Further `options` are those of `read`, for batches
     that are frames or paths.
     """
+
+    _FITTED = ("settings_",)
+    _NOT_FITTED = "The monitor has seen no events yet. Call update first."
+    _FURTHER = tuple(field.name for field in fields(ReadOptions) if field.name != "attrs")
 
     def __init__(
         self,
@@ -68,21 +75,33 @@ class CubeScope:
         per: str | None = None,
         method: Method = "variational",
         max_values: int = MAX_VALUES,
-        **options: Any,
+        **options: Unpack[BatchKeywords],
     ) -> None:
-        Threads(threads)  # Refuses a bad count, as every other command does.
-        self._request = Request(
-            *(tick, window, components, memory, seed, method, max_values),
-            *(warm_up, normal_until, false_alarms, settle, per),
-        )
-        given = options | {"attrs": attrs}
-        self._options = {name: value for name, value in given.items() if value is not None}
+        self.attrs = attrs
+        self.tick = tick
+        self.window = window
+        self.components = components
+        self.memory = memory
+        self.seed = seed
+        self.threads = threads
+        self.warm_up = warm_up
+        self.normal_until = normal_until
+        self.false_alarms = false_alarms
+        self.settle = settle
+        self.per = per
+        self.method = method
+        self.max_values = max_values
+        self.set_params(**dict.fromkeys(self._FURTHER) | options)
+        self._forget()
+
+    def _forget(self) -> None:
         self._roles: dict[str, Any] = {}
         self._notes: deque[str] = deque(maxlen=_MOST_NOTES)
         self._monitor: Monitors | None = None
         self._leaps: Leaps | None = None
         self._waiting: list[Stream] = []  # the rows of a loaded `watch`'s open windows
 
+    @checked
     def scan(
         self,
         events: Any,
@@ -94,12 +113,20 @@ class CubeScope:
 
         It is left in the folder `state`, with its last window open, for `load` or `watch`.
         """
-        whole = self._events(events, self._options)
-        stream, request = whole.stream(), self._request
+        request = self.request
+        whole = self._events(events, self._options, request.per)
+        stream, rows = whole.stream(), partial(getattr, whole, "frame")
         keep = None if state is None else partial(_keep, Store(state), whole)
         if request.per is None:
-            return results.scan(stream, request, progress, lambda: whole.frame, keep)
-        return KeyedScan(choose(request, stream), stream, lambda: whole.frame, progress, keep)
+            return results.scan(stream, request, progress, rows, keep)
+        return KeyedScan(choose(request, stream), stream, rows, progress, keep)
+
+    def fit(self, events: Any) -> Self:
+        """Start afresh, and `update` with these events. The last window stays open."""
+        self._forget()
+        self.update(events)
+        self._started()
+        return self
 
     def update(self, batch: Any) -> pl.DataFrame:
         """Learn from any number of rows, and return the windows that they close.
@@ -109,8 +136,9 @@ class CubeScope:
         if _is_empty(batch):
             return self._frame([])
         if self._monitor is None or self._leaps is None:
-            events = self._events(batch, self._options)
-            settings = choose(self._request, events.stream())
+            request = self.request
+            events = self._events(batch, self._options, request.per)
+            settings = choose(request, events.stream())
             events, stream = _with_near_strays(events, settings.window)
             self._monitor, self._roles = new_monitors(settings, stream), roles_of(events)
             grid = self._monitor.grid
@@ -121,7 +149,7 @@ class CubeScope:
             # A period that is given has no strays, which would depend on where batches are cut.
             grid = self._monitor.grid
             period = {"start": grid.moment(grid.start(self._monitor.first_window))}
-            events = self._events(batch, period | self._options | self._roles)
+            events = self._events(batch, period | self._options | self._roles, self._per)
             parts, notes = self._leaps.admit(replace(events.stream(), start=None))
         self._notes.extend([*events.notes, *notes])
         return self._take(parts)
@@ -132,6 +160,7 @@ class CubeScope:
             return self._frame([])
         return pl.concat([self._take([]), self._frame(self._monitor.flush())])
 
+    @checked
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the whole state, from which `load` or `watch` goes on."""
         held = self._leaps and self._leaps.held
@@ -144,6 +173,7 @@ class CubeScope:
         Store(folder).replace(monitors_record(self._started(), self._roles) | own)
 
     @classmethod
+    @checked
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """The monitor that `save`, `scan -o` or `watch` left in a folder."""
         with Store(folder).read() as saved:
@@ -168,12 +198,20 @@ class CubeScope:
         monitor = self._started()
         if _is_empty(batch):
             return self._frame([])
-        return self._frame(monitor.score(self._events(batch, self._options | self._roles).stream()))
+        events = self._events(batch, self._options | self._roles, self._per)
+        return self._frame(monitor.score(events.stream()))
 
     @property
-    def settings(self) -> Settings:
+    def settings_(self) -> Settings:
         """The settings in use, which the first `update` fixes."""
         return self._started().settings
+
+    @property
+    def request(self) -> Request:
+        """The parameters, checked."""
+        self._check_params()
+        Threads(self.threads)  # Refuses a bad count, as every other command does.
+        return Request(**{field.name: getattr(self, field.name) for field in fields(Request)})
 
     @property
     def notes(self) -> list[str]:
@@ -182,6 +220,27 @@ class CubeScope:
         limits = [note for monitor in monitors for note in results.notes(monitor)]
         return list(dict.fromkeys([*self._notes, *limits]))
 
+    def _repr_html_(self) -> str:
+        if self._monitor is None:
+            return notebook.card(repr(self), notebook.lines([self._NOT_FITTED]))
+        grid, settings = self._monitor.grid, self.settings_
+        closed = counted(self._monitor.open_window - self._monitor.first_window, "window")
+        facts = (
+            f"It has closed {closed} of {grid.scale.spoken(settings.window)}, and follows "
+            f"{', '.join(map(quoted, settings.attributes))} in "
+            f"{counted(settings.components, 'component')}."
+        )
+        return notebook.card(repr(self), notebook.lines([facts, *self.notes]))
+
+    @property
+    def _options(self) -> dict[str, Any]:
+        given = {name: getattr(self, name) for name in ("attrs", *self._FURTHER)}
+        return {name: value for name, value in given.items() if value is not None}
+
+    @property
+    def _per(self) -> str | None:
+        return self._monitor.settings.per if self._monitor else self.per
+
     def _take(self, parts: list[Stream]) -> pl.DataFrame:
         parts, self._waiting = [*self._waiting, *parts], []
         closed = [self._frame(self._started().update(part)) for part in parts]
@@ -189,18 +248,18 @@ class CubeScope:
 
     def _started(self) -> Monitors:
         if self._monitor is None:
-            raise InputError("The monitor has seen no events yet. Call update first.")
+            raise NotFittedError(self._NOT_FITTED)
         return self._monitor
 
     def _frame(self, rows: list[WindowRow] | KeyedRows) -> pl.DataFrame:
         scale = self._monitor.grid.scale if self._monitor else Scale("date")
-        if self._request.per is None and isinstance(rows, list):
+        if self._per is None and isinstance(rows, list):
             return tables.windows(rows, scale)
         closed = {key: own for key, own in rows.items() if own} if isinstance(rows, dict) else {}
         frames = {key: tables.windows(own, scale) for key, own in (closed or {"": []}).items()}
         return tables.stacked(frames).sort("start", maintain_order=True)
 
-    def _events(self, source: Any, options: dict[str, Any]) -> Events:
+    def _events(self, source: Any, options: dict[str, Any], per: str | None) -> Events:
         if not isinstance(source, Events):
             events = read(source, needs=("stream",), **options)
         else:
@@ -210,7 +269,7 @@ class CubeScope:
                 f"{events.source} holds times alone, and a scan needs a column that describes the "
                 "events. `eventscope report` shows how their number changed."
             )
-        return events if self._request.per is None else with_key(events, self._request.per)
+        return events if per is None else with_key(events, per)
 
 
 def _keep(store: Store, events: Events, monitors: Monitors) -> None:
@@ -249,7 +308,9 @@ def _with_near_strays(events: Events, window: float) -> tuple[Events, Stream]:
 
 
 def _is_empty(batch: Any) -> bool:
-    return bool(getattr(batch, "shape", (1,))[0] == 0)
+    if isinstance(batch, pl.LazyFrame):
+        batch = batch.head(1).collect()
+    return bool(getattr(batch, "shape", ())[:1] == (0,))
 
 
 def roles_of(events: Events) -> dict[str, Any]:

@@ -2,10 +2,18 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from eventscope.arguments import checked
+
+if TYPE_CHECKING:
+    from eventscope.api.pcim import PCIM
 
 
-def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None) -> Any:
+@checked
+def load(
+    path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None
+) -> "PCIM | Any":
     """A `PCIM` from a model file, or a `CubeScope` from a state folder, which has its own seed."""
     if Path(path).is_dir():
         from eventscope.api.cubescope import CubeScope

@@ -3,36 +3,49 @@
 import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from numbers import Integral
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import polars as pl
 
+from eventscope import notebook
 from eventscope.api.bridge import Bridge, prepared, with_tables
+from eventscope.api.estimator import Estimator
 from eventscope.api.reading import read_for_model
+from eventscope.arguments import checked
 from eventscope.errors import SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Duration, Moment
+from eventscope.events.options import ReadKeywords
 from eventscope.files import write_whole
-from eventscope.forecast.assumptions import assumptions
+from eventscope.forecast.assumptions import assumption_notes, assumptions
 from eventscope.pcim import likelihood, rules
 from eventscope.pcim.graph.questions import edges
 from eventscope.pcim.learning import learn
 from eventscope.pcim.model import ROLES, Direction, Edge, Model, Tree
 from eventscope.pcim.saving import model_text
 from eventscope.pcim.settings import Settings
+from eventscope.pcim.wording import spoken_rate
 from eventscope.progress import Progress, silent
+from eventscope.text import counted
 from eventscope.workers import Threads
 
 if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
     from eventscope.forecast.tables import Forecaster
 
 
-class PCIM:
+class PCIM(Estimator):
     """A tree of rates for each label, which asks how often each label came in the recent past.
 
     The parameters are the options of `eventscope learn`. Those left out are chosen from the data.
     """
+
+    _FITTED = ("model_", "labels_", "notes_")
+    _NOT_FITTED = "This PCIM has not learned anything yet. Call fit first."
+
+    model_: Model
+    labels_: list[str]
+    notes_: list[str]  # what `fit` pooled or left out
 
     def __init__(
         self,
@@ -66,26 +79,33 @@ class PCIM:
         self.regime_window = regime_window
         self.seed = seed
         self.threads = threads
-        self.notes: list[str] = []  # what `fit` pooled or left out
-        self._model: Model | None = None
 
     @classmethod
     def of(cls, model: Model, *, seed: int = 0, threads: int | None = None) -> Self:
         """Wrap a model that was not learned here."""
-        wrapped = cls(seed=seed, threads=threads)
-        wrapped._model = model
-        return wrapped
+        return cls(seed=seed, threads=threads)._fitted(model, [])
+
+    def _fitted(self, model: Model, notes: list[str]) -> Self:
+        self.model_, self.labels_, self.notes_ = model, list(model.trees), notes
+        return self
 
     @property
     def model(self) -> Model:
-        if self._model is None:
-            raise SettingsError("This PCIM has not learned anything yet. Call fit first.")
-        return self._model
+        """`model_`, for work that the parameters `seed` and `threads` bear on too."""
+        self._check_params()
+        return self.model_
+
+    @property
+    def notes(self) -> list[str]:
+        """`notes_`, under the name that events and results use."""
+        return self.notes_
 
     @property
     def settings(self) -> Settings:
+        self._check_params()
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
+    @checked
     def fit(self, events: Any, progress: Progress = silent, *, validation: Any = None) -> Self:
         """Learn from `Events`, or from anything that `read` takes.
 
@@ -108,13 +128,12 @@ class PCIM:
             held = replace(held, linked=held.linked or sequences.linked)
         executor = Threads(self.threads)
         learned = learn(sequences, settings, executor, progress, held)
-        model, self.notes = with_tables(learned, events, settings)
+        model, notes = with_tables(learned, events, settings)
         if not settings.own_windows:  # With them, the edges are those of the model's tests.
             from eventscope.pcim.graph.measuring import measure_edges
 
             model = replace(model, edges=measure_edges(model, sequences, executor, progress))
-        self._model = replace(model, roles=roles)
-        return self
+        return self._fitted(replace(model, roles=roles), notes)
 
     def summary(self) -> dict[str, Any]:
         """The model's size, and what it was learned from and with."""
@@ -122,21 +141,47 @@ class PCIM:
         size = {"labels": len(model.trees), "leaves": model.leaves, "features": model.feature_count}
         return size | model.training
 
+    @checked
     def rules(self, target: str | None = None) -> pl.DataFrame:
         """A row for each leaf or feature: when it applies, and the label's rate then."""
-        return _frame(rules.rules(self.model, target), rules.Rule)
+        return _frame(rules.rules(self.model, None if target is None else str(target)), rules.Rule)
 
     def graph(self) -> pl.DataFrame:
         """A row for each edge from a cause to an effect, strongest first."""
         return _frame(edges(self.model), Edge)
 
-    def read(self, events: Any, *, at: Moment | None = None, **options: Any) -> Events:
+    def chart(self) -> "Chart":
+        """The graph's strongest edges."""
+        from eventscope.charts.picture import Chart
+        from eventscope.pcim.graph.drawing import svg
+
+        return Chart(svg(edges(self.model), self.model.scale), "What triggers what")
+
+    def _repr_html_(self) -> str:
+        if not self.__sklearn_is_fitted__():
+            return notebook.card(repr(self), notebook.lines([self._NOT_FITTED]))
+        size = f"{counted(self.model.leaves, 'rule')} for {counted(len(self.labels_), 'label')}."
+        strongest = sorted(rules.rules(self.model), key=lambda rule: -(rule.gain or 0))
+        shown = _frame(strongest, rules.Rule).select("label", "when", "lift", "count")
+        rates = [spoken_rate(rule.rate, self.model.scale) for rule in strongest]
+        return notebook.card(
+            repr(self),
+            notebook.lines([size, *self.notes_, *assumption_notes(self.model)]),
+            self.chart().to_html(),
+            notebook.table(shown.insert_column(2, pl.Series("rate", rates)), "rule"),
+        )
+
+    @checked
+    def read(
+        self, events: Any, *, at: Moment | None = None, **options: Unpack[ReadKeywords]
+    ) -> Events:
         """Events with the roles that the model was learned with, except where others are given.
 
         With `at`, later rows are left out.
         """
-        return read_for_model(self.model, events, at, options)
+        return read_for_model(self.model, events, at, dict(options))
 
+    @checked
     def score(
         self, events: Any, progress: Progress = silent, *, fit: bool = False
     ) -> likelihood.Score:
@@ -149,6 +194,7 @@ class PCIM:
             self.model, sequences, Threads(self.threads), progress, self.seed if fit else None
         )
 
+    @checked
     def forecast(
         self,
         events: Any,
@@ -167,6 +213,7 @@ class PCIM:
             self._forecaster(events, at, progress).probabilities(query, method, samples)
         )
 
+    @checked
     def expected_counts(
         self,
         events: Any,
@@ -179,10 +226,12 @@ class PCIM:
         """The events to expect of each label in each sequence, and a range for their number."""
         return self._caveated(self._forecaster(events, at, progress).counts(horizon, samples))
 
+    @checked
     def next_event(self, events: Any, *, at: Moment | None = None) -> pl.DataFrame:
         """Each sequence's likeliest next label, and the wait for its next event, soonest first."""
         return self._caveated(self._forecaster(events, at, silent).next_events())
 
+    @checked
     def simulate(
         self,
         duration: Duration,
@@ -193,7 +242,7 @@ class PCIM:
         progress: Progress = silent,
     ) -> pl.DataFrame:
         """New events: of so many fresh sequences, or so many futures for each one in `events`."""
-        if not (isinstance(sequences, Integral) and sequences >= 1):
+        if sequences < 1:
             raise SettingsError(f"--sequences must be a whole number, at least 1, not {sequences}.")
         fresh, copies = (int(sequences), 1) if events is None else (1, int(sequences))
         return self._forecaster(events, at, progress, fresh).events(duration, copies)
@@ -218,10 +267,12 @@ class PCIM:
             present = Present.after(self.read(events, at=at))
         return Forecaster(self.model, present, self.seed, Threads(self.threads), progress)
 
+    @checked
     def save(self, path: str | os.PathLike[str]) -> None:
         write_whole(path, model_text(self.model))
 
 
+@checked
 def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None) -> PCIM:
     """A model from a file that `save` or a person wrote."""
     from eventscope.pcim.loading import load_model  # Learning need not wait for pydantic.

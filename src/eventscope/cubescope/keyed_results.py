@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from eventscope import notebook
+from eventscope.arguments import checked
 from eventscope.cubescope import tables
 from eventscope.cubescope.keyed import KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
@@ -17,6 +20,23 @@ from eventscope.cubescope.settings import Settings
 from eventscope.events.views import Stream
 from eventscope.progress import Progress
 from eventscope.text import counted, quoted
+
+if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
+
+
+class _Source:
+    """The input's rows, loaded once for all the keys."""
+
+    def __init__(self, load: Callable[[], pl.DataFrame]) -> None:
+        self._load = load
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        return self._load()
+
+    def part(self, places: NDArray[np.intp]) -> pl.DataFrame:
+        return self._rows[places]
 
 
 class KeyedScan(Tables):
@@ -35,17 +55,14 @@ class KeyedScan(Tables):
     ) -> None:
         """`keep` is shown the monitors while the last window is still open."""
         self.settings, self.clock, self._stream = settings, stream.clock, stream
-        keyed, whole = KeyedMonitors(settings, stream), cache(source)
+        keyed, whole = KeyedMonitors(settings, stream), _Source(source)
         rows = keyed.update(stream, progress, last=keep is None)
         if keep is not None:
             keep(keyed)
             rows = {key: rows[key] + last for key, last in keyed.flush().items()}
 
-        def part_of_source(places: NDArray[np.intp]) -> pl.DataFrame:
-            return whole()[places]
-
         self.scans = {
-            key: Scan(keyed.monitors[key], rows[key], part, partial(part_of_source, places))
+            key: Scan(keyed.monitors[key], rows[key], part, partial(whole.part, places))
             for key, places, part in keyed.split(stream)
         }
         self.total_bits = sum(scan.total_bits for scan in self.scans.values())
@@ -81,6 +98,7 @@ class KeyedScan(Tables):
         monitor = Monitor(replace(self.settings, per=None), self._stream)
         return Scan(monitor, monitor.update(self._stream, last=True), self._stream)
 
+    @checked
     def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
         owners = self._incidents.select("per", "incident").rows()
         frames = []
@@ -93,6 +111,17 @@ class KeyedScan(Tables):
     def __repr__(self) -> str:
         monitors, incidents = counted(len(self.scans), "monitor"), len(self.incidents)
         return f"<KeyedScan: {monitors}, {counted(incidents, 'incident')}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.card(
+            repr(self)[1:-1],
+            notebook.table(tables.worst_incidents(self.incidents), "incident"),
+            notebook.lines(self.notes),
+        )
+
+    def chart(self) -> "Chart":
+        """That of all keys together. Each of `scans` has its own."""
+        return self.pooled.chart()
 
     @cached_property
     def _incidents(self) -> pl.DataFrame:

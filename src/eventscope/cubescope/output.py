@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from eventscope.arguments import checked
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import SettingsError
@@ -48,6 +49,7 @@ class Tables(ABC):
             **{name: _records(getattr(self, name)) for name in TABLES},
         }
 
+    @checked
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `FILES` in `folder`. Lists become text; the JSON has them in full."""
         frames = [*(_flat(getattr(self, name)) for name in TABLES), self.incident_rows()]

@@ -1,13 +1,15 @@
 """The result of scanning a finished stream."""
 
 from collections.abc import Callable, Sized
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from eventscope import notebook
+from eventscope.arguments import checked
 from eventscope.cubescope import naming, tables
 from eventscope.cubescope.compressor import MAX_REGIMES
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
@@ -16,11 +18,16 @@ from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.output import Tables
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
+from eventscope.errors import SettingsError
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
 
+if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
+
 _TOP = 5
+_MARKED = 5  # incidents in a chart
 _VALUES = pl.List(pl.Struct(CONTRAST))
 
 Source = Callable[[], pl.DataFrame]  # gives the input's rows, in the order of the stream
@@ -62,7 +69,7 @@ class Scan(Tables):
         self.windows = tables.windows(rows, stream.clock)
         self.components = tables.components(monitor)
         self._rows, self._incidents = rows, incidents(rows)
-        self._source = source or (lambda: pl.DataFrame({"tick": stream.ticks}))
+        self._source = source or partial(pl.DataFrame, {"tick": stream.ticks})
         self._contents = Contents(stream, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
         self._bounds = np.cumsum([0, *(row.rows for row in rows)])
@@ -154,6 +161,7 @@ class Scan(Tables):
             *peaks.select(pl.col("start").alias("peak"), "score", "p_value", "reasons"),
         )
 
+    @checked
     def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
         source = self._source()
         labels = [pl.DataFrame(schema={"incident": pl.Int64, "reason": pl.String})]
@@ -167,6 +175,7 @@ class Scan(Tables):
             parts.append(source[rows])
         return tables.beside(pl.concat(labels), pl.concat(parts))
 
+    @checked
     def changes(self, segment: int, top: int = _TOP) -> pl.DataFrame:
         """The values that rose most and fell most as `segment` (1 or later) began, strongest first.
 
@@ -174,7 +183,9 @@ class Scan(Tables):
         segment before), bits (the strength of the difference).
         """
         if not 1 <= segment < len(self._spans):
-            raise IndexError(f"Segment {segment} does not follow another.")
+            raise SettingsError(f"Segment {segment} does not follow another. See `segments`.")
+        if top < 1:
+            raise SettingsError(f"top must be at least 1, not {top}.")
         before, after = (self._count([span]) for span in self._spans[segment - 1 : segment + 1])
         return self._contents.contrast(after, before, top)
 
@@ -186,6 +197,33 @@ class Scan(Tables):
             "incident": self._incidents,
         }
         return f"<Scan: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}>"
+
+    def _repr_html_(self) -> str:
+        return notebook.card(
+            repr(self)[1:-1],
+            self.chart().to_html(),
+            notebook.table(self.segments.select("start", "end", "regime", "change"), "segment"),
+            notebook.table(tables.worst_incidents(self.incidents), "incident"),
+            notebook.lines(self.notes),
+        )
+
+    def chart(self) -> "Chart":
+        """Events over time, with the regimes, and the numbers of the worst incidents."""
+        from eventscope.charts.over_time import Course, TimeCharts
+        from eventscope.charts.picture import Chart
+
+        edges = [*self.windows["start"], self.windows["end"][-1]]
+        course = Course(
+            edges,
+            self.windows["events"].to_numpy().astype(np.float64),
+            list(zip(self._spans, self._regimes, strict=True)),
+            period=lambda first, end: f"{edges[first]} to {edges[end]}",
+            regime_name=str,
+        )
+        charts, worst = TimeCharts(course), tables.worst_incidents(self.incidents).head(_MARKED)
+        step = self.clock.spoken(charts.step * self.settings.window)
+        title = f"Events in steps of {step}{', on a log scale' * charts.is_logarithmic}"
+        return Chart.of(charts.volume(dict(worst.select("incident", "start").rows())), title)
 
     @cached_property
     def _by_regime(self) -> dict[int, Counts]:

@@ -80,6 +80,19 @@ def beside(ours: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
     return ours.hstack(users)
 
 
+def worst_incidents(incidents: pl.DataFrame) -> pl.DataFrame:
+    """The highest score first, each with its strongest reason in words."""
+    reasons = [str(Reason(**own[0])) if own else None for own in incidents["reasons"].to_list()]
+    return incidents.select(
+        pl.col("^per$"),
+        "incident",
+        "start",
+        "end",
+        "score",
+        pl.Series("reason", reasons, pl.String),
+    ).sort("score", descending=True, maintain_order=True)
+
+
 def chosen(incident: int | None, incidents: int) -> Sequence[int]:
     """One incident's number, or all of them."""
     if incident is None:

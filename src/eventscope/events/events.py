@@ -1,19 +1,20 @@
 """`Events`: a table whose clock and roles are known, and `read`, which makes one."""
 
 import dataclasses
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Set
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
+from eventscope import notebook
 from eventscope.errors import SettingsError
 from eventscope.events.annotation import Annotator
 from eventscope.events.cells import as_text, is_text
 from eventscope.events.clock import Clock
 from eventscope.events.guess_time import rival_notes
-from eventscope.events.options import EXCEL, NONE, ReadOptions
+from eventscope.events.options import EXCEL, NONE, ReadKeywords, ReadOptions
 from eventscope.events.roles import Roles, with_columns_found
 from eventscope.events.sequences import BuiltSequences, build_sequences
 from eventscope.events.sources import open_table
@@ -30,7 +31,11 @@ _CLOCK_OPTIONS = ("tz", "time_unit", "epoch", "time_format")
 
 
 def read(
-    source: Any, *, needs: Collection[str] = VIEWS, end_flag: str = "--end", **options: Any
+    source: Any,
+    *,
+    needs: Collection[str] = VIEWS,
+    end_flag: str = "--end",
+    **options: Unpack[ReadKeywords],
 ) -> "Events":
     """Events from a path, folder, glob, "-" or frame, or from a list of those.
 
@@ -54,8 +59,8 @@ class Events:
         end_flag: str = "--end",
         annotator: Annotator | None = None,
     ) -> None:
-        self._needs = (needs,) if isinstance(needs, str) else tuple(needs)
-        if not set(self._needs) <= set(VIEWS):
+        self._needs = tuple(needs) if isinstance(needs, list | tuple | Set) else (needs,)
+        if not all(isinstance(need, str) and need in VIEWS for need in self._needs):
             raise SettingsError(f"needs takes 'sequences' and 'stream', not {needs!r}.")
         self._table, self._given, self._end_flag = table, given, end_flag
         self.annotator = annotator
@@ -95,6 +100,14 @@ class Events:
 
     def __repr__(self) -> str:
         return f"<Events: {counted(len(self), 'row')} of {self.source}, read as {self.read_as()}>"
+
+    def _repr_html_(self) -> str:
+        period = " to ".join(map(self.clock.written, (self.start, self.end)))
+        return notebook.card(
+            f"Events of {self.source}, from {period}",
+            notebook.lines([f"Read as {self.read_as()}", *self.notes]),
+            notebook.table(self.frame, "row"),
+        )
 
     @property
     def source(self) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from datetime import date
 from difflib import get_close_matches
 from numbers import Number
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 from zoneinfo import ZoneInfo, available_timezones
 
 from eventscope.errors import SettingsError
@@ -26,6 +26,37 @@ _CHOICES = {
     "time_unit": ("ms", "s", "m", "h", "d"),
     "epoch": (*EPOCH_UNITS, EXCEL, NONE),
 }
+
+
+Columns = str | Sequence[str] | None
+
+
+class BatchKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions` as keywords, for type checkers. `CubeScope` names `attrs`."""
+
+    time: Columns
+    label: Columns
+    by: str | None
+    ties: str | None
+    count: str | None
+    quantities: Columns
+    categories: Columns
+    ignore: Columns
+    start: Moment | None
+    end: Moment | None
+    observed: str | None
+    spans: Any
+    covariates: Columns
+    links: Any
+    tz: str | None
+    time_unit: str | None
+    epoch: str | None
+    time_format: str | None
+    encoding: str | None
+
+
+class ReadKeywords(BatchKeywords, total=False):
+    attrs: Columns
 
 
 @dataclass(frozen=True)

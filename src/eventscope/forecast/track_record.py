@@ -2,13 +2,18 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from eventscope import notebook
+from eventscope.errors import SettingsError
 from eventscope.forecast.skill import Skill
 from eventscope.text import counted, quoted
+
+if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
 
 MODELS = ("full", "self-only", "ever-seen")
 
@@ -33,7 +38,21 @@ class Backtest:
         return f"<Backtest of {quoted(self.target)} in {cases}>\n{self.models.drop('undefined')}"
 
     def _repr_html_(self) -> str:
-        return self.models._repr_html_()
+        return notebook.card(
+            f"Backtest of {quoted(self.target)} in {counted(len(self.cases), 'case')}",
+            notebook.table(self.models.drop("undefined"), "model"),
+            self.chart().to_html(),
+            notebook.lines([*self.models["undefined"].drop_nulls().unique(), *self.notes]),
+        )
+
+    def chart(self) -> "Chart":
+        """Each model's precision against its recall."""
+        from eventscope.charts.curves import precision_curves
+        from eventscope.charts.picture import Chart
+
+        curves = self.drawn_curves()
+        title = "Warnings of {}" if any(curves.values()) else "Too few cases of {} to draw"
+        return Chart.of(precision_curves(curves, key=True), title.format(self.target))
 
     @property
     def at(self) -> datetime | float:
@@ -67,6 +86,8 @@ class Backtest:
         return _stacked([self.skill(name, first=first).calibration() for name in MODELS])
 
     def skill(self, name: str, *, first: bool = False) -> Skill:
+        if not (isinstance(name, str) and name in MODELS):
+            raise SettingsError(f"The models are {', '.join(MODELS)}, and not {name!r}.")
         cases = self.cases.filter(~pl.col("seen")) if first else self.cases
         return Skill(cases[name].to_numpy(), cases["happened"].to_numpy())
 

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from eventscope import notebook
 from eventscope.compiled import kernel, step
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import Words
@@ -20,7 +22,13 @@ from eventscope.pcim.process import Process, change, copy_words, new_process
 from eventscope.pcim.shards import Shard, cut_shard, shard_bounds
 from eventscope.pcim.tracker import begin, compile_basis, next_change, take_event
 from eventscope.progress import Progress
+from eventscope.text import counted, quoted
 from eventscope.workers import Executor
+
+if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
+
+_MOST_DRAWN = 15  # labels
 
 
 class LabelScore(NamedTuple):
@@ -30,7 +38,7 @@ class LabelScore(NamedTuple):
     log_likelihood: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Score:
     """How well a model explains some events. Likelihoods are in nats."""
 
@@ -51,6 +59,39 @@ class Score:
     @property
     def per_event(self) -> float:
         return self.log_likelihood / self.events if self.events else math.nan
+
+    def __repr__(self) -> str:
+        return f"<Score: {self._headline}>"
+
+    def _repr_html_(self) -> str:
+        unknown = [
+            f"Left out {quoted(name)}, which the model lacks." for name in self.unknown_labels
+        ]
+        verdict = [f"The fit {'passes' if self.fit.passes else 'fails'}."] if self.fit else []
+        return notebook.card(
+            f"Log-likelihood: {self._headline}",
+            notebook.lines([*verdict, *unknown]),
+            self.chart().to_html(),
+            notebook.table(self.to_frame().sort("events", descending=True), "label"),
+        )
+
+    @property
+    def _headline(self) -> str:
+        total = f"{self.log_likelihood:,.1f} nats over {counted(self.events, 'event')}"
+        return total + f", {self.per_event:,.4f} each" * bool(self.events)
+
+    def to_frame(self) -> pl.DataFrame:
+        """`labels`, as a table."""
+        return pl.DataFrame(self.labels, LabelScore._fields, orient="row")
+
+    def chart(self) -> "Chart":
+        """The events of the commonest labels, against those expected."""
+        from eventscope.charts.bars import seen_and_expected
+        from eventscope.charts.picture import Chart
+
+        commonest = sorted(self.labels, key=lambda label: -label.events)[:_MOST_DRAWN]
+        spec = seen_and_expected([label[:3] for label in commonest])
+        return Chart.of(spec, "Events of each label, with a tick at the number expected")
 
     def to_json(self) -> dict[str, Any]:
         """JSON has no infinity, so the likelihood of impossible events is null."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from numbers import Integral
 from typing import Any
 
 from eventscope.errors import LimitError, SettingsError
@@ -114,7 +115,7 @@ class Settings:
 
 
 def _listed(given: Any, option: str) -> list[Any]:
-    if isinstance(given, str | int):
+    if isinstance(given, str | Integral):
         return [item.strip() for item in str(given).split(",")]
     if not len(given):
         raise SettingsError(f"{option} is empty. Leave it out to have it chosen from the data.")
@@ -140,7 +141,7 @@ def _check_choice(option: str, given: str, choices: Sequence[str]) -> None:
 
 def _check_positive(option: str, value: float) -> float:
     # The bounds keep every product and logarithm of the prior finite.
-    if not 1e-100 <= value <= 1e100:
+    if not 1e-100 <= float(value) <= 1e100:
         raise SettingsError(f"{option} must be above 0 (from 1e-100 to 1e100), not {value:g}.")
     return value
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from eventscope.arguments import checked
+from eventscope.errors import SettingsError
 from eventscope.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
     from eventscope.report.document import Report
 
 
+@checked
 def report(
     events: Any,
     *,
@@ -25,10 +28,15 @@ def report(
     the reason, where the events do not suit it. One that is passed in always runs on the events.
     """
     # Imported here, as the package binds this function at once and --help must not wait.
+    from eventscope.api.cubescope import CubeScope
+    from eventscope.api.pcim import PCIM
     from eventscope.events import Events, read
     from eventscope.report.analysis import analyse
     from eventscope.report.document import Report
 
+    for name, given, kind in (("pcim", pcim, PCIM), ("cubescope", cubescope, CubeScope)):
+        if not (given is None or isinstance(given, kind)):
+            raise SettingsError(f"{name} takes a {kind.__name__}(), not a {type(given).__name__}.")
     if not isinstance(events, Events):
         events = read(events)
     return Report(analyse(events, pcim, cubescope, seed, threads, progress))

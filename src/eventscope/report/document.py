@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from eventscope import notebook
+from eventscope.arguments import checked
+from eventscope.errors import InputError
 from eventscope.files import write_whole
 from eventscope.report import provenance
 from eventscope.report.analysis import Analysis
@@ -13,6 +16,9 @@ from eventscope.report.rule_findings import rule_findings
 from eventscope.report.time_findings import time_findings
 from eventscope.report.verdicts import forecast_findings
 from eventscope.text import counted
+
+if TYPE_CHECKING:
+    from eventscope.charts.picture import Chart
 
 
 class Report:
@@ -36,6 +42,28 @@ class Report:
             f"<Report: {counted(len(self.findings), 'finding')} in {self._analysis.events.source}>"
         )
 
+    def _repr_html_(self) -> str:
+        found = [f"{n}. {one.title}. {one.text}" for n, one in enumerate(self.findings, 1)]
+        return notebook.card(
+            repr(self)[1:-1],
+            notebook.lines(found or ["Nothing stands out in these events."]),
+            self.chart().to_html() if self._analysis.timeline else "",
+            notebook.lines([f"No {part}: {reason}" for part, reason in self.skipped.items()]),
+            notebook.lines(["`save` writes the whole page, with the evidence."]),
+        )
+
+    def chart(self) -> "Chart":
+        """The page's timeline, with the findings' numbers."""
+        from eventscope.charts.picture import Chart
+        from eventscope.report.charts import time_charts
+
+        if (narrator := self._analysis.narrator) is None:
+            raise InputError(f"This report has no timeline to draw. {self.skipped['regimes']}")
+        charts = time_charts(narrator)
+        starts = {n: one.start for n, one in enumerate(self.findings, 1) if one.start is not None}
+        title = f"Events {narrator.per(charts.step)}{', on a log scale' * charts.is_logarithmic}"
+        return Chart.of(charts.volume(starts), title)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "settings": provenance.settings(self._analysis),
@@ -44,11 +72,13 @@ class Report:
             "notes": self.notes,
         }
 
+    @checked
     def to_html(self, files: Sequence[str] = ()) -> str:
         """`files` are the inputs to name in the page's command, where there were several."""
         from eventscope.report.page import render  # Findings alone need not wait for Altair.
 
         return render(self._analysis, self.findings, provenance.command(self._analysis, files))
 
+    @checked
     def save(self, path: str | os.PathLike[str], files: Sequence[str] = ()) -> None:
         write_whole(path, self.to_html(files))
