@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_kernel
+from eventscope.compiled import kernel, step, vector_kernel, vector_step
 from eventscope.cubescope.coding import Prior, encode, posterior_means, rescale
 from eventscope.cubescope.cube import Cube, Table
 from eventscope.errors import LimitError
@@ -79,7 +79,7 @@ def _shuffled_sample(cube: Cube, random: np.random.Generator) -> Cube:
     return cube._replace(cells=cube.cells[order], counts=counts[order])
 
 
-@vector_kernel
+@vector_step
 def _conditional(values: NDArray[np.uint32], prior: Prior, tally: Tally) -> None:
     """Put in `tally.shares` the distribution of the component of one more event with `values`."""
     shares = tally.shares
@@ -97,11 +97,11 @@ def _conditional(values: NDArray[np.uint32], prior: Prior, tally: Tally) -> None
 
 @step
 def _draw(shares: NDArray[np.float64], uniform: float) -> int:
-    for k in range(len(shares) - 1):
+    drawn = 0
+    for k in range(len(shares) - 1):  # to the end, as an early exit cannot be predicted
         uniform -= shares[k]
-        if uniform < 0:
-            return k
-    return len(shares) - 1
+        drawn += uniform >= 0
+    return drawn
 
 
 @step
@@ -111,7 +111,7 @@ def _add(values: NDArray[np.uint32], tally: Tally, k: int, events: float) -> Non
         tally.counts[value, k] += events
 
 
-@kernel
+@vector_kernel
 def gibbs_sweep(
     cube: Cube,
     prior: Prior,
