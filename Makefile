@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test lint bench lock
+.PHONY: install demo test lint install-check bench lock
 
 install: $(READY)
 
@@ -24,6 +24,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+install-check: $(READY)
+	PYTHON=$(PYTHON) .ci/install-check
 
 bench: $(READY)
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints requirements.lock --group bench

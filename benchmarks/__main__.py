@@ -48,7 +48,7 @@ SUITES = {
 }
 
 
-def main() -> None:
+def arguments(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure eventscope.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; or all")
     parser.add_argument("--repeat", type=int, default=5, help="runs of each of our commands")
@@ -61,23 +61,28 @@ def main() -> None:
         help="time PROGRAM beside our COMMAND (learn or scan), on the same file and options. If "
         'its last line is JSON with "seconds", that time counts; otherwise its whole run does.',
     )
-    arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - SUITES.keys():
+    given = parser.parse_args(words)
+    if unknown := set(given.suites) - SUITES.keys():
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-    peers = dict(peer.partition("=")[::2] for peer in arguments.peer)
+    given.peer = peers = dict(peer.partition("=")[::2] for peer in given.peer)
     if not (peers.keys() <= {"learn", "scan"} and all(peers.values())):
         parser.error("--peer takes learn=PROGRAM or scan=PROGRAM")
+    return given
+
+
+def main() -> None:
+    given = arguments()
     if not SHARED.is_dir():
         sys.exit("The benchmarks need the workloads and data in ../shared.")
 
     with tempfile.TemporaryDirectory() as folder:
-        programs = {command: shlex.split(program) for command, program in peers.items()}
-        bench = Bench(Path(folder), arguments.repeat, programs, yardstick(), arguments.only)
+        programs = {command: shlex.split(program) for command, program in given.peer.items()}
+        bench = Bench(Path(folder), given.repeat, programs, yardstick(), given.only)
         print(
             f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. "
             f"One yardstick is {bench.yardstick:.3f} s."
         )
-        for name in arguments.suites or SUITES:
+        for name in given.suites or SUITES:
             print(f"\n## {name}\n", flush=True)
             SUITES[name](bench)
 

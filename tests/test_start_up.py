@@ -50,6 +50,14 @@ def test_kernels_are_cached_in_the_users_folder(run_caller, tmp_path, monkeypatc
     assert not (tmp_path / "__pycache__").exists()
 
 
+def test_another_installation_of_the_same_code_shares_the_cache(run_caller, tmp_path):
+    run_caller(1)
+    (other := tmp_path / "other").mkdir()
+    for name in ("caller.py", "callee.py"):
+        (other / name).write_text((tmp_path / name).read_text())
+    assert python(other / "caller.py", NUMBA_CACHE_DIR=str(tmp_path / "cache")).stdout == "1\n"
+
+
 def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):
     assert run_caller(1, cache=tmp_path / "caller.py" / "below a file") == ["compiling", "1"]
 

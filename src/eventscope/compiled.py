@@ -58,16 +58,24 @@ def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(
         function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
     )
-    root = _cache_root()
-    if root is not None and not numba.config.DISABLE_JIT:
-        # numba reads this setting only here, so the user's own kernels are not affected.
-        users_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(root / _fingerprint(function.__module__))
-        try:
-            dispatcher._cache = _LightCache(function)
-        finally:
-            numba.config.CACHE_DIR = users_folder
+    if _cache_root() is not None and not numba.config.DISABLE_JIT:
+        dispatcher._cache = _LightCache(function)
     return cast(Function, dispatcher)
+
+
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """By the code alone, and not by where it is installed, so that installations share kernels."""
+
+    def __init__(self, function: Callable[..., Any], file: str) -> None:
+        super().__init__(function, file)
+        self._cache_path = f"{_cache_root()}/{_fingerprint(function.__module__)}"
+
+    def get_source_stamp(self) -> None:
+        """The folder's name changes with the source."""
+
+
+class _Located(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (_Locator,)
 
 
 class _LightCache(caching.FunctionCache):  # type: ignore[misc]
@@ -75,6 +83,8 @@ class _LightCache(caching.FunctionCache):  # type: ignore[misc]
 
     That is a quarter of a small command's time, and code that does not allocate needs none of it.
     """
+
+    _impl_class = _Located
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():

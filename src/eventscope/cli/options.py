@@ -23,6 +23,8 @@ ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file."
 
 
 def option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
+    if "|" in metavar:  # The choices.
+        settings["autocompletion"] = lambda: metavar.split("|")
     return typer.Option(*names, metavar=metavar, help=help, **settings)
 
 
@@ -84,7 +86,7 @@ class Input:
 @dataclass
 class Learning:
     kind: Annotated[
-        str, option("KIND", "tree, graph, conjoint, boosted or poisson-net.", "--kind")
+        str, option("tree|graph|conjoint|boosted|poisson-net", "The kind of model.", "--kind")
     ] = "tree"
     tests: Annotated[
         str | None,

@@ -1,0 +1,65 @@
+"""The small files that the manual's examples read. A name that is not listed here gets alarms."""
+
+import functools
+from datetime import UTC, datetime
+from pathlib import Path
+
+import polars as pl
+
+import eventscope as es
+from eventscope.demo import fleet
+
+_WRITERS = {
+    ".csv": pl.DataFrame.write_csv,
+    ".jsonl": pl.DataFrame.write_ndjson,
+    ".parquet": pl.DataFrame.write_parquet,
+}
+
+
+@functools.cache
+def alarms():
+    """Five weeks from 3 March 2025, of three devices. The login failures of 30 March stand out."""
+    events = fleet(0).events.filter(pl.col("device").str.contains("dub-core|osl-core-1"))
+    early = events.filter(pl.col("time") < datetime(2025, 4, 7, tzinfo=UTC))
+    return early.select("device", "alarm", "severity", "site", at="time", host="device")
+
+
+@functools.cache
+def model():
+    return es.PCIM().fit(es.read(alarms(), time="at", label="alarm", by="device"))
+
+
+def _from(year, month, day):
+    return alarms().with_columns(
+        pl.col("at") - pl.min("at") + datetime(year, month, day, tzinfo=UTC)
+    )
+
+
+_TABLES = {
+    "dev": lambda: alarms()[300:500],
+    "train": lambda: alarms()[:300],
+    "flows": lambda: _from(2024, 2, 10),
+    "links": lambda: pl.DataFrame({"a": ["dub-core-1"], "b": ["dub-core-2"]}),
+    "orders": lambda: alarms().rename({"site": "tenant"}),
+    "tickets": lambda: _from(2013, 5, 8).with_columns(
+        pl.col("alarm").replace("link_down", "Closed")
+    ),
+}
+
+
+def provide(name):
+    """Write the file, if the name is that of an input and nothing has made it yet."""
+    path = Path(name)
+    if path.exists() or path.is_absolute() or ".." in path.parts:
+        return
+    if path.name == "model.json":
+        model().save(path)
+    elif path.suffix in _WRITERS:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        _WRITERS[path.suffix](_TABLES.get(path.stem, alarms)(), path)
+
+
+def names():
+    """What a Python example may use without having defined it."""
+    fitted = es.PCIM.of(model().model_)
+    return {"es": es, "model": fitted, "events": fitted.read(alarms()), "batch": alarms()}
