@@ -36,6 +36,7 @@ class Candidates(NamedTuple):
     max_bytes: int  # what their state table may take
     others: tuple[ContextTest, ...] = ()
     refinable: bool = False  # whether finer tests on elapsed time may be added
+    is_leanest: bool = True  # whether there is no smaller set to fall back on
 
     @property
     def narrowest(self) -> float | None:
@@ -63,18 +64,20 @@ class _Level(NamedTuple):
     thresholds: list[int]
     causes: int | None = None  # the most frequent labels only
     optional: bool = True  # whether to offer tests that were not asked for
+    kept: tuple[int, int | None] = (0, None)  # a slice of the boundaries
 
 
 _LEVELS = (
     _Level(12, [1, 4, 16]),
     _Level(8, [1, 4]),
     _Level(6, [1]),
+    _Level(6, [1], optional=False, kept=(1, 4)),
     _Level(6, [1], causes=64, optional=False),
     _Level(4, [1], causes=12, optional=False),
 )
 
 
-def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candidates]:
+def candidate_sets(sequences: Sequences, events: int, settings: Settings) -> Iterator[Candidates]:
     """The user's tests; or ours, ever fewer, until their state table is small enough."""
     labels = sequences.label_names
     windows, thresholds = settings.given_windows(sequences.clock), settings.given_thresholds()
@@ -89,18 +92,21 @@ def candidate_sets(sequences: Sequences, settings: Settings) -> Iterator[Candida
         yield given
         return
 
-    # Growing the trees reads the table about once for each label, so more labels get less room.
-    budget = max((32 << 30) // max(len(labels), 32), 256 << 20, 200 * len(sequences.ticks))
+    # Each label's tests take a bit in every row, so many labels need more room.
+    budget = max(1 << 30, len(labels) << 21, 200 * events)
+    boundaries = functools.cache(lambda most: choose_boundaries(sequences, most))
     by_count = np.argsort(-np.bincount(sequences.labels, minlength=len(labels)), kind="stable")
     previous = None
     richer = [_LEVELS[0]._replace(thresholds=[1, 2, 4, 16])] if settings.kind == "boosted" else []
     for level in (*richer, *_LEVELS):
+        fars = boundaries(level.boundaries)
         chosen = Candidates(
             causes=[labels[label] for label in np.sort(by_count[: level.causes])],
             thresholds=thresholds or level.thresholds,
             # Nested windows fit held-out events better than adjoining ones, and read better.
-            windows=[(0.0, far) for far in choose_boundaries(sequences, level.boundaries)],
+            windows=[(0.0, far) for far in fars[slice(*level.kept)] or fars],
             max_bytes=MAX_TABLE_BYTES if level is _LEVELS[-1] else min(budget, MAX_TABLE_BYTES),
+            is_leanest=level is _LEVELS[-1],
         )
         chosen = offerer(level.optional)(chosen)
         if chosen != previous and (chosen.size <= MAX_TESTS // 10 or level is _LEVELS[-1]):

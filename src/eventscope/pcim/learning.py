@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +11,7 @@ from eventscope.errors import InputError
 from eventscope.events.clock import Scale
 from eventscope.events.views import Sequences
 from eventscope.pcim.boosted.kind import BOOSTED
-from eventscope.pcim.candidates import MAX_TABLE_BYTES, Candidates, candidate_sets
+from eventscope.pcim.candidates import MAX_TABLE_BYTES, Candidates
 from eventscope.pcim.charges import charges
 from eventscope.pcim.conjoint import CONJOINT
 from eventscope.pcim.cues import with_cues
@@ -24,13 +22,14 @@ from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import GRAPHS
 from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
+from eventscope.pcim.planning import plans
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.shards import scored_rows, total_exposure
 from eventscope.pcim.states import TableTooLargeError, build_table
 from eventscope.pcim.study import Kind, Study, Swept
 from eventscope.pcim.tracker import compile_basis
 from eventscope.pcim.trees import TREES
-from eventscope.pcim.trial import Choice, choose
+from eventscope.pcim.trial import Choice
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
 from eventscope.workers import Executor
@@ -150,23 +149,19 @@ def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> Non
 def _sweep(
     sequences: Sequences, settings: Settings, kind: Kind, executor: Executor, progress: Progress
 ) -> tuple[Choice, Sequence[Test], Swept]:
-    """The first set of candidates whose state table fits, their tests, and that table."""
-    if not kind.has_thresholds:
-        settings = replace(settings, thresholds=1, tests="count")
-    for candidates in candidate_sets(sequences, settings):
+    """The first plan whose state table fits, its tests, and that table."""
+
+    def quietly(some: Sequences, tests: Sequence[Test], max_bytes: int) -> Swept:
+        return _swept(some, tests, executor, silent, max_bytes)
+
+    for choice in plans(sequences, len(sequences.ticks), settings, kind, quietly, executor):
+        tests = kind.tests(choice.candidates, sequences)
         try:
-            choice = Choice(candidates)
-            if kind.is_tried and not settings.as_published:
-                sweep = partial(
-                    _swept, executor=executor, progress=silent, max_bytes=candidates.max_bytes
-                )
-                choice = choose(sequences, candidates, settings.kappa, sweep, executor)
-            tests = kind.tests(choice.candidates, sequences)
-            swept = _swept(sequences, tests, executor, progress, candidates.max_bytes)
+            swept = _swept(sequences, tests, executor, progress, choice.candidates.max_bytes)
         except TableTooLargeError:
             continue
         return choice, tests, swept
-    raise TableTooLargeError(candidates.max_bytes)
+    raise TableTooLargeError(choice.candidates.max_bytes)
 
 
 def _swept(

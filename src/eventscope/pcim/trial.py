@@ -26,6 +26,7 @@ from eventscope.pcim.study import Swept
 from eventscope.workers import Executor
 
 MOST_EVENTS = 50_000
+_SAMPLED = 30_000  # of more than that
 FEWEST_EVENTS = 100
 _PARTS = 4
 _WEIGHTS = (2.0, 1.0, 4.0, 0.5, 8.0, 16.0)  # Trial trees are grown with the first.
@@ -47,11 +48,15 @@ def choose(
     sequences: Sequences,
     candidates: Candidates,
     kappa: float | None,
+    fits: Callable[[Candidates], bool],
     sweep: Callable[[Sequences, Sequence[Test]], Swept],
     executor: Executor,
 ) -> Choice:
-    """One change to the tests after another is kept if it helps. A `kappa` is the user's."""
-    some = sample(sequences, MOST_EVENTS)
+    """One change to the tests after another is kept if it helps. A `kappa` is the user's.
+
+    `fits` says whether the table of all the events has room for some tests.
+    """
+    some = sequences if len(sequences.ticks) <= MOST_EVENTS else sample(sequences, _SAMPLED)
     if scored_rows(some).sum() < FEWEST_EVENTS:
         return Choice(candidates)
     coarse = fine = candidates
@@ -60,7 +65,7 @@ def choose(
         fine = _with_lags(coarse, [*elapsed_ladder(some, 31), *elapsed_changes(some)])
     trial = _Trial(some, fine, kappa, sweep, executor)
     best = trial.judge(candidates)
-    changes = [lambda _: coarse, lambda _: fine, _bounded]
+    changes = [lambda _: _afforded(coarse, fits), lambda _: _afforded(fine, fits), _bounded]
     if some is sequences and candidates.refinable:  # More events would have use for more tests.
         changes.append(_renewing)
     tried = [candidates]
@@ -76,6 +81,15 @@ def choose(
 def _with_lags(candidates: Candidates, lags: list[float]) -> Candidates:
     others = dict.fromkeys([*candidates.others, *map(ElapsedTest, sorted(lags))])
     return candidates._replace(others=tuple(others))
+
+
+def _afforded(candidates: Candidates, fits: Callable[[Candidates], bool]) -> Candidates:
+    """With as many counts as there is room for."""
+    if not candidates.refinable:
+        return candidates
+    halved = candidates._replace(windows=candidates.windows[1::2])
+    options = (candidates, halved, halved._replace(thresholds=candidates.thresholds[:1]))
+    return next(filter(fits, options), _renewing(candidates))
 
 
 def _bounded(candidates: Candidates) -> Candidates:
