@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.events.clock import SECONDS
 from eventscope.events.views import Sequences
-from eventscope.pcim.context_tests import CalendarTest, LastTest
+from eventscope.pcim.context_tests import CalendarTest, ElapsedTest, LastTest
 from eventscope.pcim.growth import Charges
 from eventscope.pcim.model import CountTest, Test, cause, window
 
@@ -30,10 +30,16 @@ def charges(
         extras[(causes < len(labels)) & ~is_last, 0] = math.log(len(tests) * len(labels))
     # A count names its cause and lag, so it is kept unless another test is clearly better.
     favoured = sum(isinstance(test, CountTest) for test in tests)
-    return Charges(-math.log(kappa), extras, causes, _stays(tests, sequences) / unit, favoured)
+    quiets = [
+        test.far if isinstance(test, ElapsedTest) and test.at_least == 1 else 0.0 for test in tests
+    ]
+    reaches = _reaches(tests, sequences)
+    return Charges(
+        -math.log(kappa), extras, causes, reaches / unit, np.array(quiets) / unit, favoured
+    )
 
 
-def _stays(tests: Sequence[Test], sequences: Sequences) -> NDArray[np.float64]:
+def _reaches(tests: Sequence[Test], sequences: Sequences) -> NDArray[np.float64]:
     """For how long each test can hold while its cause is silent; and last, the longest watch."""
     stops = sequences.offsets[1:]
     waits = np.insert(sequences.ticks, stops, sequences.ends) - np.insert(
@@ -44,9 +50,9 @@ def _stays(tests: Sequence[Test], sequences: Sequences) -> NDArray[np.float64]:
         for ticks in (waits, sequences.ends - sequences.starts)
     )
 
-    def stay(test: Test) -> float:
+    def reach(test: Test) -> float:
         if isinstance(test, CalendarTest):
             return (test.end - test.start) * SECONDS[test.part[0]]
         return silence if isinstance(test, LastTest) else window(test)[1]
 
-    return np.array([*map(stay, tests), watch])
+    return np.array([*map(reach, tests), watch])

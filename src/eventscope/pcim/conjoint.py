@@ -39,7 +39,8 @@ class _Part(NamedTuple):
 class _Node(NamedTuple):
     parts: list[_Part]
     rate: float  # for each step of exposure
-    stay: float
+    reach: float  # as in `growth.NODE`
+    quiet: float
     known: frozenset[int]  # the causes that its path has asked about
 
 
@@ -52,7 +53,7 @@ class _Growth:
         self.asked = _questions(study)
         # By question. Those about the label itself name no cause.
         tests, own = self.asked.max(axis=0), self.asked.shape[1] - len(study.tests)
-        self.stays = study.charges.stays[tests]
+        self.reaches, self.quiets = study.charges.reaches[tests], study.charges.quiets[tests]
         self.causes = np.append(np.full(own, _UNASKED), study.charges.causes)
         self.extras = np.append(np.zeros(own), study.charges.extras[:, 0])
         self.trees: list[Tree] = [[Leaf(0.0)] for _ in study.seen]
@@ -65,7 +66,7 @@ class _Growth:
             sums = np.stack([self._counts(events), self.columns.exposures])
             root.append(_Part(label, 0, self.columns.everything, events, sums))
         rate = sum(map(len, self.study.seen)) / len(root) / (self.columns.exposures[-1] or 1)
-        pending = [_Node(root, rate, self.study.charges.stays[-1], frozenset())]
+        pending = [_Node(root, rate, self.study.charges.reaches[-1], 0.0, frozenset())]
         while pending:
             pending += self._children(pending.pop())
 
@@ -76,7 +77,7 @@ class _Growth:
         for part in parts:
             tests = self.asked[part.label]
             yes += part.sums[:, tests] * (tests != _UNASKED)
-        by_test = self._gains(node, yes, totals.sum(axis=1), self.stays)
+        by_test = self._gains(node, yes, totals.sum(axis=1), self.reaches, self.quiets)
         by_test -= self.extras * ~np.isin(self.causes, list(node.known))
 
         # The best division of the labels is a cut in the order of their rates. It is charged for
@@ -95,14 +96,19 @@ class _Growth:
         self._finish(node, totals.sum(axis=1))
         return []
 
-    def _child(self, node: _Node, parts: list[_Part], stay: float = math.inf) -> _Node:
+    def _child(
+        self, node: _Node, parts: list[_Part], reach: float = math.inf, quiet: float = 0
+    ) -> _Node:
         sums = np.array([part.sums[:, -1:] for part in parts], np.float64).sum(axis=0)
-        _, (rate,), (stay,) = self._weighed(node, sums, stay)
-        return _Node(parts, rate, stay, node.known)
+        _, rate, reach, quiet = self._weighed(node, sums, reach, quiet)[:, 0]
+        return _Node(parts, rate, reach, quiet, node.known)
 
-    def _weighed(self, node: _Node, sums: NDArray[Any], stays: Any) -> NDArray[np.float64]:
-        leaves = np.empty((3, sums.shape[1]))
-        leaves[:2], leaves[2] = sums, np.minimum(stays, node.stay)
+    def _weighed(
+        self, node: _Node, sums: NDArray[Any], reach: Any = math.inf, quiet: Any = 0
+    ) -> NDArray[np.float64]:
+        leaves = np.empty((4, sums.shape[1]))
+        leaves[:2] = sums
+        leaves[2], leaves[3] = np.minimum(reach, node.reach), np.maximum(quiet, node.quiet)
         weigh_all(self.belief, node.rate, leaves)
         return leaves
 
@@ -110,11 +116,16 @@ class _Growth:
         return sums[_STEPS] * self.study.unit
 
     def _gains(
-        self, node: _Node, yes: NDArray[Any], whole: NDArray[Any], stays: Any = math.inf
+        self,
+        node: _Node,
+        yes: NDArray[Any],
+        whole: NDArray[Any],
+        reach: Any = math.inf,
+        quiet: Any = 0,
     ) -> NDArray[np.float64]:
         no = (whole[:, None] - yes).clip(0)
-        first = self._weighed(node, yes, stays)[0]
-        second, unsplit = (self._weighed(node, sums, math.inf)[0] for sums in (no, whole[:, None]))
+        first, second = self._weighed(node, yes, reach)[0], self._weighed(node, no, quiet=quiet)[0]
+        unsplit = self._weighed(node, whole[:, None])[0]
         # Sums of floats leave crumbs of exposure on a side that has none.
         empty = [
             (sums[_COUNTS] == 0) & (sums[_STEPS] <= 1e-12 * whole[_STEPS]) for sums in (yes, no)
@@ -123,7 +134,7 @@ class _Growth:
         return np.where(empty[0] | empty[1], -math.inf, gains)
 
     def _split(self, node: _Node, question: int) -> list[_Node]:
-        yes, no, stay = [], [], self.stays[question]
+        yes, no, reach, quiet = [], [], self.reaches[question], self.quiets[question]
         for part in node.parts:
             test, tree = self.asked[part.label, question], self.trees[part.label]
             if test == _UNASKED:
@@ -133,7 +144,7 @@ class _Growth:
             own = node._replace(
                 rate=(part.sums[_COUNTS, -1] or UNSEEN) / (part.sums[_STEPS, -1] or 1)
             )
-            gains = self._gains(own, part.sums[:, [test]], part.sums[:, -1], stay)
+            gains = self._gains(own, part.sums[:, [test]], part.sums[:, -1], reach, quiet)
             (gain,) = (gains - self.extras[question]).round(3).tolist()
             place = len(tree)
             tree[part.place] = Split(
@@ -144,7 +155,7 @@ class _Growth:
             yes.append(sides[0]._replace(place=place))
             no.append(sides[1]._replace(place=place + 1))
         node = node._replace(known=node.known | {self.causes[question]})
-        return [self._child(node, yes, stay), self._child(node, no)]
+        return [self._child(node, yes, reach), self._child(node, no, quiet=quiet)]
 
     def _divided(self, part: _Part, holds: Words) -> list[_Part]:
         """Where a test holds, and where not. Only the side with fewer rows is summed."""

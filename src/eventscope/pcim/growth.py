@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.pcim.bits import Words, has, population
 from eventscope.pcim.histograms import Columns, new_tally, sum_counts, sum_exposures
-from eventscope.pcim.leaves import Belief, gamma_prior, weigh
+from eventscope.pcim.leaves import Belief, gamma_prior, stay_of, weigh
 
 LEAF = -1
 # Events that are supposed where none were seen, so that the first to come is not ruled out.
@@ -24,7 +24,8 @@ NODE = np.dtype(
         ("exposure", np.int64),
         ("gain", np.float64),  # after all charges
         ("rate", np.float64),  # for each step of exposure
-        ("stay", np.float64),  # the most steps for which its conditions can last
+        ("reach", np.float64),  # the narrowest window that holds on its path, in steps
+        ("quiet", np.float64),  # the widest that its path shows to have no event at all
     ]
 )
 
@@ -36,7 +37,8 @@ class Charges(NamedTuple):
     # By test: what it costs beyond that, before and after the path has asked about its cause.
     extras: NDArray[np.float64]
     causes: NDArray[np.int64]  # by test: a label, or one past the last
-    stays: NDArray[np.float64]  # by test: the most steps for which it can hold; last, any state
+    reaches: NDArray[np.float64]  # by test: the most steps for which it can hold; last, the root's
+    quiets: NDArray[np.float64]  # by test: the steps with no event, if it does not hold
     favoured: int  # tests from this one on must do clearly better than the earlier ones
 
 
@@ -76,7 +78,7 @@ def grow_tree(
     sum_counts(columns, stack.events, stack.tally, stack.counts[0])
     nodes = np.empty(2 * rows, NODE)  # Only the pages that are written take memory.
     nodes["rate"][0] = (len(event_states) or UNSEEN) / (columns.exposures[-1] or 1)
-    nodes["stay"][0] = charges.stays[-1]
+    nodes["reach"][0], nodes["quiet"][0] = charges.reaches[-1], 0
     return nodes[: _grow(columns, belief, charges, stack, nodes)].copy()
 
 
@@ -87,20 +89,18 @@ def _grow(
     size, top = 1, 0
     while top >= 0:
         node, counts, exposures = nodes[stack.nodes[top]], stack.counts[top], stack.exposures[top]
-        prior = gamma_prior(belief, node["rate"])
-        stay, known = node["stay"], stack.known[top]
-        test, gain = _best_split(belief, prior, charges, stay, known, counts, exposures)
+        test, gain = _best_split(belief, charges, node, stack.known[top], counts, exposures)
         node["test"], node["gain"], node["yes"] = test, gain, size
         node["count"], node["exposure"] = counts[-1], exposures[-1]
         if test == LEAF:
             top -= 1
             continue
         yes, no = nodes[size], nodes[size + 1]
-        yes["stay"], no["stay"] = min(stay, charges.stays[test]), stay
-        yes["rate"] = weigh(belief, prior, counts[test], exposures[test], yes["stay"])[1]
-        no["rate"] = weigh(
-            belief, prior, counts[-1] - counts[test], exposures[-1] - exposures[test], stay
-        )[1]
+        yes["count"], no["count"] = counts[test], counts[-1] - counts[test]
+        yes["exposure"], no["exposure"] = exposures[test], exposures[-1] - exposures[test]
+        yes["reach"], no["reach"] = min(node["reach"], charges.reaches[test]), node["reach"]
+        yes["quiet"], no["quiet"] = node["quiet"], max(node["quiet"], charges.quiets[test])
+        rate_children(belief, node, nodes)
         stack.known[top, charges.causes[test]] = 1
         for cause in range(stack.known.shape[1]):
             stack.known[top + 1, cause] = stack.known[top, cause]
@@ -125,18 +125,26 @@ def _grow(
 
 
 @step
+def rate_children(belief: Belief, node: np.void, nodes: NDArray[np.void]) -> None:
+    prior = gamma_prior(belief, node["rate"])
+    for child in nodes[node["yes"] : node["yes"] + 2]:
+        stay = stay_of(child["reach"], child["quiet"])
+        child["rate"] = weigh(belief, prior, child["count"], child["exposure"], stay)[1]
+
+
+@step
 def _best_split(
     belief: Belief,
-    prior: tuple[float, float],
     charges: Charges,
-    stay: float,
+    node: np.void,
     known: NDArray[np.uint8],
     counts: NDArray[np.int64],
     exposures: NDArray[np.int64],
 ) -> tuple[int, float]:
     """The first of the tests that raise the score most, or LEAF if none raises it."""
     count, exposure = counts[-1], exposures[-1]
-    unsplit = weigh(belief, prior, count, exposure, stay)[0] + charges.base
+    prior, reach, quiet = gamma_prior(belief, node["rate"]), node["reach"], node["quiet"]
+    unsplit = weigh(belief, prior, count, exposure, stay_of(reach, quiet))[0] + charges.base
     # No split scores more than the best single rate does, plus Pearson's statistic.
     rate = count / exposure
     single = count * (math.log(rate) - 1) + _SLACK if count else _SLACK
@@ -151,7 +159,9 @@ def _best_split(
             yes, no = rate * yes_exposure, rate * no_exposure
             if (yes_count - yes) ** 2 * count < (bar + extra - single) * yes * no:
                 continue
-            score = weigh(belief, prior, yes_count, yes_exposure, min(stay, charges.stays[test]))[0]
+            stay = stay_of(min(reach, charges.reaches[test]), quiet)
+            score = weigh(belief, prior, yes_count, yes_exposure, stay)[0]
+            stay = stay_of(reach, max(quiet, charges.quiets[test]))
             score = score + weigh(belief, prior, no_count, no_exposure, stay)[0] - extra
             if score > bar:
                 best, best_score, bar = test, score, score

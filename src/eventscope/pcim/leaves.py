@@ -69,10 +69,16 @@ def weigh(
     return float(score), shape / (time + exposure)
 
 
+@step
+def stay_of(reach: float, quiet: float) -> float:
+    """For how long an event can be no older than `reach`, with none as young as `quiet`."""
+    return reach - quiet if reach > quiet else reach
+
+
 @kernel
 def weigh_all(belief: Belief, parent: float, leaves: NDArray[np.float64]) -> None:
-    """Each column (count, exposure, stay) of `leaves` becomes (score, rate, stay)."""
+    """In each column (count, exposure, reach, quiet), the first two become (score, rate)."""
     prior = gamma_prior(belief, parent)
     for at in range(leaves.shape[1]):
-        count, exposure, stay = leaves[0, at], leaves[1, at], leaves[2, at]
+        count, exposure, stay = leaves[0, at], leaves[1, at], stay_of(leaves[2, at], leaves[3, at])
         leaves[0, at], leaves[1, at] = weigh(belief, prior, int(count), exposure, stay)

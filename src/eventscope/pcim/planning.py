@@ -14,6 +14,7 @@ from eventscope.pcim.trial import Choice, choose
 from eventscope.workers import Executor
 
 _PROBED = 10_000  # events
+_FEW_LABELS = 100  # With these, so few events always fit.
 _REPEATS = 1.25  # More events repeat more states, so a sample's table may take more than its share.
 # Growing the trees reads the table about once for each label.
 _MOST_WORK, _FREE_CODES, _CODES_AN_EVENT = 6_000_000_000, 60_000_000, 40
@@ -38,6 +39,8 @@ def plans(
     most_codes = max(_MOST_WORK // labels, _FREE_CODES, _CODES_AN_EVENT * events)
 
     def fits(candidates: Candidates) -> bool:
+        if events <= _PROBED and labels <= _FEW_LABELS:
+            return True
         try:
             tests = kind.tests(candidates, probe)
             swept = sweep(probe, tests, int(share * candidates.max_bytes))

@@ -25,7 +25,7 @@ def fit_tree(study: Study, columns: Columns, label: int) -> Fitted:
     seen = study.seen[label]
     nodes = grow_tree(columns, seen, leaf_belief(study, prior, len(seen)), study.charges, label)
     tree: Tree = []
-    for test, yes, count, steps, gain, rate, _ in nodes.tolist():
+    for test, yes, count, steps, gain, rate, *_ in nodes.tolist():
         if test == LEAF:
             exposure = steps * study.unit
             own = rate / study.unit if study.weight else leaf_rate(prior, count, exposure)

@@ -17,9 +17,9 @@ from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.charges import charges
 from eventscope.pcim.context_tests import ElapsedTest, LastTest
 from eventscope.pcim.folds import fold, picked, sample, stacked, thinned_rows
-from eventscope.pcim.growth import LEAF, Charges, grow_tree
+from eventscope.pcim.growth import LEAF, Charges, grow_tree, rate_children
 from eventscope.pcim.histograms import Columns, index_columns, new_tally, sum_exposures
-from eventscope.pcim.leaves import Belief, gamma_prior, new_belief, weigh
+from eventscope.pcim.leaves import Belief, new_belief
 from eventscope.pcim.model import Test
 from eventscope.pcim.shards import scored_rows, total_exposure
 from eventscope.pcim.study import Swept
@@ -224,11 +224,7 @@ def _score_cut_back(
     """
     for node in nodes:
         if node["test"] != LEAF:
-            prior = gamma_prior(belief, node["rate"])
-            for child in nodes[node["yes"] : node["yes"] + 2]:
-                child["rate"] = weigh(
-                    belief, prior, child["count"], child["exposure"], child["stay"]
-                )[1]
+            rate_children(belief, node, nodes)
     for place in range(len(nodes) - 1, -1, -1):
         node, yes = nodes[place], nodes[place]["yes"]
         if node["test"] != LEAF:
