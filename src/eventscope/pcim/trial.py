@@ -30,7 +30,7 @@ _SAMPLED = 30_000  # of more than that
 FEWEST_EVENTS = 100
 _PARTS = 4
 _WEIGHTS = (2.0, 1.0, 4.0, 0.5, 8.0, 16.0)  # Trial trees are grown with the first.
-_CHARGES = (9.0, 6.0, 4.5, 3.0, 2.0, 1.0)  # and with the last
+_CHARGES = (9.0, 6.0, 4.5, 3.0, 2.0, 1.0, 0.0)  # and with the least of these
 _CONVINCING = 3.0  # nats, for a choice to beat a plainer one
 _MOST_WORK = 100_000_000  # trees, times the entries of their table
 _ROWS_AN_EVENT, _FEWEST_ROWS = 2, 3_000
@@ -135,8 +135,7 @@ class _Trial:
         parts = [sweep(fold(sequences, part, _PARTS), self.tests) for part in range(_PARTS)]
         # Each part's steps fit in an int64, but their sum might not.
         unit = max(parts[0].unit, sequences.clock.units(total_exposure(sequences)) / 2**61)
-        least = math.exp(-self.charges[-1])
-        self.priced = charges(self.tests, sequences, unit, least, wary=not kappa)
+        self.priced = charges(self.tests, sequences, unit, 1.0, wary=not kappa)
         states, portions = stacked([self._thinned(part) for part in parts])
         steps = np.sum([portion.exposures for portion in portions], axis=0) / unit
         whole = index_columns(
@@ -180,22 +179,30 @@ class _Trial:
             self.priced._replace(extras=self.priced.extras.copy()),
         )
         priced.extras[[test not in offered for test in self.tests]] = math.inf
+        bars = np.array(self.charges)
+        if candidates.thresholds and len(bars) > 1:  # So many tests need some charge.
+            bars = bars[:-1]
+        priced = priced._replace(base=bars[-1])
         totals = np.sum(
-            [*self.executor.map(lambda job: self._scores(job, priced), self.jobs)], axis=0
+            [
+                *self.executor.map(
+                    lambda job: self._scores(job, priced, bars - priced.base), self.jobs
+                )
+            ],
+            axis=0,
         )
         charge = int(np.argmax(totals.max(axis=1) >= totals.max() - _CONVINCING))
         weight = int(np.argmax(totals[charge] >= totals[charge].max() - 1))
         kappa = math.exp(-self.charges[charge])
         return Choice(candidates, _WEIGHTS[weight], kappa, float(totals[charge, weight]))
 
-    def _scores(self, job: _Job, priced: Charges) -> NDArray[np.float64]:
+    def _scores(self, job: _Job, priced: Charges, bars: NDArray[np.float64]) -> NDArray[np.float64]:
         """The held-out log-likelihood, by charge and weight."""
         nodes = grow_tree(job.fitted, job.seen, self.beliefs[0], priced, job.label)
         leaves, size = _leaves(job.held, nodes), len(nodes) + 1
         sums = np.empty((size, 2))
         sums[:, 0] = np.bincount(leaves[job.held_seen], minlength=size)
         sums[:, 1] = np.bincount(leaves, job.held.states.exposures, size)
-        bars = np.array(self.charges) - priced.base
         scores = np.empty((len(self.beliefs), len(nodes), len(bars)))
         for belief, below in zip(self.beliefs, scores, strict=True):
             _score_cut_back(nodes, belief, sums, bars, below)
