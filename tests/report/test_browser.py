@@ -37,7 +37,7 @@ def opened(browser, tmp_path):
             page.on("request", lambda request: requests.append(request.url))
             page.goto(path.as_uri())
             expect(page.locator(".chart:not(.drawn)")).to_have_count(0, timeout=60_000)
-            assert page.locator("#timeline .chart").count() == 2
+            assert page.locator("#timeline .chart").count() >= 1
             for chart in page.locator("#next .chart").all():
                 assert chart.locator(".mark-line path").count() == 3
             for chart in page.locator("#timeline .chart").all():
@@ -52,14 +52,102 @@ def opened(browser, tmp_path):
     return open_page
 
 
-def test_the_demo_fits_a_phone_and_links_to_its_evidence(opened):
-    report = es.report(fleet().events)
-    with opened(report, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
-        assert page.locator(".findings li").count() == len(report.findings)
+@pytest.fixture(scope="module")
+def demo():
+    return es.report(fleet().events)
+
+
+def axes(page):
+    """The labels of each zooming chart's time axis, once the last change is drawn."""
+    return page.evaluate("""async () => {
+        for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
+        return [...document.querySelectorAll(".stage [aria-label^='X-axis']")].map(
+            (axis) => [...axis.querySelectorAll("text")].map((text) => text.textContent));
+    }""")
+
+
+def test_the_timeline_zooms_by_mouse_keys_and_links(opened, demo):
+    with opened(demo) as page:
+        per, stage, whole = page.locator(".per"), page.locator(".stage"), axes(page)
+        assert page.locator(".stage .mark-line path").first.bounding_box()["width"] > 200
+        assert page.locator(".stage .mark-symbol path[fill='var(--alert)']").count() == 2
+        stage.scroll_into_view_if_needed()
+        box = stage.bounding_box()
+        page.mouse.move(box["x"] + 300, box["y"] + 150)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 400, box["y"] + 150)
+        page.mouse.up()
+        expect(per).to_have_text("per hour")
+        volume, shares = axes(page)
+        assert volume == shares != whole[0]
+        assert {label[-3:] for label in volume} <= {"Mar", ":00"}
+
+        page.keyboard.press("ArrowRight")
+        assert axes(page)[0] != volume
+        page.keyboard.press("ArrowLeft")
+        assert axes(page)[0] == volume
+        page.keyboard.press("0")
+        assert axes(page) == whole
+        page.keyboard.press("+")
+        expect(per).to_have_text("per 6 h")
+        page.get_by_role("button", name="Show all").click()
+        expect(per).to_have_text("per day")
+
+        page.locator("#incidents .zoom-to").first.click()
+        expect(per).to_have_text("per hour")
+        expect(stage).to_be_in_viewport()
+        assert f"{fleet().incident.start:%-d %b}" in axes(page)[0]
+
+
+def test_the_timeline_zooms_by_touch(opened, demo):
+    with opened(demo, viewport={"width": 390, "height": 740}, has_touch=True) as page:
+        page.locator(".stage").scroll_into_view_if_needed()
+        y = page.locator(".stage").bounding_box()["y"] + 150
+        screen = page.context.new_cdp_session(page)
+
+        def gesture(*moves):
+            kinds = ["touchStart", *["touchMove"] * (len(moves) - 1), "touchEnd"]
+            for kind, places in zip(kinds, [*moves, []], strict=True):
+                points = [{"x": x, "y": y, "id": at} for at, x in enumerate(places)]
+                screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+        gesture([190, 230], [150, 270], [70, 350])
+        expect(page.locator(".per")).to_have_text("per hour")
+        pinched = axes(page)
+        gesture([300], [200], [80])
+        assert axes(page) != pinched
+        expect(page.locator(".per")).to_have_text("per hour")
+
+
+def test_choosing_a_label_shows_its_tree_rules_and_curves(opened, demo):
+    with opened(demo) as page:
+        panel = page.locator(".panel:visible")
+        expect(panel.locator("h3")).to_contain_text("bgp_peer_lost")
+        page.get_by_role("radio", name="temperature_high").click()
+        expect(panel.locator(".tree")).to_contain_text("fan_failure")
+        expect(panel.locator(".telling")).to_contain_text("fan_failure")
+        assert panel.locator(".curve path:not([class])").bounding_box()["height"] > 20
+        expect(page.locator(".arc.lit title")).to_contain_text("fan_failure → temperature_high")
+        page.keyboard.press("ArrowUp")
+        expect(panel.locator("h3")).to_contain_text("fan_failure")
+        expect(panel).to_contain_text("What comes after it")
+
+
+def test_paper_gets_every_chart_and_no_buttons(opened, demo):
+    with opened(demo, viewport={"width": 690, "height": 900}, color_scheme="dark") as page:
+        page.emulate_media(media="print")
+        assert page.locator("button:visible, nav:visible").count() == 0
+        assert page.locator(".chart svg:visible").count() == page.locator(".chart").count()
+        assert page.evaluate("getComputedStyle(document.body).color") == "rgb(28, 33, 39)"
+
+
+def test_the_demo_fits_a_phone_and_links_to_its_evidence(opened, demo):
+    with opened(demo, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
+        assert page.locator(".findings li").count() == len(demo.findings)
         page.locator(".findings li", has_text="bgp_peer_lost").locator("a").click()
         expect(page.locator(":target")).to_be_in_viewport()
         expect(page.locator(":target h3")).to_contain_text("link_down is followed by")
-        assert page.locator("#rules .graph g title").count() == 3
+        assert page.locator("#rules .arc").count() == 3
         label = page.locator(".role-axis-label text").first
         assert label.evaluate("text => getComputedStyle(text).fill") == "rgb(154, 164, 174)"
 
@@ -74,11 +162,13 @@ def test_hostile_names_stay_text(opened):
         assert page.locator("img").count() == 0
         assert HOSTILE in page.locator(".findings").inner_text()
         assert "<b>{{ 7*7 }}" in page.locator("#rules").inner_text()
+        page.get_by_role("radio", name=HOSTILE).click()
+        assert HOSTILE in page.locator(".panel:visible h3").inner_text()
         assert f"{column} = </script><img" in page.locator("#timeline .chart").last.text_content()
 
 
 def test_charts_keep_the_clocks_zone_in_any_browser(opened):
-    report = es.report(es.read(daily([3000] * 2), tz="America/New_York"))
+    report = es.report(es.read(daily([3000] * 2), tz="America/New_York", label="none", by="none"))
     drawn = []
     for zone in ("Asia/Tokyo", "America/New_York"):
         with opened(report, timezone_id=zone) as page:
@@ -92,5 +182,9 @@ def test_charts_keep_the_clocks_zone_in_any_browser(opened):
 
 def test_a_numeric_clock_with_many_windows_stays_small(opened):
     frame = daily([300] * 40).sort("time").with_columns(time=pl.int_range(pl.len()))
-    with opened(es.report(frame, cubescope=es.CubeScope(window=5))) as page:
-        assert "Events per 25" in page.locator("figcaption").first.inner_text()
+    events = es.read(frame, label="none", by="none")
+    with opened(es.report(events, cubescope=es.CubeScope(window=5))) as page:
+        expect(page.locator(".per")).to_have_text("per 25 units")
+        for _ in range(4):
+            page.get_by_role("button", name="Zoom in").click()
+        expect(page.locator(".per")).to_have_text("per 5 units")

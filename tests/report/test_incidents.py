@@ -16,9 +16,10 @@ def test_a_burst_that_alerts_has_one_row_and_ordinary_days_have_none():
     flood = at_seconds(30 * DAY + np.arange(800), label=["a"] * 800, host=["fir"] * 800)
     page = es.report(es.read(pl.concat([daily([400] * 50), flood]), by="none")).to_html()
     section = page.split('<section id="incidents">')[1].split("</section>")[0]
-    _, burst, costliest = section.split("<article")
+    rows, costliest = section.split('id="costliest"')
+    _, burst = rows.split("<article")
     assert "31 Jan 2024" in burst
-    assert "Incident 0." in burst
+    assert "incident 0." in burst
     assert "31 Jan 2024" in costliest.split("<tr>")[2]
 
 

@@ -94,7 +94,6 @@ def test_events_that_do_not_suit_are_skipped_with_the_reason(frame, options, rea
     assert reason in report.to_html()
 
 
-@pytest.mark.parametrize("limit", ["_MOST_STEPS", "_MOST_ARRIVALS"])
-def test_slow_work_is_skipped(monkeypatch, limit):
-    monkeypatch.setattr(prospects, limit, 100)
+def test_slow_work_is_skipped(monkeypatch):
+    monkeypatch.setattr(prospects, "_MOST_STEPS", 100)
     assert "allow more" in es.report(machines(linked=True)).skipped["forecast"]

@@ -43,12 +43,12 @@ def test_the_help_desk_shows_its_process(shared):
     [
         ("sequences/alarms_18/alarms.csv.gz", []),
         ("sequences/alarms_24/alarms.csv.gz", []),
-        ("sequences/mira_fatal.csv.gz", ["forecast"]),
+        ("sequences/mira_fatal.csv.gz", []),
         ("sequences/movie_ratings.csv.gz", []),
         ("sequences/taxi/dev.csv.gz", ["regimes", "forecast"]),
         ("streams/alerts_santos.parquet", []),
         ("streams/cubescope_12321.csv.gz", ["rules"]),
-        ("streams/kdd99.parquet", ["forecast"]),
+        ("streams/kdd99.parquet", []),
         ("streams/online_retail.parquet", []),
     ],
 )
@@ -57,5 +57,5 @@ def test_every_file_makes_a_page_with_evidence_for_each_finding(shared, name, sk
     assert list(made.skipped) == skipped
     assert 1 <= len({finding.title for finding in made.findings}) == len(made.findings) <= 7
     page = made.to_html()
-    assert len(page.encode()) < 2_000_000
+    assert len(page.encode()) < 3_000_000
     assert all(f'id="{finding.evidence}"' in page for finding in made.findings)

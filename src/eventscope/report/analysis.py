@@ -21,6 +21,7 @@ from eventscope.report.narrator import Narrator
 from eventscope.report.prospects import Prospects, prospects
 from eventscope.report.questions import tested_from
 from eventscope.report.regimes import Cycle, cycles
+from eventscope.report.sampling import Bounds, Sample, Thinned, sample_of
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
 from eventscope.report.volume import Lull, lulls
@@ -31,6 +32,8 @@ Result = TypeVar("Result")
 
 _FEWEST_EVENTS = 30
 _FEWEST_WINDOWS = 4
+# Limits on work, and not on time, so that a page is the same on any machine.
+_LEARNED = Bounds(arrivals=120_000, sequences=40_000)
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Analysis:
     pcim_given: bool
     cubescope_given: bool
     model: PCIM | None = None
+    sample: Sample | None = None  # that the model was learned from
     scan: Scan | None = None
     keyed: KeyedScan | None = None  # with `--per`; `scan` is then of all keys together
     timeline: Timeline | None = None
@@ -62,7 +66,14 @@ class Analysis:
     @property
     def notes(self) -> list[str]:
         methods = [method for method in (self.scan, self.model) if method is not None]
-        return [note for source in (self.events, *methods) for note in source.notes]
+        notes = [note for source in (self.events, *methods) for note in source.notes]
+        return notes + self.sample_notes + (self.prospects.notes if self.prospects else [])
+
+    @property
+    def sample_notes(self) -> list[str]:
+        if self.sample is None or self.model is None:
+            return []
+        return [self.sample.note("the trees and the graph were learned")]
 
 
 class _UnsuitedError(Exception):
@@ -90,7 +101,7 @@ def analyse(
             return None
 
     # Made outside `attempt`, so that a bad seed or thread count is an error.
-    default_pcim = PCIM(tests=_telling_tests(events), seed=seed, threads=threads)
+    default_pcim = PCIM(seed=seed, threads=threads)
     default_cubescope = CubeScope(seed=seed, threads=threads)
     if cubescope is None:
         found.scan = attempt("regimes", lambda: _scan(default_cubescope, events, progress))
@@ -99,7 +110,9 @@ def analyse(
         found.keyed = scanned if isinstance(scanned, KeyedScan) else None
         found.scan = scanned.pooled if isinstance(scanned, KeyedScan) else scanned
     if pcim is None:
-        found.model = attempt("rules", lambda: _fit(default_pcim, events, progress))
+        found.sample = sample_of(events.sequences(), _LEARNED)
+        learned = events if found.sample is None else Thinned(events, found.sample)
+        found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
         found.model = pcim.fit(events, progress)
         found.events = events = Bridge(pcim.model.components, pcim.model.regimes).onto(events)
@@ -136,12 +149,6 @@ def _with_components(events: Events, pcim: PCIM, progress: Progress) -> Events:
     return with_component_labels(
         events, count=pcim.component_count, until=until, seed=pcim.seed, progress=progress
     )
-
-
-def _telling_tests(events: Events) -> list[str]:
-    """Tests that name a cause and a lag, as findings do, and those whose data the user gave."""
-    given = {"covariate": events.options.covariates, "neighbour": events.sequences().linked}
-    return ["count", *(kind for kind, data in given.items() if data)]
 
 
 def _with_both_views(events: Events) -> Events:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from eventscope.report.episodes import Episode
 from eventscope.report.regimes import Cycle, is_lasting
-from eventscope.report.timeline import Difference, Segment, Span, Timeline, runs
+from eventscope.report.timeline import Difference, Segment, Span, Timeline, runs, telling
 from eventscope.report.volume import Lull, shifts, typical
 
 _NEARBY = 21  # windows on each side of a shift in volume, whose mixes are compared
@@ -31,6 +31,7 @@ class Change:
     of_volume: bool
     regimes: tuple[int, int] | None = None  # from and to, where the regime changed
     repeats: list[int] = field(default_factory=list)  # later switches between the same two
+    daily: bool = False  # whether it is only the turn from night to day, or back
 
     @property
     def at(self) -> int:
@@ -61,6 +62,7 @@ def changes(
             change = _compare(timeline, ordinary, before.span, after.span, of_volume=False)
             same = next((shift for shift in found if _is_same(shift, change, timeline)), None)
             if same is None:
+                change.daily = _is_daily(change, timeline)
                 found.append(same := change)
             same.regimes = same.regimes or (before.regime, after.regime)
             by_pair[pair] = same
@@ -73,6 +75,20 @@ def _is_same(shift: Change, change: Change, timeline: Timeline) -> bool:
     # The more of the shift's step that the change shows too, the further apart they may be.
     likeness = math.log(change.ratio) / (math.log(shift.ratio) or math.inf)
     return shift.of_volume and gap <= max(2, min(likeness, 0.5) * len(timeline) / 5)
+
+
+def _is_daily(change: Change, timeline: Timeline) -> bool:
+    """Whether one side lasts only hours, and its mix is there at those hours across the change."""
+    if not change.differences:
+        return False
+    attribute, value, _, share, baseline, _ = telling(change.differences)[0]
+    later = [span for span in timeline.days_away(change.before) if span > change.before]
+    earlier = [span for span in timeline.days_away(change.after) if span < change.after]
+    return any(
+        abs(timeline.share(attribute, value, spans) - own) < abs(share - baseline) / 3
+        for spans, own in ((later, baseline), (earlier, share))
+        if spans
+    )
 
 
 def _eras(timeline: Timeline, cycles: list[Cycle]) -> list[Segment]:

@@ -13,7 +13,7 @@ Kind = Literal["change", "cycle", "episode", "incident", "lull", "rule", "foreca
 MOST_FINDINGS = 7
 
 _MOST_OF_A_KIND = 4
-_LEAST_WEIGHT = 0.15
+LEAST_WEIGHT = 0.15
 _FATIGUE = 0.75  # Each finding makes the next of its kind worth this much.
 
 
@@ -46,4 +46,4 @@ def foremost(candidates: Iterable[Finding]) -> list[Finding]:
             worth.append((finding.weight * _FATIGUE ** seen[finding.kind], finding))
         seen[finding.kind] += 1
     worth.sort(key=lambda item: -item[0])
-    return [finding for weight, finding in worth if weight >= _LEAST_WEIGHT][:MOST_FINDINGS]
+    return [finding for weight, finding in worth if weight >= LEAST_WEIGHT][:MOST_FINDINGS]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from eventscope.cubescope import KeyedScan, Scan
@@ -14,11 +15,11 @@ from eventscope.report.episodes import Episode
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
 from eventscope.report.phrases import joined, valued
-from eventscope.report.time_findings import episode_id
-from eventscope.report.timeline import Span, leading
+from eventscope.report.time_findings import episode_id, lull_id
+from eventscope.report.timeline import Span, leading, runs
 from eventscope.text import clipped, counted, figure, quoted
 
-_SHOWN = 8
+_SHOWN, _OPEN = 12, 4  # alerts that get a row, and rows that are not folded away
 _COSTLIEST = 5
 _CHANCE = 0.01  # A finding is an incident that a quiet stream this long has less chance to show.
 
@@ -26,27 +27,36 @@ _CHANCE = 0.01  # A finding is an incident that a quiet stream this long has les
 def incidents_section(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] | None:
     """Each stretch has one row: its episode's if a finding cites that, or else its incident's."""
     scan, narrator = analysis.keyed or analysis.scan, analysis.narrator
-    if narrator is None or not (scan or analysis.episodes):
+    if narrator is None or not (scan or analysis.episodes or analysis.lulls):
         return None
     cited = {finding.evidence for finding in findings}
-    incidents = list(_oddest_first(analysis, narrator)) if scan else []
+    incidents = list(_incidents(analysis))
     episodes = [
         _episode_row(episode, narrator, incidents)
         for episode in analysis.episodes
         if episode_id(episode) in cited
         or not any(episode.span.overlaps(row["span"]) for row in incidents[:_SHOWN])
     ]
-    folded = {number for row in episodes for number in row["incidents"]}
+    lulls = [
+        _row(lull_id(lull), lull.span, lull.events, lull.usual, narrator, incidents)
+        for lull in analysis.lulls
+    ]
+    folded = {number for row in (*episodes, *lulls) for number in row["incidents"]}
+    alerted = [
+        row | _row(row["id"], row["span"], row["events"], row["expected"], narrator, [row])
+        for rank, row in enumerate(incidents)
+        if row["id"] in cited or (rank < _SHOWN and row["incident"] not in folded)
+    ]
+    ranks = {finding.evidence: rank for rank, finding in enumerate(findings)}
+    rows = sorted([*episodes, *lulls, *alerted], key=lambda row: ranks.get(row["id"], len(ranks)))
     return {
         "scores": scan and _scores(scan, narrator),
         "per": scan and scan.settings.per,
         "window": narrator.length(1),
-        "episodes": episodes,
-        "rows": [
-            row | {"period": narrator.period(row["span"])}
-            for rank, row in enumerate(incidents)
-            if row["id"] in cited or (rank < _SHOWN and row["incident"] not in folded)
-        ],
+        "rows": rows,
+        "open": max(_OPEN, sum(row["id"] in cited for row in rows)),
+        "counts_rows": narrator.timeline.counts_rows,
+        "all_events": ALL_EVENTS,
         "costliest": analysis.scan and _costliest(analysis.scan, narrator),
     }
 
@@ -71,16 +81,63 @@ def _scores(scan: Scan | KeyedScan, narrator: Narrator) -> dict[str, Any] | None
 def _episode_row(
     episode: Episode, narrator: Narrator, incidents: list[dict[str, Any]]
 ) -> dict[str, Any]:
-    return {
-        "id": episode_id(episode),
-        "episode": episode,
-        "period": narrator.period(episode.span),
+    risen = leading([one for one in episode.differences if one.rose], 4)
+    row = _row(
+        episode_id(episode), episode.span, episode.events, episode.usual, narrator, incidents
+    )
+    return row | {
         "peak": narrator.peak(episode),
-        "bars": leading([one for one in episode.differences if one.rose], 4),
-        "incidents": sorted(
-            row["incident"] for row in incidents if episode.span.overlaps(row["span"])
-        ),
+        "reasons": [
+            {"attribute": one.attribute, "value": one.value, "observed": one.events}
+            | {"expected": episode.expected(one)}
+            for one in risen
+        ],
     }
+
+
+def _row(
+    id: str,
+    span: Span,
+    events: int,
+    expected: float,
+    narrator: Narrator,
+    incidents: list[dict[str, Any]],
+) -> dict[str, Any]:
+    return {
+        "id": id,
+        "period": narrator.period(span),
+        "ends": narrator.timeline.ends(span),
+        "events": events,
+        "expected": expected,
+        "incidents": sorted(row["incident"] for row in incidents if span.overlaps(row["span"])),
+    }
+
+
+def odd_spans(analysis: Analysis) -> list[Span]:
+    """Every alert, episode and lull, in order of time. Those that touch are one."""
+    return _joined(analysis, [row["span"] for row in _incidents(analysis)])
+
+
+def brief_oddities(analysis: Analysis) -> list[Span]:
+    """`odd_spans`, less the alerts that only announce a lasting change."""
+    turns = _turns(analysis)
+    spans = [row["span"] for row in _incidents(analysis) if not row["new_normal"]]
+    return _joined(analysis, [span for span in spans if not any(map(span.overlaps, turns))])
+
+
+def _joined(analysis: Analysis, alerts: list[Span]) -> list[Span]:
+    odd = np.zeros(len(analysis.timeline or ()), np.bool_)
+    episodes = (episode.span for episode in analysis.episodes)
+    for span in (*alerts, *episodes, *(lull.span for lull in analysis.lulls)):
+        odd[slice(*span)] = True
+    return runs(odd)
+
+
+def _turns(analysis: Analysis) -> list[Span]:
+    return [
+        *(Span(change.at - 1, change.after.first + 2) for change in analysis.changes),
+        *(Span(at - 1, at + 2) for change in analysis.changes for at in change.repeats),
+    ]
 
 
 def _costliest(scan: Scan, narrator: Narrator) -> list[dict[str, Any]]:
@@ -100,12 +157,11 @@ def incident_findings(analysis: Analysis) -> Iterator[Finding]:
     told = [
         *(episode.span for episode in analysis.episodes),
         *(Span(lull.span.first, lull.span.end + 1) for lull in analysis.lulls),  # and its ending
-        *(Span(change.at - 1, change.after.first + 2) for change in analysis.changes),
-        *(Span(at - 1, at + 2) for change in analysis.changes for at in change.repeats),
+        *_turns(analysis),
         *(span for cycle in analysis.cycles for span in cycle.spans),
     ]
     types = set()
-    for row in _oddest_first(analysis, narrator):
+    for row in _incidents(analysis):
         span, kind = row["span"], (row.get("per"), row["type"])
         is_told = any(span.overlaps(other) for other in told)
         if not (kind in types or is_told or row["p_value"] * len(scan.windows) > _CHANCE):
@@ -113,10 +169,12 @@ def incident_findings(analysis: Analysis) -> Iterator[Finding]:
         types.add(kind)
 
 
-def _oddest_first(analysis: Analysis, narrator: Narrator) -> Iterator[dict[str, Any]]:
+def _incidents(analysis: Analysis) -> Iterator[dict[str, Any]]:
+    """The oddest first."""
     scan = analysis.keyed or analysis.scan
-    assert scan is not None
-    places = {edge: at for at, edge in enumerate(narrator.timeline.edges)}
+    if scan is None or analysis.timeline is None:
+        return
+    places = {edge: at for at, edge in enumerate(analysis.timeline.edges)}
     alike = pl.len().over("type", *["per"] * (analysis.keyed is not None)) - 1
     ranked = scan.incidents.with_columns(alike=alike).sort("score", descending=True)
     for row in ranked.iter_rows(named=True):
@@ -134,8 +192,14 @@ def _expected(reason: Reason) -> str:
     return figure(reason.expected, 2) if reason.expected >= 1 else "under 1"
 
 
+def _ratio(reason: Reason) -> float:
+    return (reason.observed + 1) / (reason.expected + 1)
+
+
 def _finding(row: dict[str, Any], narrator: Narrator, per: str | None) -> Finding:
     first, *others = (Reason(**reason) for reason in row["reasons"][:3])
+    if first.value == ALL_EVENTS:  # A value that only moved with the volume adds nothing.
+        others = [one for one in others if not 0.5 < _ratio(one) / _ratio(first) < 2]
     amount = "many" if first.observed > first.expected else "few"
     what = _subject(first)
     whose = f" for {valued(per, row['per'])}" if per else ""

@@ -32,7 +32,10 @@ class Narrator:
         return self._times.during(*self.timeline.ends(span))
 
     def length(self, windows: int) -> str:
-        return duration(windows * self.timeline.window, self.timeline.clock)
+        clock = self.timeline.clock
+        return duration(windows * self.timeline.window, clock) + " units" * (
+            not clock.seconds_per_unit
+        )
 
     def per(self, windows: int = 1) -> str:
         """Such as 'per day' or 'per 30 min'."""

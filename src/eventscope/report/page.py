@@ -2,8 +2,10 @@
 
 import base64
 import hashlib
+import math
 import re
 from datetime import datetime
+from functools import partial
 from importlib.metadata import version
 from importlib.resources import files
 
@@ -11,13 +13,18 @@ import jinja2
 from markupsafe import Markup
 
 from eventscope.charts.colours import colour_rules, regime_colour
+from eventscope.charts.steps import place
+from eventscope.events.clock import Scale
+from eventscope.pcim.wording import spoken_rate
 from eventscope.report.analysis import Analysis
 from eventscope.report.bundle import vega_bundle
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import Times, capitalised, percent
+from eventscope.report.glance import answers
+from eventscope.report.phrases import Times, capitalised, percent, times_as_often
 from eventscope.report.provenance import without_folders
 from eventscope.report.regimes import regime_name
 from eventscope.report.sections import sections
+from eventscope.report.sketches import finding_sketches
 from eventscope.text import clipped, counted, figure, printable
 
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
@@ -29,7 +36,9 @@ _MOST_NOTES = 50
 def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
     events = analysis.events
     shown = sections(analysis, findings)
-    scripts = [vega_bundle(), _asset("page.js")] if analysis.timeline or analysis.prospects else []
+    scripts = [_asset("choosing.js")]
+    if analysis.timeline or analysis.prospects:
+        scripts += [vega_bundle(), _asset("zooming.js"), _asset("drawing.js")]
     return (
         _environment()
         .get_template("page.html")
@@ -39,7 +48,10 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
             period=_period(analysis),
             clock=events.clock,
             time=events.options.time,
+            answers=answers(analysis),
             findings=findings,
+            sketches=finding_sketches(analysis, findings),
+            rate=partial(_rate, scale=events.clock),
             numbers={finding.evidence: number for number, finding in enumerate(findings, 1)},
             skipped=analysis.skipped,
             sections=shown,
@@ -48,7 +60,7 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
             version=version("eventscope"),
             style=Markup(colour_rules() + _asset("page.css")),
             scripts=list(map(Markup, scripts)),
-            allowed=" ".join(map(_digest, scripts)) or "'none'",
+            allowed=" ".join(map(_digest, scripts)),
         )
     )
 
@@ -69,6 +81,8 @@ def _environment() -> jinja2.Environment:
         "counted": counted,
         "figure": figure,
         "percent": percent,
+        "place": place,
+        "times": times_as_often,
         "regime_colour": regime_colour,
         "regime_name": regime_name,
     }
@@ -79,10 +93,19 @@ def _name(name: str) -> str:
     return printable(clipped(name)) or "(empty)"
 
 
-def _prose(sentence: str) -> Markup:
+def _rate(rate: float, scale: Scale) -> str:
+    """A clock with no unit gets the power of ten in which an event or more is expected."""
+    if scale.seconds_per_unit or not rate:
+        amount, space, period = spoken_rate(rate, scale).partition(" ")
+        return figure(float(amount.replace(",", "")), 2) + space + period
+    units = 10 ** max(0, -math.floor(math.log10(rate)))
+    return f"{figure(rate * units, 2)} per {f'{figure(units)} units' if units > 1 else 'unit'}"
+
+
+def _prose(sentence: str, longest: int = _LONGEST_SENTENCE) -> Markup:
     """A sentence whose names, which come in backticks, are set apart. All of it stays text."""
     sentence = _NAMES.sub(lambda name: clipped(name[0][:-1], 90) + name[0][-1], sentence)
-    parts = _NAMES.split(clipped(sentence, _LONGEST_SENTENCE))
+    parts = _NAMES.split(clipped(sentence, longest))
     parts[::3] = [_UNIT.sub("\N{NO-BREAK SPACE}", words) for words in parts[::3]]
     forms = Markup("{}"), Markup('<span class="column">{}</span> '), Markup("<code>{}</code>")
     return Markup().join(forms[at % 3].format(part) for at, part in enumerate(parts) if part)

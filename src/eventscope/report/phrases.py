@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 
 from eventscope.events.clock import SECONDS, Scale
 from eventscope.text import clipped, figure, quoted
@@ -29,6 +29,11 @@ def percent(share: float) -> str:
     if 0.995 <= share < 1:
         return "over 99%"
     return f"{figure(100 * share, 2)}%"
+
+
+def times_as_often(ratio: float) -> str:
+    """Such as '340 times'. Past a million, the digits say only how short the window is."""
+    return "over a million times" if ratio > 1e6 else f"{figure(ratio, 2)} times"
 
 
 def capitalised(text: str) -> str:
@@ -102,5 +107,9 @@ class Times:
         return self._step >= SECONDS["d"]
 
 
+def day_and_month(at: date) -> str:
+    return f"{at.day} {_MONTHS[at.month - 1]}"
+
+
 def _date(at: datetime) -> str:
-    return f"{at.day} {_MONTHS[at.month - 1]} {at.year}"
+    return f"{day_and_month(at)} {at.year}"

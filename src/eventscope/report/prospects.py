@@ -1,11 +1,14 @@
 """What is likely next, each forecast with the backtest that says how far to trust it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from eventscope.api.backtest import FEWEST_OUTCOMES, Trial, outlook_for
+from eventscope.api.bridge import with_tables
 from eventscope.api.pcim import PCIM
 from eventscope.errors import InputError, LimitError, SettingsError
 from eventscope.events import Events
@@ -17,7 +20,10 @@ from eventscope.forecast.probability import probabilities
 from eventscope.forecast.standing import standing_rules
 from eventscope.forecast.tables import Forecaster, total_counts
 from eventscope.forecast.track_record import Backtest
+from eventscope.pcim.learning import learn
+from eventscope.pcim.model import Model
 from eventscope.progress import Progress, silent
+from eventscope.report.phrases import duration
 from eventscope.report.questions import (
     FEWEST_ARRIVALS,
     MOST_TARGETS,
@@ -25,18 +31,20 @@ from eventscope.report.questions import (
     questions,
     tested_from,
 )
+from eventscope.report.sampling import Bounds, Thinned, leading, merged_bursts, part, sample_of
 from eventscope.report.triggers import Trigger
 from eventscope.workers import Threads
 
 RECENT = 10  # horizons, whose counts are set beside the forecast
 
 # Limits on work, and not on time, so that a page is the same on any machine.
-_MOST_ARRIVALS, _MOST_SEQUENCES = 150_000, 15_000
+_FORECAST, _WATCHED = Bounds(60_000, 6_000), Bounds(30_000, 1_000)
 _STEPS, _MOST_STEPS = 2.2e6, 3e7  # in one backtest: planned, and refused
 _REPLAYED, _MOST_ORIGINS = 600_000, 20  # events of history in one backtest
 _RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
 _FEWEST_SAMPLES, _MOST_SAMPLES, _REHEARSALS = 6, 200, 4
 _NO_PAST = "Nearly all the events come late in the period, which leaves no past to test on."
+_BURST = 100  # Where bursts are merged, their events lie within a horizon over this.
 _SUREST = 0.999  # An estimate can reach 1 by chance, and the page must not promise.
 _SHORTLIST, _AT_RISK, _COUNTED = 25, 5, 6
 
@@ -53,7 +61,9 @@ class Prospect:
 class Prospects:
     horizon: float
     counts: pl.DataFrame  # `label`, `expected`, `low`, `high`, and the `least` and `most` of late
+    total: float | None  # events of all labels and sequences; None if unlike recent counts
     targets: list[Prospect]
+    notes: list[str] = field(default_factory=list)
 
 
 def prospects(
@@ -63,29 +73,58 @@ def prospects(
     sequences = events.sequences()
     if (sequences.ends < events.end).any():
         return "Not every sequence was watched to the end, so they share no present to start from."
-    if len(sequences.ticks) > _MOST_ARRIVALS or len(sequences.starts) > _MOST_SEQUENCES:
-        return _too_slow(
-            f"To stay quick, a report forecasts from at most {_MOST_ARRIVALS:,} events and "
-            f"{_MOST_SEQUENCES:,} sequences."
-        )
-    if (asked := questions(pcim.model, sequences, triggers)) is None:
+    everyone, notes = Present.after(events), []
+    if sample := sample_of(sequences, _FORECAST):
+        events = Thinned(events, sample)
+        notes.append(sample.note("the forecasts were made and tested"))
+    if (asked := questions(pcim.model, events.sequences(), triggers)) is None:
         return (
             f"No type of event comes at least {FEWEST_ARRIVALS} times in the last quarter of the "
             "period, and yet so seldom that its coming is in doubt."
         )
     try:
-        return _answers(events, pcim, asked, progress)
+        try:
+            found = _answers(events, everyone, pcim, pcim.model, asked, progress)
+        except LimitError:
+            found = _without_bursts(events, everyone, pcim, asked, progress)
     except (SettingsError, InputError):
         return _NO_PAST
     except LimitError:
-        return _too_slow("The simulated futures hold too many events for a quick report.")
+        return (
+            "The simulated futures hold too many events for a quick report. "
+            "The commands `forecast` and `backtest` allow more."
+        )
+    return replace(found, notes=notes + found.notes) if found.targets else _NO_PAST
 
 
-def _too_slow(reason: str) -> str:
-    return f"{reason} The commands `forecast` and `backtest` allow more."
+def _without_bursts(
+    events: Events, everyone: Present, pcim: PCIM, asked: Questions, progress: Progress
+) -> Prospects:
+    """Whether a label comes does not hang on the many events of a burst, which are slow to draw."""
+    gap = asked.horizon / _BURST
+    merge = partial(merged_bursts, gap=events.clock.ticks(gap))
+    events, everyone = (
+        Thinned(events, merge),
+        replace(everyone, sequences=merge(everyone.sequences)),
+    )
+    learned = learn(events.sequences(), pcim.settings, Threads(pcim.threads), progress)
+    model, _ = with_tables(learned, events, pcim.settings)
+    note = (
+        "To stay quick, the forecasts come from rules of their own, for which repeats of a label "
+        f"within {duration(gap, events.clock)} of each other are one burst."
+    )
+    return replace(_answers(events, everyone, pcim, model, asked, progress), notes=[note])
 
 
-def _answers(events: Events, pcim: PCIM, asked: Questions, progress: Progress) -> Prospects | str:
+def _answers(
+    events: Events,
+    everyone: Present,
+    pcim: PCIM,
+    model: Model,
+    asked: Questions,
+    progress: Progress,
+) -> Prospects:
+    """`events` may be a sample of `everyone`."""
     present = Present.after(events)
     count, arrivals = len(present.sequences.starts), len(present.sequences.ticks)
     runs = int(_STEPS / (_RUN_STEPS + _ARRIVAL_STEPS * asked.arrivals))
@@ -96,8 +135,9 @@ def _answers(events: Events, pcim: PCIM, asked: Questions, progress: Progress) -
         return int(np.clip(runs // cases - _REHEARSALS, _FEWEST_SAMPLES, _MOST_SAMPLES))
 
     executor = Threads(pcim.threads)
-    forecaster = Forecaster(pcim.model, present, pcim.seed, executor, silent, _MOST_STEPS)
+    forecaster = Forecaster(model, present, pcim.seed, executor, silent, _MOST_STEPS)
     counts = total_counts(forecaster.counts(asked.horizon, samples(count)))
+    watching = replace(forecaster, present=_with_latest(present, everyone))
     at = events.clock.moment(tested_from(present.sequences))
     trial, found = Trial(events, pcim, asked.horizon, at, origins, spread=True), []
     testable_first = sorted(asked.targets, key=lambda target: trial.hits(target) < FEWEST_OUTCOMES)
@@ -108,15 +148,37 @@ def _answers(events: Events, pcim: PCIM, asked: Questions, progress: Progress) -
             record = trial.run(target, Effort(samples(count * origins), _MOST_STEPS))
         except (SettingsError, InputError):
             continue  # The past holds too little of this label to learn from.
-        at_risk, usual = _at_risk(forecaster, target, asked.horizon, samples(4 * count))
+        at_risk, usual = _at_risk(watching, present, target, asked.horizon, samples(4 * count))
         found.append(Prospect(target, at_risk, usual, record))
-    if not found:
-        return _NO_PAST
-    return Prospects(asked.horizon, _beside_recent(counts, events, asked), found)
+    recent = _recent(events, asked.horizon)
+    total, lately = float(counts["expected"].sum()), recent.sum(axis=0)
+    scale = len(everyone.sequences.starts) / count
+    return Prospects(
+        asked.horizon,
+        _beside(counts, recent, events.sequences().label_names, asked.targets),
+        None if is_doubtful(total, lately.min(), lately.max()) else total * scale,
+        found,
+    )
+
+
+def is_doubtful(expected: float, least: int, most: int) -> bool:
+    """Whether a forecast count is unlike those of late."""
+    return not least / 2 - 1 <= expected <= 2 * most + 1
+
+
+def _with_latest(present: Present, everyone: Present) -> Present:
+    """A sample would miss most of the sequences at risk, so those last heard of join it."""
+    whole = everyone.sequences
+    if len(present.sequences.starts) == len(whole.starts):
+        return present
+    lasts = np.where(np.diff(whole.offsets), whole.ticks[whole.offsets[1:] - 1], whole.starts)
+    chosen = leading(whole, np.argsort(-lasts, kind="stable"), _WATCHED)
+    chosen |= whole.sequence_names.is_in(present.sequences.sequence_names.implode()).to_numpy()
+    return replace(everyone, sequences=part(whole, chosen, int(present.sequences.starts.min())))
 
 
 def _at_risk(
-    forecaster: Forecaster, target: str, horizon: float, samples: int
+    forecaster: Forecaster, sample: Present, target: str, horizon: float, samples: int
 ) -> tuple[pl.DataFrame, float]:
     """The highest of many rough estimates are too high, so those are made again, and better."""
 
@@ -138,24 +200,32 @@ def _at_risk(
         {"sequence": outlook.names, "probability": fine.clip(0, _SUREST), "when": when}
     )
     table = table.sort("probability", descending=True, maintain_order=True)
-    usual = np.median(fine if len(fine) == len(rough) else rough)
+    drawn = present.sequences.sequence_names.is_in(sample.sequences.sequence_names.implode())
+    usual = np.median(fine if len(fine) == len(rough) else rough.filter(drawn))
     return table.head(_AT_RISK), float(usual)
 
 
-def _beside_recent(counts: pl.DataFrame, events: Events, asked: Questions) -> pl.DataFrame:
-    """The targets and the labels commonest of late.
+def _recent(events: Events, horizon: float) -> NDArray[np.int64]:
+    """`[label, age]`: the events in each of the last horizons.
 
     A forecast knows of no new sequences, so each horizon counts only those begun before it.
     """
     sequences = events.sequences()
-    ages = (events.end - sequences.ticks) // events.clock.ticks(asked.horizon)
+    ages = (events.end - sequences.ticks) // events.clock.ticks(horizon)
     firsts = np.repeat(sequences.offsets[:-1], np.diff(sequences.offsets))
     recent = (ages < RECENT) & (ages[firsts] > ages)
     totals = np.zeros((len(sequences.label_names), RECENT), np.int64)
     np.add.at(totals, (sequences.labels[recent], ages[recent]), sequences.sizes[recent])
+    return totals
+
+
+def _beside(
+    counts: pl.DataFrame, totals: NDArray[np.int64], labels: list[str], targets: list[str]
+) -> pl.DataFrame:
+    """The targets and the labels commonest of late, with their recent counts."""
     columns = {"least": totals.min(axis=1), "most": totals.max(axis=1), "sum": totals.sum(axis=1)}
     is_common = pl.col("sum").rank("ordinal", descending=True) <= _COUNTED
-    seen = pl.DataFrame({"label": sequences.label_names, **columns}).filter(
-        pl.col("label").is_in(asked.targets) | (is_common & (pl.col("sum") > 0))
+    seen = pl.DataFrame({"label": labels, **columns}).filter(
+        pl.col("label").is_in(targets) | (is_common & (pl.col("sum") > 0))
     )
     return counts.join(seen.drop("sum"), "label", maintain_order="left")

@@ -53,17 +53,17 @@ def distinctive(timeline: Timeline, regime: int) -> Contrast:
 
 def cycles(timeline: Timeline) -> list[Cycle]:
     return [
-        Cycle(regime, spans, _habit(timeline, spans), distinctive(timeline, regime))
+        Cycle(regime, spans, habit(timeline, spans), distinctive(timeline, regime))
         for regime, spans in list(regime_spans(timeline).items())[1:]
         if len(spans) >= _RETURNS
     ]
 
 
-def _habit(timeline: Timeline, spans: list[Span]) -> str | None:
+def habit(timeline: Timeline, spans: list[Span]) -> str | None:
     """The days of the week, or the hours of the day, that hold nine tenths of the spans."""
     edges = (edge for span in spans for edge in timeline.edges[slice(*span)])
     starts = [edge for edge in edges if isinstance(edge, datetime)]
-    if not starts or timeline.window > SECONDS["d"]:
+    if len(spans) < _RETURNS or not starts or timeline.window > SECONDS["d"]:
         return None
     enough = 0.9 * len(starts)
     step = max(round(timeline.window / SECONDS["h"]), 1)

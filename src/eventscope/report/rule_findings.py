@@ -7,13 +7,13 @@ from eventscope.events import Events
 from eventscope.events.options import NONE
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import duration, percent, valued
+from eventscope.report.phrases import duration, percent, times_as_often, valued
 from eventscope.report.triggers import Trigger
-from eventscope.text import clipped, counted, figure, quoted
+from eventscope.text import clipped, counted, quoted
 
 _FEWEST_CASES = 10
 _FEWEST_OCCASIONS = 4  # A rule that held on fewer only retells an episode.
-_LEAST_RATIO = 2.0
+_LEAST_RATIO = {"follows": 2.0, "accompanies": 4.0, "repeats": 4.0}
 _LOOSE = 0.25  # Labels that meet less often than this are only loosely tied.
 _BUNCHED = 8  # loosely tied pairs
 _WORTH = {"follows": 0.8, "accompanies": 0.5, "repeats": 0.35}
@@ -21,7 +21,9 @@ _WORTH = {"follows": 0.8, "accompanies": 0.5, "repeats": 0.35}
 
 def rule_findings(analysis: Analysis) -> Iterator[Finding]:
     """One for each label at most, one for each pair, and a single one for self-repeats."""
-    sound = [one for one in analysis.triggers if _is_sound(one)]
+    if analysis.events.label_name is None:
+        return  # That events of no type come in runs is no news.
+    sound = [one for one in analysis.triggers if is_sound(one)]
     top_gain = max((one.gain for one in sound if one.pattern != "repeats"), default=0)
     loose = [one for one in sound if one.pattern == "accompanies" and one.followed < _LOOSE]
     if len(loose) >= _BUNCHED:
@@ -113,8 +115,8 @@ def _claim(trigger: Trigger, events: Events) -> str:
     if not (ratio and trigger.count):
         return f"{opening} was never seen."
     change = "as frequent as usual" if ratio >= 1 else "rarer than usual"
-    times = figure(max(ratio, 1 / ratio), 2)
-    return f"{opening} is {times} times {change} ({counted(trigger.count, 'case')})."
+    times = times_as_often(max(ratio, 1 / ratio))
+    return f"{opening} is {times} {change} ({counted(trigger.count, 'case')})."
 
 
 def _with_unit(length: str, events: Events, column: str | None = None) -> str:
@@ -130,11 +132,11 @@ def _for_the_same(events: Events) -> str:
     return "" if by in (None, NONE) else f" for the same {quoted(clipped(str(by)))}"
 
 
-def _is_sound(trigger: Trigger) -> bool:
+def is_sound(trigger: Trigger) -> bool:
     return (
         trigger.pattern in _WORTH
         and trigger.count >= _FEWEST_CASES
-        and trigger.ratio >= _LEAST_RATIO
+        and trigger.ratio >= _LEAST_RATIO[trigger.pattern]
         and trigger.occasions >= _FEWEST_OCCASIONS
     )
 

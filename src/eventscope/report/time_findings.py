@@ -7,7 +7,7 @@ from typing import Any
 from eventscope.report.analysis import Analysis
 from eventscope.report.changes import Change
 from eventscope.report.episodes import Episode
-from eventscope.report.findings import Finding
+from eventscope.report.findings import LEAST_WEIGHT, Finding
 from eventscope.report.narrator import Narrator
 from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.regimes import Cycle, regime_name
@@ -21,7 +21,10 @@ _MARKED = 0.15  # a difference in share that earns a value its place in a title
 def time_findings(analysis: Analysis) -> Iterator[Finding]:
     if (narrator := analysis.narrator) is None:
         return
-    yield from (_change(narrator, change, analysis.changes) for change in analysis.changes)
+    yield from (_change(narrator, change, analysis.changes) for change in lasting_changes(analysis))
+    daily = [change for change in analysis.changes if change.daily]
+    if daily and not any(cycle.habit for cycle in analysis.cycles):
+        yield _daily_round(narrator, max(daily, key=lambda change: change.moved))
     yield from (_cycle(narrator, cycle) for cycle in analysis.cycles)
     yield from (_lull(narrator, lull) for lull in analysis.lulls)
     groups: list[list[Episode]] = []
@@ -33,12 +36,37 @@ def time_findings(analysis: Analysis) -> Iterator[Finding]:
     yield from (_episode(narrator, first, len(others)) for first, *others in groups)
 
 
+def lasting_changes(analysis: Analysis) -> list[Change]:
+    """Those that are worth a word, in order of time."""
+    narrator, changes = analysis.narrator, analysis.changes
+    return [
+        change
+        for change in changes
+        if narrator
+        and not change.daily
+        and _change(narrator, change, changes).weight >= LEAST_WEIGHT
+    ]
+
+
+def change_moment(narrator: Narrator, change: Change) -> str:
+    """With its preposition. A shift in volume is dated less surely, and may be a slide."""
+    if not change.of_volume:
+        return narrator.at(change.at)
+    if change.at < change.after.first:
+        return narrator.during(Span(change.at, change.after.first))
+    return "around " + narrator.at(change.at).split(" ", 1)[1]
+
+
 def change_id(change: Change) -> str:
     return f"change-{change.at}"
 
 
 def episode_id(episode: Episode) -> str:
     return f"window-{episode.span.first}"
+
+
+def lull_id(lull: Lull) -> str:
+    return f"lull-{lull.span.first}"
 
 
 def _rises(episode: Episode) -> list[Difference]:
@@ -61,10 +89,7 @@ def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Findin
     rates = narrator.rates(change.events_before, change.events_after)
     weight = 0.1 + 0.85 * math.sqrt(change.moved) if reasons else 0.0
     if change.of_volume:
-        if change.at < change.after.first:
-            when = narrator.during(Span(change.at, change.after.first))
-        else:
-            when = "around " + narrator.at(change.at).split(" ", 1)[1]
+        when = change_moment(narrator, change)
         title = f"Events {_volume_verb(change.ratio)} {when}"
         lasted = "to the end" if change.after.end == len(timeline) else None
         lasted = lasted or f"until {narrator.at(change.after.end).split(' ', 1)[1]}"
@@ -109,6 +134,14 @@ def _return_of_peak(change: Change, shifts: list[Change], windows: int) -> Chang
     return next((one for one in later if one.events_after > 0.8 * change.events_before), None)
 
 
+def _daily_round(narrator: Narrator, change: Change) -> Finding:
+    reasons = telling(change.differences)
+    text = f"For example, {narrator.at(change.at)}, {_shares_moved(reasons)}."
+    weight = 0.15 + 0.2 * math.sqrt(change.moved)
+    title, facts = "The mix of events follows the time of day", {"values": _facts(reasons)}
+    return Finding("cycle", title, text, weight, "regimes", facts=facts)
+
+
 def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
     reasons = telling(cycle.contrast.differences)
     share = sum(span.windows for span in cycle.spans) / len(narrator.timeline)
@@ -118,7 +151,8 @@ def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
     text = f"It came {counted(len(cycle.spans), 'time')}, for {percent(share)} of the period."
     text += f" At those times, {_shares_moved(reasons)}." if reasons else ""
     weight = 0.15 + 0.55 * math.sqrt(cycle.contrast.moved) if reasons else 0.0
-    facts = {"regime": cycle.regime, "times": len(cycle.spans), "values": _facts(reasons)}
+    regime = narrator.timeline.scanned_as[cycle.regime]
+    facts = {"regime": regime, "times": len(cycle.spans), "values": _facts(reasons)}
     evidence = f"regime-{regime_name(cycle.regime)}"
     return Finding("cycle", title, text, weight, evidence, facts=facts)
 
@@ -170,7 +204,7 @@ def _lull(narrator: Narrator, lull: Lull) -> Finding:
     weight = 0.45 + 0.4 * min(1, 10 * lull.usual / float(narrator.timeline.events.sum()))
     facts = {"events": lull.events, "usual": lull.usual}
     start, end = narrator.timeline.ends(lull.span)
-    return Finding("lull", title, text, weight, "timeline", start, end, facts)
+    return Finding("lull", title, text, weight, lull_id(lull), start, end, facts)
 
 
 def _mix_headline(reasons: list[Difference]) -> str:

@@ -18,6 +18,7 @@ from eventscope.cubescope.contents import Contents
 from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.settings import choose
 from eventscope.events import Category, Clock, Stream
+from eventscope.events.clock import DAY
 
 _CANDIDATES = 12  # values that rose, and that fell, from which the telling ones are picked
 
@@ -34,6 +35,9 @@ class Span(NamedTuple):
 
     def overlaps(self, other: "Span") -> bool:
         return self.first < other.end and other.first < self.end
+
+    def within(self, timeline: "Timeline") -> "Span":
+        return Span(max(self.first, 0), min(self.end, len(timeline)))
 
 
 class Segment(NamedTuple):
@@ -68,20 +72,25 @@ class Timeline:
     window: float  # its length, in the clock's units
     partial: NDArray[np.bool_]
     bits: NDArray[np.float64] | None  # each window's cost, where there was a scan
-    segments: list[Segment]
+    segments: list[Segment]  # Their regimes count from 0 in order of appearance, with no gap.
+    expected: NDArray[np.float64] | None = None  # each window's events; NaN in the warm-up
+    scanned_as: tuple[int, ...] = ()  # each regime's number in the scan, where merging leaves gaps
 
     @classmethod
     def of_scan(cls, scan: Scan, stream: Stream) -> Self:
         windows, segments = scan.windows, scan.segments
         ends = segments["windows"].cum_sum()
         spans = map(Span, ends - segments["windows"], ends)
+        numbers = tuple(segments["regime"].unique(maintain_order=True))
         return cls(
             stream,
             edges=[*windows["start"], windows["end"][-1]],
             window=scan.settings.window,
             partial=windows["partial"].to_numpy(),
             bits=windows["bits"].to_numpy(),
-            segments=list(map(Segment, spans, segments["regime"])),
+            segments=list(map(Segment, spans, map(numbers.index, segments["regime"]))),
+            expected=windows["expected"].cast(pl.Float64).fill_null(np.nan).to_numpy(),
+            scanned_as=numbers,
         )
 
     @classmethod
@@ -111,11 +120,30 @@ class Timeline:
         """In each window."""
         return self._by_window(np.arange(len(self.stream.ticks)))
 
+    @cached_property
+    def counts_rows(self) -> bool:
+        """Whether the clock only numbers the events, so that their volume cannot vary."""
+        gaps = np.diff(self.stream.ticks)
+        is_even = self.stream.weights is None and bool((gaps == self.clock.ticks(1)).all())
+        return is_even and not self.clock.seconds_per_unit
+
     def ends(self, span: Span) -> tuple[Moment, Moment]:
         return self.edges[span.first], self.edges[span.end]
 
     def events_with(self, attribute: str, value: str) -> NDArray[np.float64]:
         return self._by_window(np.flatnonzero(self._has(attribute, value, slice(None))))
+
+    def share(self, attribute: str, value: str, spans: Iterable[Span]) -> float:
+        """Of the events in some stretches."""
+        windows = np.concatenate([np.arange(*span) for span in spans])
+        own = self.events_with(attribute, value)[windows].sum()
+        return float(own / max(self.events[windows].sum(), 1))
+
+    def days_away(self, span: Span) -> list[Span]:
+        """The same hours of the day before and of the day after, for a span within a day."""
+        day = round(DAY / (self.window * (self.clock.seconds_per_unit or math.inf)))
+        others = (Span(span.first + step, span.end + step) for step in (-day, day))
+        return [one for one in others if span.windows < day and one == one.within(self)]
 
     def ticks_with(self, attribute: str, value: str, span: Span) -> NDArray[np.int64]:
         rows = slice(self._bounds[span.first], self._bounds[span.end])
@@ -170,9 +198,17 @@ def telling(differences: list[Difference], most: int = 3) -> list[Difference]:
     """The few for a sentence: one for each attribute, and a rise before the fall that it causes."""
     best: dict[str, Difference] = {}
     for difference in sorted(differences, key=lambda one: -one.bits * (3 if one.rose else 1)):
-        best.setdefault(difference.attribute, difference)
+        if not any(_restates(difference, other) for other in best.values()):
+            best.setdefault(difference.attribute, difference)
     ranked = sorted(best.values(), key=lambda one: -one.bits)
     return [one for one in ranked[:most] if one.bits >= 0.08 * ranked[0].bits]
+
+
+def _restates(one: Difference, other: Difference) -> bool:
+    """Whether two values come and go as one, so that the second is no news."""
+    scale = max(one.share, one.baseline)
+    gaps = abs(one.share - other.share), abs(one.baseline - other.baseline)
+    return max(gaps) <= scale * (0.02 if one.value == other.value else 0.001)
 
 
 def leading(differences: list[Difference], most: int = 5) -> list[Difference]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from eventscope.events import Sequences
 from eventscope.pcim.graph.attribution import MOST_EVENTS
-from eventscope.pcim.graph.lags import count_by_lag, sampled, waits
+from eventscope.pcim.graph.lags import count_by_lag, sampled, time_by_lag, waits
 from eventscope.pcim.graph.traces import Traces
 from eventscope.pcim.model import Edge
 
@@ -32,7 +32,7 @@ class Trigger:
     usual: float  # the effect's, over all the time of the same sequences
     count: int  # the effect's events in such a window
     reach: float  # The profile runs from this long before a cause to this long after, in units.
-    profile: list[float]  # the share of causes with the effect in each bin of lag
+    profile: list[float]  # the effect's rate in each bin of lag
     followed: float  # the share of causes with the effect in the window
     occasions: int  # the parts of the period in which they had
 
@@ -77,8 +77,15 @@ def _check(edge: Edge, traces: Traces) -> Trigger | None:
     width = math.ceil(2 * far / BINS / clock.resolution) * clock.resolution
     ends = width * np.arange(BINS + 1)
     # Effects at the cause's very time are on neither side.
-    before = (count_by_lag(causes, effects, ends) > 0).mean(axis=1)
-    after = (count_by_lag(causes, effects, -ends[::-1] - 1) > 0).mean(axis=1)[::-1]
+    counts = (
+        count_by_lag(causes, effects, ends),
+        count_by_lag(causes, effects, -ends[::-1] - 1)[::-1],
+    )
+    before, after = ((side > 0).mean(axis=1) for side in counts)
+    watched = time_by_lag(causes, np.append(-ends[:0:-1], ends), traces.sequences).sum(axis=1)
+    # A sequence's opening events lie before its watch, so a bin may have events and no time.
+    watched = np.maximum(watched, watched.max() / 2 * (np.arange(2 * BINS) < BINS)) * clock.units(1)
+    by_lag = np.append(counts[0].sum(axis=1)[::-1], counts[1].sum(axis=1))
     inner = ends[:-1] < far
     close, distant = (np.array([before, after])[:, part].mean() for part in (inner, ~inner))
 
@@ -98,7 +105,7 @@ def _check(edge: Edge, traces: Traces) -> Trigger | None:
         usual=expected / clock.units(ticks),
         count=int((waits(effects, every_cause, near, ahead=False) <= far).sum()),
         reach=clock.units(BINS * width),
-        profile=[*before[::-1].tolist(), *after.tolist()],
+        profile=(by_lag / np.where(watched, watched, np.inf)).tolist(),
         followed=float(followed.mean()),
         occasions=len(np.unique(parts)),
     )

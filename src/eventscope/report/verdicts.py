@@ -12,7 +12,7 @@ from eventscope.events.options import NONE
 from eventscope.forecast.track_record import Backtest
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import joined, percent
+from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.prospects import Prospect
 from eventscope.report.rule_findings import spoken_label
 from eventscope.text import clipped, counted, figure, quoted
@@ -43,7 +43,7 @@ def verdict(record: Backtest) -> Verdict:
 
 def track_record(record: Backtest) -> list[str]:
     """The first sentence is the verdict."""
-    full, ever = record.skill("full"), record.skill("ever-seen")
+    full = record.skill("full")
     hits, cases = int(full.happened.sum()), len(full.happened)
     came = f"It came in {hits:,} of {counted(cases, 'past case')}"
     if (judged := verdict(record)) == "untested":
@@ -58,13 +58,21 @@ def track_record(record: Backtest) -> list[str]:
         f"{came}, and the model expected {figure(expected, 2)}"
         + (", so its chances ran high." if expected > _MISCOUNT * hits else "")
         + (", so its chances ran low." if hits > _MISCOUNT * expected else ""),
-        f"Of the {hits:,} that it put first, {percent(full.precision_among(hits))} came true, "
-        f"against {percent(ever.precision_among(hits))} for the simple guess.",
+        capitalised(_first_picks(record)),
     ]
     sentences[1] = sentences[1].removesuffix(".") + "."
     if judged != "no better" and not _ranks_above(record, "self-only"):
         sentences.append("Its own history alone does about as well, or better.")
     return sentences
+
+
+def _first_picks(record: Backtest) -> str:
+    full, ever = record.skill("full"), record.skill("ever-seen")
+    hits = int(full.happened.sum())
+    return (
+        f"{percent(full.precision_among(hits))} of its top {hits:,} picks came true, "
+        f"against {percent(ever.precision_among(hits))} for a simple guess."
+    )
 
 
 def question(target: str, horizon: float, events: Events) -> str:
@@ -98,16 +106,18 @@ def _finding(prospect: Prospect, likely: pl.DataFrame, number: int, events: Even
     record, by = prospect.record, events.options.by
     asked = question(prospect.target, record.horizon, events)
     if by == NONE:
-        now = f"The chance of it is now {percent(likely['probability'][0])}."
+        title = f"The chance of {asked} is now {percent(likely['probability'][0])}"
+        now = "The forecast has a good record."
     else:
         names = [
             f"{quoted(clipped(name))} ({percent(chance)})" for name, chance, _ in likely.rows()
         ]
-        now = f"It is now likeliest for {quoted(clipped(str(by)))} {joined(names)}."
+        title = f"{capitalised(asked)} is likeliest for {valued(str(by), likely['sequence'][0])}"
+        now = f"The highest chances are for {joined(names)}."
     return Finding(
         kind="forecast",
-        title=f"The chance of {asked} can be forecast",
-        text=" ".join([now, *track_record(record)[1:3]]),
+        title=title,
+        text=f"{now} In a test on the past, {_first_picks(record)}",
         weight=_WEIGHT,
         evidence=prospect_id(number),
         facts={

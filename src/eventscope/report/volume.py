@@ -38,7 +38,17 @@ def lulls(timeline: Timeline) -> list[Lull]:
         for span in quiet[:2]
         if span.windows >= 2.5 * routine
     ]
-    return [lull for lull in found if lull.usual - lull.events >= _FEWEST_MISSING]
+    return [
+        lull
+        for lull in found
+        if lull.usual - lull.events >= _FEWEST_MISSING and not _is_nightly(timeline, lull)
+    ]
+
+
+def _is_nightly(timeline: Timeline, lull: Lull) -> bool:
+    """Whether the same hours were nearly as quiet on a neighbouring day."""
+    others = (timeline.events[slice(*span)].sum() for span in timeline.days_away(lull.span))
+    return any(events < 2 * _LULL * lull.usual for events in others)
 
 
 def _missed(timeline: Timeline, span: Span, usual: NDArray[np.float64]) -> float:

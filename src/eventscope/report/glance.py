@@ -1,0 +1,72 @@
+"""The four questions, each answered in a few words at the head of the page."""
+
+from typing import NamedTuple
+
+from eventscope.report.analysis import Analysis
+from eventscope.report.incidents import brief_oddities
+from eventscope.report.rule_findings import is_sound
+from eventscope.report.time_findings import lasting_changes
+from eventscope.report.verdicts import spoken_horizon
+from eventscope.text import counted, figure
+
+_WHY = "see why below"
+
+
+class Answer(NamedTuple):
+    question: str
+    section: str
+    short: str
+    detail: str
+
+
+def answers(analysis: Analysis) -> list[Answer]:
+    has_timeline = analysis.timeline is not None
+    has_incidents = has_timeline and bool(analysis.scan or analysis.episodes or analysis.lulls)
+    in_time = "timeline" if has_timeline else "regimes"
+    return [
+        Answer("What changed?", in_time, *_changed(analysis)),
+        Answer("What was odd?", "incidents" if has_incidents else in_time, *_odd(analysis)),
+        Answer("What triggers what?", "rules", *_triggers(analysis)),
+        Answer("What is likely next?", "next" if analysis.model else "rules", *_next(analysis)),
+    ]
+
+
+def _changed(analysis: Analysis) -> tuple[str, str]:
+    if (narrator := analysis.narrator) is None:
+        return "Not checked", _WHY
+    if not (changes := lasting_changes(analysis)):
+        return "Nothing lasting", "some patterns recur" if analysis.cycles else "in volume or mix"
+    return counted(len(changes), "change"), "the last " * (len(changes) > 1) + narrator.at(
+        changes[-1].at
+    )
+
+
+def _odd(analysis: Analysis) -> tuple[str, str]:
+    if (narrator := analysis.narrator) is None:
+        return "Not checked", _WHY
+    if not (spans := brief_oddities(analysis)):
+        return "Nothing", "no burst and no gap"
+    return counted(len(spans), "incident"), "the last " * (len(spans) > 1) + narrator.at(
+        spans[-1].first
+    )
+
+
+def _triggers(analysis: Analysis) -> tuple[str, str]:
+    if analysis.model is None:
+        return "Not checked", _WHY
+    sound = [one for one in analysis.triggers if is_sound(one)]
+    if count := sum(one.pattern == "follows" for one in sound):
+        types = len(analysis.events.sequences().label_names)
+        return counted(count, "trigger"), f"among {counted(types, 'type')} of event"
+    return "No clear trigger", "but events come in bunches" if sound else "of one type by another"
+
+
+def _next(analysis: Analysis) -> tuple[str, str]:
+    if (ahead := analysis.prospects) is None:
+        return "No forecast", _WHY
+    horizon = spoken_horizon(ahead.horizon, analysis.events)
+    if ahead.total is None:
+        return counted(len(ahead.targets), "forecast"), f"for the next {horizon}"
+    amount = figure(ahead.total, 2) if ahead.total >= 10 else f"{ahead.total:.0f}"
+    events = f"About {amount} event{'s' * (amount != '1')}"
+    return events if ahead.total >= 0.5 else "Likely nothing", f"in the next {horizon}"

@@ -1,0 +1,129 @@
+"""Bounded parts of the sequences, the same on every run, that keep a report of any size quick."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.events import Events, Sequences
+from eventscope.events.annotation import Annotator
+from eventscope.report.phrases import joined, percent
+
+_FEWEST_SEQUENCES = 30  # Rather than keep fewer, the period is shortened.
+_SLACK = 1.25  # A sample must leave out enough to be worth its note.
+
+
+class Bounds(NamedTuple):
+    arrivals: int
+    sequences: int
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Whole sequences, drawn without regard to what they hold; and of those, the latest events."""
+
+    names: pl.Series | None  # None for every sequence
+    since: int | None  # a tick; None for the whole period
+    sequences: int  # that it was drawn from
+    share: float  # of the period
+
+    def __call__(self, sequences: Sequences) -> Sequences:
+        chosen = np.ones(len(sequences.starts), np.bool_)
+        if self.names is not None:
+            chosen = sequences.sequence_names.is_in(self.names.implode()).to_numpy()
+        return part(sequences, chosen, self.since)
+
+    def note(self, what: str) -> str:
+        parts = [
+            self.names is not None and f"{len(self.names):,} of the {self.sequences:,} sequences",
+            self.since is not None and f"the last {percent(self.share)} of the period",
+        ]
+        return f"To stay quick, {what} from a sample: {joined([one for one in parts if one])}."
+
+
+def sample_of(sequences: Sequences, bounds: Bounds) -> Sample | None:
+    """None where all of them fit."""
+    sizes = np.diff(sequences.offsets)
+    if sizes.sum() <= _SLACK * bounds.arrivals and len(sizes) <= _SLACK * bounds.sequences:
+        return None
+    chosen = np.ones(len(sizes), np.bool_)
+    if not sequences.linked:  # A sequence cannot do without its neighbours.
+        chosen = leading(sequences, np.random.default_rng(0).permutation(len(sizes)), bounds)
+    ticks, since, share = sequences.ticks[np.repeat(chosen, sizes)], None, 1.0
+    start, end = int(sequences.starts.min()), int(sequences.ends.max())
+    if len(ticks) > _SLACK * bounds.arrivals:
+        cut = int(np.partition(ticks, -bounds.arrivals)[-bounds.arrivals])
+        since, share = (cut, (end - cut) / (end - start)) if start < cut < end else (None, 1.0)
+    if chosen.all() and since is None:
+        return None
+    names = None if chosen.all() else sequences.sequence_names.filter(chosen)
+    return Sample(names, since, len(sizes), share)
+
+
+def leading(sequences: Sequences, order: NDArray[np.intp], bounds: Bounds) -> NDArray[np.bool_]:
+    """Marks as many sequences as fit, in that order."""
+    fitting = int(np.diff(sequences.offsets)[order].cumsum().searchsorted(bounds.arrivals, "right"))
+    chosen = np.zeros(len(order), np.bool_)
+    chosen[order[: min(max(fitting, _FEWEST_SEQUENCES), bounds.sequences)]] = True
+    return chosen
+
+
+def part(sequences: Sequences, chosen: NDArray[np.bool_], since: int | None = None) -> Sequences:
+    """The chosen sequences, as if they had been watched only since that tick."""
+    first = sequences.starts if since is None else np.maximum(sequences.starts, since)
+    chosen = chosen & (first <= sequences.ends)
+    rows = np.repeat(chosen, np.diff(sequences.offsets))
+    kept = _with_rows(sequences, rows if since is None else rows & (sequences.ticks >= since))
+    return replace(
+        kept,
+        sequence_names=kept.sequence_names.filter(chosen),
+        offsets=kept.offsets[np.append(True, chosen)],
+        first_scored=kept.first_scored[chosen],
+        starts=first[chosen],
+        ends=kept.ends[chosen],
+    )
+
+
+def merged_bursts(sequences: Sequences, gap: int) -> Sequences:
+    """Each arrival within `gap` ticks of its sequence's last of that label joins it in a batch."""
+    owners = sequences.owners
+    order = np.lexsort((sequences.labels, owners))
+    is_first = np.diff(sequences.ticks[order], prepend=0) > gap
+    is_first |= (np.diff(owners[order], prepend=-1) != 0) | (
+        np.diff(sequences.labels[order], prepend=-1) != 0
+    )
+    sizes = np.zeros_like(sequences.sizes)
+    sizes[order[is_first]] = np.add.reduceat(sequences.sizes[order], np.flatnonzero(is_first))
+    return _with_rows(replace(sequences, sizes=sizes), sizes > 0)
+
+
+def _with_rows(sequences: Sequences, rows: NDArray[np.bool_]) -> Sequences:
+    before = np.append(0, rows.cumsum())
+    return replace(
+        sequences,
+        ticks=sequences.ticks[rows],
+        labels=sequences.labels[rows],
+        sizes=sequences.sizes[rows],
+        offsets=before[sequences.offsets],
+        first_scored=before[sequences.first_scored],
+    )
+
+
+class Thinned(Events):
+    """Events whose sequences pass through `thin`, under whatever options they are read again."""
+
+    def __init__(self, whole: Events, thin: Callable[[Sequences], Sequences]) -> None:
+        vars(self).update(vars(whole))
+        self._whole, self._thin, self._kept = whole, thin, thin(whole.sequences())
+
+    def sequences(self) -> Sequences:
+        return self._kept
+
+    def replace(self, **options: Any) -> Events:
+        return Thinned(self._whole.replace(**options), self._thin)
+
+    def annotated(self, annotator: Annotator, **options: Any) -> Events:
+        return Thinned(self._whole.annotated(annotator, **options), self._thin)
