@@ -59,6 +59,15 @@ def test_unseen_values_leave_the_choice_to_the_other_attributes(model, truth, fr
     assert set(labels_by_time(model.read(strange))) == {named(model, "backup")}  # the largest
 
 
+def test_names_tell_long_values_apart_and_say_nothing_twice(truth):
+    message = "The intrusion detection system reports a suspicious " + pl.col("kind")
+    frame = truth.select("time", "sequence", "tool", message=message, again=message)
+    names = es.PCIM(component_labels=True, windows="0..2").fit(frame).labels_
+    for name, kind in zip(names, ("backup", "login", "probe"), strict=True):
+        assert name.count(f"suspicious {kind}") == 1
+        assert len(name) < 80
+
+
 def test_row_order_changes_nothing(model, frame):
     shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
     assert es.PCIM(component_labels=True).fit(shuffled).model == model.model

@@ -50,7 +50,7 @@ def backtest(
         say_json(found.to_json())
         return
     within = events.clock.spoken(found.horizon)
-    say(f"Learned up to {moment(found.at)}. Will {quoted(target)} come within {within}?", "")
+    say(f"Learned up to {moment(found.at)}. Will {quoted(found.target)} come within {within}?", "")
     _show("All cases", found.cases, found.models)
     if len(new := found.cases.filter(seen=False)):
         _show("Where it had never come before", new, found.first_occurrences)

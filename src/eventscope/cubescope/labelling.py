@@ -14,7 +14,6 @@ from eventscope.cubescope.tallying import Listed, evidence, listed, log_lifts, s
 from eventscope.events.tallies import Components, Tally
 from eventscope.events.views import Stream
 from eventscope.progress import Progress
-from eventscope.text import clipped
 
 _CHOICES = (2, 3, 4, 5, 6, 8, 10, 12)  # of the number of components
 _ENOUGH = 0.97  # of the bits that the best choice saves
@@ -24,7 +23,8 @@ _MOST_CELLS = 50_000
 _REFINEMENTS = 12
 _CHUNK = 1 << 17  # rows labelled at once
 _RAISED = 0.1  # the log lift at which a value is worth naming
-_LONGEST_WORD = 24
+_FAINT = 0.1  # of the strongest value's mark
+_HEAD, _TAIL = 10, 24  # letters kept of a long value
 
 
 class _Fit(NamedTuple):
@@ -92,22 +92,43 @@ def _decomposed(cube: Cube, components: int, random: np.random.Generator) -> _Fi
     return refined(min(starts, key=lambda fit: fit.bits).counts, _REFINEMENTS)
 
 
+class _Mark(NamedTuple):
+    strength: float
+    attribute: str
+    value: str
+    counts: list[int]  # by component
+
+
 def _names(tallies: list[Tally]) -> list[str]:
     """Such as 'c1: port 22, alert ssh login'. The part before the colon is enough in a query."""
     totals, lifts = sizes(tallies) + 1, list(map(log_lifts, tallies))
     names = []
     for component, total in enumerate(totals):
         marks = [
-            (line[component] / total * lift, tally.attribute, value)
+            _Mark(line[component] / total * lift, tally.attribute, value, line)
             for tally, own in zip(tallies, lifts, strict=True)
             for (value, line), lift in zip(tally.values.items(), own[:, component], strict=False)
             if lift > _RAISED
         ]
-        marks.sort(key=lambda mark: -mark[0])
-        telling = (
-            {"attribute": clipped(attribute, _LONGEST_WORD), "value": clipped(value, _LONGEST_WORD)}
-            for strength, attribute, value in marks
-            if strength > 0.1 * marks[0][0]
+        words = (
+            {"attribute": _shortened(mark.attribute), "value": _shortened(mark.value)}
+            for mark in _telling(marks)
         )
-        names.append(f"c{component + 1}: {naming.name(telling) or 'the rest'}")
+        names.append(f"c{component + 1}: {naming.name(words) or 'the rest'}")
     return names
+
+
+def _telling(marks: list[_Mark]) -> list[_Mark]:
+    """Each attribute's strongest, unless it restates another, as a host's address does its name."""
+    kept: list[_Mark] = []
+    for mark in sorted(marks, key=lambda mark: -mark.strength):
+        if kept and mark.strength < _FAINT * kept[0].strength:
+            break
+        if not any(one.attribute == mark.attribute or one.counts == mark.counts for one in kept):
+            kept.append(mark)
+    return kept
+
+
+def _shortened(text: str) -> str:
+    """In the middle: long messages often begin alike."""
+    return text if len(text) <= _HEAD + _TAIL + 1 else f"{text[:_HEAD]}…{text[-_TAIL:]}"
