@@ -47,7 +47,7 @@ def _is_path(value: Any) -> bool:
 
 _duration = _is(str, Real, timedelta)
 _NAMES = {
-    _Kind("text", _is(str)): "kind feature query method per",
+    _Kind("text", _is(str)): "kind feature query method per scheduler",
     _Kind("a label", _is(str, Integral)): "target",
     _Kind("text, or a list of texts", _some(_is(str))): "tests attrs files",
     _Kind("a whole number", _is(Integral)): (

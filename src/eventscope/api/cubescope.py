@@ -34,7 +34,7 @@ from eventscope.events.options import BatchKeywords, nearest
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
-from eventscope.workers import Threads
+from eventscope.workers import Threads, executor_for
 
 _CLOCK_AND_COUNT = ("time", "tz", "time_unit", "epoch", "time_format", "count", "encoding")
 _PERIOD = ("start", "end")
@@ -49,9 +49,9 @@ class CubeScope(Estimator):
     `normal_until`, are not scored; `false_alarms` is the share of ordinary windows that alert; a
     change is normal after `settle` windows; `per` names a column whose values each get a monitor.
 
-    Each window builds on the last, so the work
-    takes one thread whatever `threads` allows. Further `options` are those of `read`, for batches
-    that are frames or paths.
+    Each window builds on the last, so a monitor takes one thread whatever `threads` allows. With a
+    `scheduler`, `scan` reads on a cluster and shares out the keys of `per`. Further `options` are
+    those of `read`, for batches that are frames or paths.
     """
 
     _FITTED = ("settings_",)
@@ -75,6 +75,7 @@ class CubeScope(Estimator):
         per: str | None = None,
         method: Method = "variational",
         max_values: int = MAX_VALUES,
+        scheduler: str | None = None,
         **options: Unpack[BatchKeywords],
     ) -> None:
         self.attrs = attrs
@@ -91,6 +92,7 @@ class CubeScope(Estimator):
         self.per = per
         self.method = method
         self.max_values = max_values
+        self.scheduler = scheduler
         self.set_params(**dict.fromkeys(self._FURTHER) | options)
         self._forget()
 
@@ -114,12 +116,16 @@ class CubeScope(Estimator):
         It is left in the folder `state`, with its last window open, for `load` or `watch`.
         """
         request = self.request
-        whole = self._events(events, self._options, request.per)
-        stream, rows = whole.stream(), partial(getattr, whole, "frame")
+        # A monitor is mostly Python, so more threads would only take turns.
+        executor = (
+            Threads(1) if self.scheduler is None else executor_for(self.threads, self.scheduler)
+        )
+        whole = self._events(events, self._options, request.per, self.scheduler)
+        flow = whole.flow()
         keep = None if state is None else partial(_keep, Store(state), whole)
         if request.per is None:
-            return results.scan(stream, request, progress, rows, keep)
-        return KeyedScan(choose(request, stream), stream, rows, progress, keep)
+            return results.scan(flow, request, progress, whole.rows, keep)
+        return KeyedScan(choose(request, flow), flow, whole.rows, executor, progress, keep)
 
     def fit(self, events: Any) -> Self:
         """Start afresh, and `update` with these events. The last window stays open."""
@@ -259,9 +265,11 @@ class CubeScope(Estimator):
         frames = {key: tables.windows(own, scale) for key, own in (closed or {"": []}).items()}
         return tables.stacked(frames).sort("start", maintain_order=True)
 
-    def _events(self, source: Any, options: dict[str, Any], per: str | None) -> Events:
+    def _events(
+        self, source: Any, options: dict[str, Any], per: str | None, scheduler: str | None = None
+    ) -> Events:
         if not isinstance(source, Events):
-            events = read(source, needs=("stream",), **options)
+            events = read(source, needs=("stream",), scheduler=scheduler, **options)
         else:
             events = source.replace(needs=("stream",), **options) if options else source
         if len(events.columns) == 1:
@@ -273,7 +281,7 @@ class CubeScope(Estimator):
 
 
 def _keep(store: Store, events: Events, monitors: Monitors) -> None:
-    scanned = Scanned.of(events.stream()).record()
+    scanned = Scanned.of(events.flow()).record()
     store.replace(monitors_record(monitors, roles_of(events)) | {"scanned": scanned})
 
 
@@ -315,7 +323,7 @@ def _is_empty(batch: Any) -> bool:
 
 def roles_of(events: Events) -> dict[str, Any]:
     """The options that read later batches as this one was read, with nothing left to a guess."""
-    attributes = events.stream().attributes
+    attributes = events.flow().outline.attributes
     return {name: getattr(events.options, name) for name in _CLOCK_AND_COUNT} | {
         "attrs": [attribute.name for attribute in attributes],
         "quantities": [each.name for each in attributes if isinstance(each, Quantity)],

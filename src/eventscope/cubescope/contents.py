@@ -1,6 +1,7 @@
 """Exact counts of the values within stretches of a scanned stream, and how two stretches differ."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.reasons import Reason
-from eventscope.events.views import Stream
+from eventscope.events.flow import Flow
+from eventscope.events.views import Category, Stream
 
 Counts = list[NDArray[np.float64]]  # for each attribute, the events with each of its values
 
@@ -25,25 +27,27 @@ CONTRAST = pl.Schema(
 
 
 class Contents:
-    def __init__(self, stream: Stream, names: Sequence[str]) -> None:
-        by_name = {attribute.name: attribute for attribute in stream.attributes}
-        self._attributes = [as_category(by_name[name]) for name in names]
-        self._weights = stream.weights
+    def __init__(self, stream: Stream | Flow, names: Sequence[str]) -> None:
+        self._flow, self._names = Flow.of(stream), names
+        self._attributes = _categories(self._flow.outline, names)
 
     def count(self, stretches: Iterable[tuple[int, int]]) -> Counts:
         """Over ranges of the stream's rows."""
-        counts = [np.zeros(len(attribute.values)) for attribute in self._attributes]
+        counts, names = [np.zeros(len(one.values)) for one in self._attributes], self._names
+
+        def count(part: Stream) -> list[NDArray[Any]]:
+            return [np.bincount(one.codes, part.weights) for one in _categories(part, names)]
+
         for first, last in stretches:
-            weights = None if self._weights is None else self._weights[first:last]
-            for total, attribute in zip(counts, self._attributes, strict=True):
-                total += np.bincount(attribute.codes[first:last], weights, len(total))
+            for found in self._flow[first:last].map(count):
+                for total, own in zip(counts, found, strict=True):
+                    total[: len(own)] += own
         return counts
 
     def blame(self, reasons: Sequence[Reason], rows: slice) -> pl.Series:
         """For each of some rows, the first of the `reasons` that rose and that it adds to."""
-        cells = pl.DataFrame(
-            {one.name: one.values.gather(one.codes[rows]) for one in self._attributes}
-        )
+        attributes = _categories(self._flow[rows].load(), self._names)
+        cells = pl.DataFrame({one.name: one.values.gather(one.codes) for one in attributes})
         blamed = [
             pl.when(*(pl.nth(attribute) == value for attribute, value in reason.parts)).then(
                 pl.lit(f"{reason.attribute} {reason.value}")
@@ -79,6 +83,11 @@ class Contents:
         fell = [row for row in rows if row[3] < row[4]][:top]
         strongest = sorted(rose + fell, key=lambda row: -row[5])
         return pl.DataFrame(strongest, CONTRAST, orient="row")
+
+
+def _categories(stream: Stream, names: Sequence[str]) -> list[Category]:
+    by_name = {attribute.name: attribute for attribute in stream.attributes}
+    return [as_category(by_name[name]) for name in names]
 
 
 def _relative_entropy(

@@ -1,20 +1,23 @@
 """One monitor for each value of a column, such as a tenant or a host, all on one grid."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
+from eventscope.cubescope.feeding import feed
 from eventscope.cubescope.grid import Grid
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import LimitError
-from eventscope.events.views import Category, Quantity, Stream
+from eventscope.events.flow import Flow, part_of, rows_by_value
+from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import quoted
+from eventscope.workers import Executor
 
 MAX_KEYS = 1000
 
@@ -44,15 +47,9 @@ class KeyedMonitors:
             return self.flush() if last else {}
         parts = {key: part for key, _, part in self.split(stream)}
         keys = sorted(parts.keys() | self.monitors.keys())
-        if len(keys) > MAX_KEYS:
-            raise LimitError(
-                f"--per: {quoted(str(self.settings.per))} has over {MAX_KEYS:,} values, each of "
-                "which would get a monitor. Name a coarser column, or make this one an attribute."
-            )
         # Checked for all keys at once, so that a refusal leaves every monitor as it was.
         self.grid.check_order(stream, self.open_window)
-        final = self._window_of(whole, -1)
-        self.grid.check_count((final + 1 - self.open_window) * len(keys))
+        final = self._checked_final(whole, len(keys))
         nothing, rows = part_of(stream, np.zeros(0, np.intp)), {}
         for done, key in enumerate(keys, 1):
             if key not in self.monitors:
@@ -60,6 +57,22 @@ class KeyedMonitors:
             rows[key] = self.monitors[key].update(parts.get(key, nothing), last=last, whole=whole)
             progress("Scanning", done, len(keys))
         self.open_window = final + last
+        return rows
+
+    def scan(
+        self, parts: dict[str, Flow], whole: Stream, executor: Executor, progress: Progress
+    ) -> KeyedRows:
+        """As a first `update`, with each key's rows of a finished stream. Keys run side by side."""
+        settings, grid, rows = self.settings, self.grid, {}
+        self.open_window = self._checked_final(whole, len(parts))
+
+        def run(part: Flow) -> tuple[Monitor, list[WindowRow]]:
+            monitor = Monitor(settings, part.outline, copy(grid))  # A grid has a cache.
+            return monitor, feed(monitor, part, whole, last=False)
+
+        for key, found in zip(parts, executor.map(run, parts.values()), strict=True):
+            self.monitors[key], rows[key] = found
+            progress("Scanning", len(rows), len(parts))
         return rows
 
     def flush(self) -> KeyedRows:
@@ -78,11 +91,8 @@ class KeyedMonitors:
     def split(self, stream: Stream) -> Iterator[tuple[str, NDArray[np.intp], Stream]]:
         """Each key in order, with its rows of `stream` and their events."""
         (column,) = (as_category(one) for one in stream.attributes if one.name == self.settings.per)
-        order = column.codes.argsort(kind="stable")
-        codes, firsts = np.unique(column.codes[order], return_index=True)
-        groups = dict(zip(column.values.gather(codes), np.split(order, firsts[1:]), strict=False))
-        for key in sorted(groups)[: MAX_KEYS + 1]:
-            yield key, groups[key], part_of(stream, groups[key])
+        for key, rows in rows_by_value(column, MAX_KEYS + 1):
+            yield key, rows, part_of(stream, rows)
 
     def record(self) -> Record:
         return {
@@ -100,17 +110,16 @@ class KeyedMonitors:
             monitor.restore(one)
             one.require(monitor.open_window == self.open_window, "open_window")
 
+    def _checked_final(self, whole: Stream, keys: int) -> int:
+        """The last window of a batch that is within the limits."""
+        if keys > MAX_KEYS:
+            raise LimitError(
+                f"--per: {quoted(str(self.settings.per))} has over {MAX_KEYS:,} values, each of "
+                "which would get a monitor. Name a coarser column, or make this one an attribute."
+            )
+        final = self._window_of(whole, -1)
+        self.grid.check_count((final + 1 - self.open_window) * keys)
+        return final
+
     def _window_of(self, stream: Stream, row: int) -> int:
         return self.grid.index(self.grid.time(stream.ticks[row], stream.clock))
-
-
-def part_of(stream: Stream, rows: NDArray[np.intp]) -> Stream:
-    def cut(attribute: Category | Quantity) -> Category | Quantity:
-        if isinstance(attribute, Quantity):
-            return Quantity(attribute.name, attribute.amounts[rows])
-        used, codes = np.unique(attribute.codes[rows], return_inverse=True)
-        return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
-
-    weights = None if stream.weights is None else stream.weights[rows]
-    attributes = list(map(cut, stream.attributes))
-    return replace(stream, ticks=stream.ticks[rows], attributes=attributes, weights=weights)

@@ -2,41 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from eventscope import notebook
 from eventscope.arguments import checked
 from eventscope.cubescope import tables
-from eventscope.cubescope.keyed import KeyedMonitors
+from eventscope.cubescope.feeding import feed
+from eventscope.cubescope.keyed import MAX_KEYS, KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.output import Tables
-from eventscope.cubescope.results import Scan
+from eventscope.cubescope.results import Scan, Source, with_rows
 from eventscope.cubescope.settings import Settings
-from eventscope.events.views import Stream
+from eventscope.events.flow import Flow
 from eventscope.progress import Progress
 from eventscope.text import counted, quoted
+from eventscope.workers import Executor
 
 if TYPE_CHECKING:
     from eventscope.charts.picture import Chart
-
-
-class _Source:
-    """The input's rows, loaded once for all the keys."""
-
-    def __init__(self, load: Callable[[], pl.DataFrame]) -> None:
-        self._load = load
-
-    @cached_property
-    def _rows(self) -> pl.DataFrame:
-        return self._load()
-
-    def part(self, places: NDArray[np.intp]) -> pl.DataFrame:
-        return self._rows[places]
 
 
 class KeyedScan(Tables):
@@ -48,22 +34,23 @@ class KeyedScan(Tables):
     def __init__(
         self,
         settings: Settings,
-        stream: Stream,
-        source: Callable[[], pl.DataFrame],
+        flow: Flow,
+        source: Source,
+        executor: Executor,
         progress: Progress,
         keep: Callable[[KeyedMonitors], None] | None = None,
     ) -> None:
         """`keep` is shown the monitors while the last window is still open."""
-        self.settings, self.clock, self._stream = settings, stream.clock, stream
-        keyed, whole = KeyedMonitors(settings, stream), _Source(source)
-        rows = keyed.update(stream, progress, last=keep is None)
+        self.settings, self.clock = settings, flow.outline.clock
+        self._flow, self._source = flow, source
+        keyed = KeyedMonitors(settings, flow.outline)
+        parts = flow.split(str(settings.per), MAX_KEYS + 1)
+        rows = keyed.scan(parts, flow.outline, executor, progress)
         if keep is not None:
             keep(keyed)
-            rows = {key: rows[key] + last for key, last in keyed.flush().items()}
-
         self.scans = {
-            key: Scan(keyed.monitors[key], rows[key], part, partial(whole.part, places))
-            for key, places, part in keyed.split(stream)
+            key: Scan(keyed.monitors[key], rows[key] + last, parts[key], source)
+            for key, last in keyed.flush().items()
         }
         self.total_bits = sum(scan.total_bits for scan in self.scans.values())
         self.notes = [
@@ -95,18 +82,18 @@ class KeyedScan(Tables):
     @cached_property
     def pooled(self) -> Scan:
         """A scan of all keys together."""
-        monitor = Monitor(replace(self.settings, per=None), self._stream)
-        return Scan(monitor, monitor.update(self._stream, last=True), self._stream)
+        flow = self._flow
+        monitor = Monitor(replace(self.settings, per=None), flow.outline)
+        return Scan(monitor, feed(monitor, flow, flow.outline, last=True), flow, self._source)
 
     @checked
     def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
         owners = self._incidents.select("per", "incident").rows()
-        frames = []
-        for number in tables.chosen(incident, len(owners)):
-            key, own = owners[number]
-            rows = self.scans[key].incident_rows(own)
-            frames.append(rows.with_columns(pl.lit(number, pl.Int64).alias(rows.columns[0])))
-        return pl.concat(frames) if frames else next(iter(self.scans.values())).incident_rows()
+        numbers = tables.chosen(incident, len(owners))
+        blamed = [
+            self.scans[owners[number][0]].blamed(owners[number][1], number) for number in numbers
+        ]
+        return with_rows(blamed, self._source)
 
     def __repr__(self) -> str:
         monitors, incidents = counted(len(self.scans), "monitor"), len(self.incidents)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eventscope.cubescope.grid import Grid
-from eventscope.cubescope.keyed import part_of
+from eventscope.events.flow import part_of
 from eventscope.events.views import Stream
 from eventscope.text import counted
 

@@ -87,10 +87,12 @@ class Monitor:
         *,
         last: bool = False,
         whole: Stream | None = None,
+        forgets: bool = True,
     ) -> list[WindowRow]:
         """Take events, and return the windows that they close; with `last`, the open one too.
 
         Where `stream` is one key's part of a batch, the `whole` batch says how far time has come.
+        A monitor that never `forgets` old changes of regime can give all the segments at the end.
         """
         whole = whole or stream
         if not len(whole.ticks):
@@ -102,7 +104,8 @@ class Monitor:
         if stream.start is None and len(stream.ticks):
             self._began = min(self._began, self.grid.time(stream.ticks[0], stream.clock))
         self._ended = max(self._ended, self._end_of(whole))
-        self.compressor.trim(_KEPT_CHANGES)
+        if forgets:
+            self.compressor.trim(_KEPT_CHANGES)
         rows = []
         for cut in self._cuts(stream, self.open_window, final):
             if cut.number < final or last:

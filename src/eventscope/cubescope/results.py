@@ -1,24 +1,27 @@
 """The result of scanning a finished stream."""
 
 from collections.abc import Callable, Sized
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from eventscope import notebook
 from eventscope.arguments import checked
 from eventscope.cubescope import naming, tables
 from eventscope.cubescope.compressor import MAX_REGIMES
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
+from eventscope.cubescope.feeding import feed
 from eventscope.cubescope.incidents import incidents
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.output import Tables
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.errors import SettingsError
+from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
@@ -30,23 +33,27 @@ _TOP = 5
 _MARKED = 5  # incidents in a chart
 _VALUES = pl.List(pl.Struct(CONTRAST))
 
-Source = Callable[[], pl.DataFrame]  # gives the input's rows, in the order of the stream
+Source = Callable[[NDArray[np.int64]], pl.DataFrame]  # the input's rows with these origins
+Blamed = tuple[
+    pl.DataFrame, NDArray[np.int64]
+]  # the incident and reason of rows, and their origins
 
 
 def scan(
-    stream: Stream,
+    stream: Stream | Flow,
     request: Request,
     progress: Progress = silent,
     source: Source | None = None,
     keep: Callable[[Monitor], None] | None = None,
 ) -> "Scan":
     """`keep` is shown the monitor while the last window is still open."""
-    monitor = Monitor(choose(request, stream), stream)
-    rows = monitor.update(stream, progress, last=keep is None)
+    flow = Flow.of(stream)
+    monitor = Monitor(choose(request, flow), flow.outline)
+    rows = feed(monitor, flow, flow.outline, progress, last=keep is None)
     if keep is not None:
         keep(monitor)
         rows += monitor.flush()
-    return Scan(monitor, rows, stream, source)
+    return Scan(monitor, rows, flow, source)
 
 
 class Scan(Tables):
@@ -57,20 +64,20 @@ class Scan(Tables):
     """
 
     def __init__(
-        self, monitor: Monitor, rows: list[WindowRow], stream: Stream, source: Source | None = None
+        self, monitor: Monitor, rows: list[WindowRow], flow: Flow, source: Source | None = None
     ) -> None:
-        """`monitor` has seen exactly `stream`, and gave `rows`. It is read now, and not kept."""
+        """`monitor` has seen exactly `flow`, and gave `rows`. It is read now, and not kept."""
         compressor = monitor.compressor
         self.settings = monitor.settings
-        self.clock = stream.clock
+        self.clock = flow.outline.clock
         self.total_bits = compressor.total_bits
         self.notes = notes(monitor) + _alert_notes(rows)
         self.normal = compressor.resolved(compressor.normal.id)
-        self.windows = tables.windows(rows, stream.clock)
+        self.windows = tables.windows(rows, flow.outline.clock)
         self.components = tables.components(monitor)
-        self._rows, self._incidents = rows, incidents(rows)
-        self._source = source or partial(pl.DataFrame, {"tick": stream.ticks})
-        self._contents = Contents(stream, self.settings.attributes)
+        self._flow, self._rows, self._incidents = flow, rows, incidents(rows)
+        self._source = source or _numbers_alone
+        self._contents = Contents(flow, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
         self._bounds = np.cumsum([0, *(row.rows for row in rows)])
         firsts = [0, *(change.number - rows[0].number for change in compressor.changes[1:])]
@@ -115,10 +122,11 @@ class Scan(Tables):
         `distinctive` lists the values that are commoner than in the other regimes, as `changes`
         does; for an only regime, its commonest values. `merged` lists the regimes that it took in.
         """
-        whole = [np.sum(counts, axis=0) for counts in zip(*self._by_regime.values(), strict=True)]
+        by_regime = {id: self._count(self._spans_of(id)) for id in self._merged}
+        whole = [np.sum(counts, axis=0) for counts in zip(*by_regime.values(), strict=True)]
         usual = self._volume(self._spans_of(self.normal))
         lines = []
-        for id, own in self._by_regime.items():
+        for id, own in by_regime.items():
             rest = [total - part for total, part in zip(whole, own, strict=True)]
             contrast = self._contents.contrast(own, rest, _TOP)
             distinctive = contrast.filter(pl.col("share") > pl.col("baseline")).to_dicts()
@@ -163,17 +171,16 @@ class Scan(Tables):
 
     @checked
     def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
-        source = self._source()
-        labels = [pl.DataFrame(schema={"incident": pl.Int64, "reason": pl.String})]
-        parts = [source.clear()]
-        for number in tables.chosen(incident, len(self._incidents)):
-            first, end, peak, _ = self._incidents[number]
-            rows = slice(int(self._bounds[first]), int(self._bounds[end]))
-            reasons = self._contents.blame(self._rows[peak].reasons, rows)
-            numbers = np.full(len(reasons), number)
-            labels.append(pl.DataFrame({"incident": numbers, "reason": reasons}))
-            parts.append(source[rows])
-        return tables.beside(pl.concat(labels), pl.concat(parts))
+        numbers = tables.chosen(incident, len(self._incidents))
+        return with_rows([self.blamed(number, number) for number in numbers], self._source)
+
+    def blamed(self, incident: int, number: int) -> Blamed:
+        """`number` is the one that the incident is to go by."""
+        first, end, peak, _ = self._incidents[incident]
+        rows = slice(int(self._bounds[first]), int(self._bounds[end]))
+        reasons = self._contents.blame(self._rows[peak].reasons, rows)
+        labels = pl.DataFrame({"incident": np.full(len(reasons), number), "reason": reasons})
+        return labels, self._flow[rows].origins()
 
     @checked
     def changes(self, segment: int, top: int = _TOP) -> pl.DataFrame:
@@ -225,10 +232,6 @@ class Scan(Tables):
         title = f"Events in steps of {step}{', on a log scale' * charts.is_logarithmic}"
         return Chart.of(charts.volume(dict(worst.select("incident", "start").rows())), title)
 
-    @cached_property
-    def _by_regime(self) -> dict[int, Counts]:
-        return {id: self._count(self._spans_of(id)) for id in self._merged}
-
     def _stretches(self, spans: list[tuple[int, int]]) -> pl.DataFrame:
         firsts, ends = np.array(spans, np.int64).reshape(-1, 2).T
         before = np.append(0, self.windows["events"].cum_sum())
@@ -253,6 +256,16 @@ class Scan(Tables):
         return self._contents.count(
             (self._bounds[first], self._bounds[end]) for first, end in spans
         )
+
+
+def with_rows(blamed: list[Blamed], source: Source) -> pl.DataFrame:
+    none = pl.DataFrame(schema={"incident": pl.Int64, "reason": pl.String}), np.zeros(0, np.int64)
+    labels, origins = zip(none, *blamed, strict=True)
+    return tables.beside(pl.concat(labels), source(np.concatenate(origins)))
+
+
+def _numbers_alone(origins: NDArray[np.int64]) -> pl.DataFrame:
+    return pl.DataFrame({"row": origins})
 
 
 def notes(monitor: Monitor) -> list[str]:

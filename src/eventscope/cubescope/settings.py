@@ -6,11 +6,11 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
 from eventscope.events.clock import DAY, HOUR, WEEK, Clock, Duration, Moment
+from eventscope.events.flow import Flow
 from eventscope.events.moments import units_at
 from eventscope.events.views import Stream
 
@@ -108,17 +108,18 @@ class Settings:
     per: str | None
 
 
-def choose(request: Request, stream: Stream) -> Settings:
-    """Complete `request` from the events of `stream`."""
-    if not len(stream.ticks):
+def choose(request: Request, events: Stream | Flow) -> Settings:
+    """Complete `request` from the events."""
+    if not len(flow := Flow.of(events)):
         raise InputError("There are no events to scan. Check the input, --start and --end.")
+    stream = flow.outline
     attributes = [one for one in stream.attributes if one.name != request.per]
     stream = replace(stream, attributes=attributes or stream.attributes)
     if not stream.attributes:
         raise SettingsError("There is no attribute to scan. Name some columns with --attrs.")
     clock = stream.clock
     tick = _duration(request.tick, "--tick", clock)
-    window = _duration(request.window, "--window", clock) or _choose_window(stream, tick)
+    window = _duration(request.window, "--window", clock) or _choose_window(flow, tick)
     tick = tick or _choose_tick(clock, window)
     if tick > window:
         raise SettingsError(
@@ -134,7 +135,7 @@ def choose(request: Request, stream: Stream) -> Settings:
         attributes=tuple(attribute.name for attribute in stream.attributes),
         tick=tick,
         window=window,
-        components=int(request.components or _choose_components(stream)),
+        components=int(request.components or _choose_components(flow, stream)),
         memory=int(request.memory or DEFAULT_MEMORY),
         seed=int(request.seed),
         method=request.method,
@@ -191,22 +192,23 @@ def _divides(part: float, whole: float) -> bool:
     return math.isclose(whole / part, round(whole / part))
 
 
-def _choose_window(stream: Stream, tick: float | None) -> float:
+def _choose_window(flow: Flow, tick: float | None) -> float:
     """The shortest round window that holds enough events, among those of a fitting length."""
-    shortest, longest = _window_range(stream)
-    ladders = [_round_durations(stream.clock)]
+    shortest, longest = _window_range(flow)
+    ladders = [_round_durations(flow.outline.clock)]
     if tick is not None:
         whole = [step for step in ladders[0] if _divides(tick, step)]
         multiples = [tick * count for count in _ROUND_NUMBERS if 2 <= count <= MAX_TICKS]
         ladders = [[step for step in whole if 2 <= step / tick <= MAX_TICKS], multiples]
     for ladder in ladders:
         if options := [step for step in ladder if shortest <= step <= longest]:
-            enough = (step for step in options if _typical_events(stream, step) >= _ENOUGH_EVENTS)
+            enough = (step for step in options if _typical_events(flow, step) >= _ENOUGH_EVENTS)
             return next(enough, options[-1])
     return next((step for step in ladders[-1] if step >= shortest), ladders[-1][-1])
 
 
-def _window_range(stream: Stream) -> tuple[float, float]:
+def _window_range(flow: Flow) -> tuple[float, float]:
+    stream = flow.outline
     clock = stream.clock
     span = clock.units(int(stream.ticks[-1]) - int(stream.ticks[0]))
     if span == 0:
@@ -214,35 +216,32 @@ def _window_range(stream: Stream) -> tuple[float, float]:
     shortest, longest = span / _MOST_WINDOWS, span / _FEWEST_WINDOWS
     if clock.seconds_per_unit:
         day = DAY / clock.seconds_per_unit
-        if _FEWEST_DAYS <= span / day <= _MOST_DAYS and (longest >= day or _has_cycle(stream, day)):
+        if _FEWEST_DAYS <= span / day <= _MOST_DAYS and (longest >= day or _has_cycle(flow, day)):
             # Whole days keep the daily cycle inside a window, so that night is not a regime.
             return day, max(longest, day)
     return shortest, longest
 
 
-def _has_cycle(stream: Stream, day: float) -> bool:
+def _has_cycle(flow: Flow, day: float) -> bool:
     """Whether the hour of the day explains a good part of how busy an hour is."""
+    stream = flow.outline
     hour = stream.clock.ticks(day / 24)
     if hour < stream.clock.resolution:
         return True
     edges = np.arange(stream.ticks[0], stream.ticks[-1], hour)
-    counts = np.sqrt(np.diff(_events_before(stream, edges)))
+    counts = np.sqrt(np.diff(flow.events_before(edges)))
     days = counts[: len(counts) // 24 * 24].reshape(-1, 24)
     days -= days.mean(axis=1, keepdims=True)
     # By chance alone, the hour explains 1 / days of the variance.
     return bool(days.mean(axis=0).var() > 3 / len(days) * days.var())
 
 
-def _events_before(stream: Stream, edges: NDArray[np.int64]) -> NDArray[np.int64]:
-    rows = np.searchsorted(stream.ticks, edges)
-    return rows if stream.weights is None else np.append(0, stream.weights.cumsum())[rows]
-
-
-def _typical_events(stream: Stream, window: float) -> float:
+def _typical_events(flow: Flow, window: float) -> float:
     """The median size of the windows that hold any: a mean would be all bursts."""
+    stream = flow.outline
     length = max(stream.clock.ticks(window), 1)
     edges = np.arange(stream.ticks[0], int(stream.ticks[-1]) + length + 1, length)
-    counts = np.diff(_events_before(stream, edges))
+    counts = np.diff(flow.events_before(edges))
     return float(np.median(counts[counts > 0]))
 
 
@@ -255,13 +254,13 @@ def _choose_tick(clock: Clock, window: float) -> float:
     return next((step for step in fitting if shortest * (1 - 1e-9) <= step <= window), window)
 
 
-def _choose_components(stream: Stream) -> int:
+def _choose_components(flow: Flow, outline: Stream) -> int:
     """About one component for each trebling of the number of distinct kinds of event."""
     # Cut between timestamps, so that the order of tied rows cannot change the sample.
-    last = stream.ticks[min(_SAMPLE, len(stream.ticks)) - 1]
-    rows = int(np.searchsorted(stream.ticks, last, side="right"))
-    kinds = np.zeros(rows, np.int64)
-    for attribute in map(as_category, stream.attributes):
-        combined = kinds * len(attribute.values) + attribute.codes[:rows]
+    last = flow[:_SAMPLE].outline.ticks[-1:]
+    sample = flow[: int(flow.rows_before(last + 1)[0])].load()
+    kinds, names = np.zeros(len(sample.ticks), np.int64), [one.name for one in outline.attributes]
+    for attribute in (as_category(one) for one in sample.attributes if one.name in names):
+        combined = kinds * len(attribute.values) + attribute.codes
         kinds = np.unique(combined, return_inverse=True)[1]
     return max(4, round(math.log(kinds.max() + 1, 3)))

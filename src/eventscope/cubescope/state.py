@@ -11,6 +11,7 @@ from eventscope.cubescope.keyed import KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.saved import Record, Saved, clock_record, restored_clock
 from eventscope.cubescope.settings import MAX_COMPONENTS, MAX_TICKS, Settings
+from eventscope.events.flow import Flow
 from eventscope.events.limits import MAX_ATTRIBUTES
 from eventscope.events.options import ReadOptions
 from eventscope.events.views import Category, Quantity, Stream
@@ -32,9 +33,9 @@ class Scanned(NamedTuple):
     ties: int  # rows at `last`
 
     @classmethod
-    def of(cls, stream: Stream) -> "Scanned":
-        ticks, per_unit = stream.ticks, stream.clock.ticks_per_unit
-        ties = len(ticks) - int(ticks.searchsorted(ticks[-1]))
+    def of(cls, flow: Flow) -> "Scanned":
+        ticks, per_unit = flow.outline.ticks, flow.outline.clock.ticks_per_unit
+        ties = len(flow) - int(flow.rows_before(ticks[-1:])[0])
         return cls(int(ticks[0]) / per_unit, int(ticks[-1]) / per_unit, ties)
 
     def record(self) -> Record:

@@ -19,9 +19,13 @@ def read_counts(table: Table, name: str) -> NDArray[np.int64]:
         raise table.fault(
             cells, row, "is not a count of events: 0, 1, 2 and so on. Mend it, or drop --count."
         )
-    if numbers.cast(pl.Float64).sum() >= MAX_COUNTED_EVENTS:
+    check_total(float(numbers.cast(pl.Float64).sum()), name)
+    return numbers.fill_null(0).cast(pl.Int64).to_numpy()
+
+
+def check_total(events: float, name: str) -> None:
+    if events >= MAX_COUNTED_EVENTS:
         raise LimitError(
             f"--count: {quoted(name)} adds up to more than the limit of {MAX_COUNTED_EVENTS:,} "
             "events. Name a column of counts, not of ids or amounts."
         )
-    return numbers.fill_null(0).cast(pl.Int64).to_numpy()

@@ -16,8 +16,8 @@ _EVIDENCE = 100_000  # bytes of such cells
 _NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{3}")  # unused, or a run of accents
 
 
-def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str]]:
-    """The text, and a note if its encoding had to be guessed."""
+def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str], str]:
+    """The text, a note if its encoding had to be guessed, and that encoding."""
     codec, notes = encoding or json.detect_encoding(data), []  # UTF-8, UTF-16 or UTF-32
     try:
         try:
@@ -45,7 +45,7 @@ def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str
             "export the file again as CSV, JSON Lines, Parquet or xlsx."
         )
     # Files that were joined keep their byte-order marks.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n"), notes
+    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n"), notes, codec
 
 
 def _code_page(data: bytes) -> tuple[str, list[str]] | None:

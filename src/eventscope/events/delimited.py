@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -34,8 +34,12 @@ def read_delimited(text: str, file: str) -> Part:
     check_lines(text, file)
     dialect, header_end, notes = read_header(text, file)
     data = text.encode()
-    data = data[past_lines(data, header_end) :]
+    return read_rows(data[past_lines(data, header_end) :], dialect, file, header_end, notes)
 
+
+def read_rows(
+    data: bytes, dialect: Dialect, file: str, header_end: int = 0, notes: Sequence[str] = ()
+) -> Part:
     def place(row: int) -> str:
         before = islice(_records(data.decode(), dialect.separator), row)
         return f"line {header_end + max((end for _, end in before), default=0) + 1}"

@@ -7,23 +7,27 @@ from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from eventscope import notebook
 from eventscope.errors import SettingsError
 from eventscope.events.annotation import Annotator
-from eventscope.events.cells import as_text, is_text
+from eventscope.events.body import body_for
 from eventscope.events.clock import Clock
+from eventscope.events.flow import Flow
 from eventscope.events.guess_time import rival_notes
-from eventscope.events.options import EXCEL, NONE, ReadKeywords, ReadOptions
+from eventscope.events.large import sizes
+from eventscope.events.large.weighing import is_large
+from eventscope.events.options import NONE, ReadKeywords, ReadOptions
 from eventscope.events.roles import Roles, with_columns_found
-from eventscope.events.sequences import BuiltSequences, build_sequences
-from eventscope.events.sources import open_table
-from eventscope.events.stream import build_stream
+from eventscope.events.sequences import BuiltSequences
+from eventscope.events.sharded import Sharded
+from eventscope.events.sources import find_sources, open_table
 from eventscope.events.table import Table
-from eventscope.events.timeline import build_timeline
-from eventscope.events.times import Times, read_times
+from eventscope.events.times import Times
 from eventscope.events.views import Sequences, Stream
 from eventscope.text import counted
+from eventscope.workers import executor_for
 
 VIEWS = ("sequences", "stream")
 
@@ -35,6 +39,7 @@ def read(
     *,
     needs: Collection[str] = VIEWS,
     end_flag: str = "--end",
+    scheduler: str | None = None,
     **options: Unpack[ReadKeywords],
 ) -> "Events":
     """Events from a path, folder, glob, "-" or frame, or from a list of those.
@@ -42,9 +47,18 @@ def read(
     `options` are the fields of `ReadOptions`. `needs` names the views whose roles are guessed and
     checked now; the other view still works, but its guesses are not in `options` or `notes`.
     `end_flag` is what messages call `end`, where the user gave it under another name.
+
+    Large input is set down in temporary files, or on the cluster of `scheduler`, for as long as
+    the events are in use.
     """
     given = ReadOptions.of(options)
-    return Events(open_table(source, given.encoding), given, needs, end_flag=end_flag)
+    executor = executor_for(None, scheduler)
+    sources = find_sources(source, sizes.LARGE_BYTES + 1)
+    if not is_large(sources, executor):
+        return Events(open_table(sources, given.encoding), given, needs, end_flag=end_flag)
+    from eventscope.events.large.opening import open_large
+
+    return Events(open_large(sources, given.encoding, executor), given, needs, end_flag=end_flag)
 
 
 class Events:
@@ -64,24 +78,24 @@ class Events:
             raise SettingsError(f"needs takes 'sequences' and 'stream', not {needs!r}.")
         self._table, self._given, self._end_flag = table, given, end_flag
         self.annotator = annotator
-        found = with_columns_found(table, given)
+        found, body = with_columns_found(table, given), body_for(table)
         time_columns = table.require_all(str(found.time), "--time")
         if times is None or times.columns != time_columns:
-            times = read_times(table, time_columns, found)
+            times = body.read_times(table, time_columns, found)
         self._times = times
         clock = self._times.clock
-        epoch = EXCEL if times.is_serial else NONE if clock.kind == "number" else clock.epoch
         self._options = dataclasses.replace(
             found,
             tz=clock.zone,
-            epoch=found.epoch or epoch,
+            epoch=found.epoch or times.epoch,
             time_format=found.time_format or self._times.time_format,
         )
-        self._timeline = build_timeline(table, self._times, self._options, end_flag)
-        self._roles = Roles(table, self._timeline, self._options)
-        self._notes = [*table.notes, *self._timeline.notes]
+        self._body = body(table, self._times, self._options, end_flag)
+        self._extent = self._body.extent
+        self._roles = Roles(table, self._body.survey, self._options)
+        self._notes = [*table.notes, *self._extent.notes]
         if given.time is None and clock.kind == "number":
-            self._notes += rival_notes(table, time_columns[0])
+            self._notes += rival_notes(table.sample, time_columns[0])
         if "sequences" in self._needs:
             roles, built = self._sequences
             self._fill(label=roles.label, by=roles.by, ties=roles.ties, observed=built.observed)
@@ -96,7 +110,7 @@ class Events:
 
     def __len__(self) -> int:
         """The number of rows in the observed period."""
-        return int(np.count_nonzero(self._timeline.ticks >= self.start))
+        return self._extent.inside
 
     def __repr__(self) -> str:
         return f"<Events: {counted(len(self), 'row')} of {self.source}, read as {self.read_as()}>"
@@ -120,22 +134,22 @@ class Events:
 
     @property
     def clock(self) -> Clock:
-        return self._timeline.clock
+        return self._extent.clock
 
     @property
     def start(self) -> int:
         """The first tick of the observed period."""
-        return self._timeline.start
+        return self._extent.start
 
     @property
     def end(self) -> int:
         """The last tick of the observed period."""
-        return self._timeline.end
+        return self._extent.end
 
     @property
     def listed(self) -> pl.Series:
         """The names of the sequences that `--spans` lists."""
-        spans = self._timeline.spans
+        spans = self._extent.spans
         return pl.Series(dtype=pl.String) if spans is None else spans.names
 
     @property
@@ -161,10 +175,11 @@ class Events:
     @property
     def frame(self) -> pl.DataFrame:
         """The rows of the observed period as they were read, in the order of `stream()`."""
-        timeline = self._timeline
-        columns = (self._table.column(name) for name in self._table.names)
-        kept = (timeline.kept(column)[timeline.in_period] for column in columns)
-        return pl.DataFrame([as_text(column) if is_text(column) else column for column in kept])
+        return self._body.rows(None)
+
+    def rows(self, origins: NDArray[np.int64]) -> pl.DataFrame:
+        """Those of `frame` that have these origins in `flow()`."""
+        return self._body.rows(origins)
 
     def read_as(self, typed: ReadOptions | None = None) -> str:
         """The options as text to paste into a command, less those that go without saying.
@@ -196,27 +211,46 @@ class Events:
     def annotated(self, annotator: Annotator, **options: Any) -> "Events":
         """The same events, whose sequences take their labels or regimes from `annotator`."""
         given = ReadOptions.of(self._given.as_dict() | options)
-        return Events(self._table, given, self._needs, self._times, self._end_flag, annotator)
+        return self._loaded(self._table.loaded(), given, annotator)
 
     def respelled(self, labels: Mapping[str, str]) -> "Events":
         """The same events, with other text in these cells of the label's columns."""
         label = str(self._sequences[0].label)
         table = self._table.respelled(self._table.require_all(label, "--label"), labels)
-        return Events(table, self._given, self._needs, self._times, self._end_flag, self.annotator)
+        return self._loaded(table, self._given, self.annotator)
+
+    def _loaded(self, table: Table, given: ReadOptions, annotator: Annotator | None) -> "Events":
+        times = None if self._table.in_blocks else self._times
+        return Events(table, given, self._needs, times, self._end_flag, annotator)
 
     def sequences(self) -> Sequences:
-        return self._sequences[1].view
+        """All in memory at once."""
+        view = self._sequences[1].view
+        return view.whole() if isinstance(view, Sharded) else view
+
+    def sharded(self) -> Sharded:
+        """The same, to be taken a few at a time."""
+        return self._sharded
 
     def stream(self) -> Stream:
+        """All in memory at once."""
+        return self.flow().load()
+
+    def flow(self) -> Flow:
+        """The same, to be taken a part at a time."""
         return self._stream[1]
 
     @cached_property
     def _sequences(self) -> tuple[ReadOptions, BuiltSequences]:
         roles = self._roles.for_sequences()
-        return roles, build_sequences(self._table, self._timeline, roles, self.annotator)
+        return roles, self._body.sequences(roles, self.annotator)
 
     @cached_property
-    def _stream(self) -> tuple[ReadOptions, Stream, list[str]]:
+    def _sharded(self) -> Sharded:
+        return Sharded.of(self._sequences[1].view)
+
+    @cached_property
+    def _stream(self) -> tuple[ReadOptions, Flow, list[str]]:
         roles, guess_notes = self._roles.for_stream()
-        stream, notes = build_stream(self._table, self._timeline, roles)
-        return roles, stream, guess_notes + notes
+        flow, notes = self._body.flow(roles)
+        return roles, flow, guess_notes + notes

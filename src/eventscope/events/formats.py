@@ -4,6 +4,8 @@ import gzip
 import io
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -22,6 +24,9 @@ from eventscope.text import printable
 
 FORMATS = "CSV, TSV or JSON Lines (each also gzipped), Parquet or xlsx"
 
+GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKING = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")  # bz2, xz, zstd, 7z
 _BARE_RETURN = re.compile(r"[^\r\n]*+\r(?!\n)")  # as old Macs end a line
 _BLOCK = 1 << 20
@@ -29,20 +34,24 @@ _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSE
 
 
 def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(GZIP):
         data = _unpacked(data, file)
-    if data.startswith(b"PAR1"):
+    if data.startswith(PARQUET):
         return _read_parquet(data, file)
-    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if data.startswith(_WORKBOOKS):
         return read_workbook(data, file)
     if _OTHER_PACKING.match(data):
         raise InputError(f"{file} is compressed, but not with gzip. Unpack it first.")
-    text, notes = decoded(data, file, encoding)
+    text, notes, _ = decoded(data, file, encoding)
     del data
     if _BARE_RETURN.match(text) and "\r\n" not in text:
         text = text.replace("\r", "\n")
     part = read_json(text, file) if is_json(text) else read_delimited(text, file)
     return replace(part, notes=[*notes, *part.notes])
+
+
+def is_binary(head: bytes) -> bool:
+    return head.startswith((GZIP, PARQUET, *_WORKBOOKS)) or bool(_OTHER_PACKING.match(head))
 
 
 def read_frame(source: Any, name: str) -> Part:
@@ -93,32 +102,36 @@ def _unpacked(data: bytes, file: str) -> bytes:
         while unpacked.write(stream.read(_BLOCK)):
             check_unpacked(unpacked.tell(), len(data), file)
     except (EOFError, OSError, zlib.error) as error:
-        raise _damaged(file, "gzip", error) from None
+        raise damaged(file, "gzip", error) from None
     return unpacked.getvalue()
 
 
 def _read_parquet(data: bytes, file: str) -> Part:
-    try:
+    with parquet_faults(file):
         scan = pl.scan_parquet(data)
         columns = flat_columns(scan.collect_schema(), file)
         types = scan.select(**columns).collect_schema()
         height = scan.select(pl.len()).collect().item()
-    except _POLARS_FAILURES as error:
-        raise _damaged(file, "Parquet", error) from None
 
     def load(name: str) -> pl.Series:
         column = columns[name]
         if types[name] == pl.String:
             column = column.cast(fresh_categorical())  # a quarter of the memory
-        try:
+        with parquet_faults(file):
             return scan.select(column).collect(engine="streaming").to_series()
-        except _POLARS_FAILURES as error:
-            raise _damaged(file, "Parquet", error) from None
 
     return Part(file, list(columns), height, load, numbered_row)
 
 
-def _damaged(file: str, kind: str, error: BaseException) -> InputError:
+@contextmanager
+def parquet_faults(file: str) -> Iterator[None]:
+    try:
+        yield
+    except _POLARS_FAILURES as error:
+        raise damaged(file, "Parquet", error) from None
+
+
+def damaged(file: str, kind: str, error: BaseException) -> InputError:
     return InputError(
         f"{file} is a damaged or incomplete {kind} file ({_first_line(error)}). "
         "Copy or export it again."

@@ -1,15 +1,17 @@
 """When each sequence was being watched."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.events.timeline import Timeline
+from eventscope.events.timeline import Extent, Timeline
 from eventscope.text import counted, quoted
 
 Ticks = NDArray[np.int64]
+Result = TypeVar("Result")
 
 _ENOUGH_SEQUENCES = 5  # to see a pattern in how they open
 
@@ -20,29 +22,68 @@ class Arrivals(NamedTuple):
     labels: NDArray[np.int32]
     sizes: NDArray[np.int64]
 
+    @classmethod
+    def of(cls, owners: NDArray[np.int32], timeline: Timeline, labels: NDArray[np.int32]) -> Self:
+        sizes = np.ones(len(owners), np.int64) if timeline.counts is None else timeline.counts
+        return cls(owners, timeline.ticks, labels, sizes)
+
     def take(self, rows: NDArray[Any]) -> "Arrivals":
         return Arrivals(self.owners[rows], self.ticks[rows], self.labels[rows], self.sizes[rows])
 
-    def offsets(self, sequences: int) -> NDArray[np.int64]:
+    def runs(self) -> NDArray[np.int64]:
         """Where each sequence begins among sorted arrivals, and where the last one ends."""
-        numbers = np.arange(sequences + 1, dtype=np.int32)
-        return np.searchsorted(self.owners, numbers).astype(np.int64)
+        changes = np.flatnonzero(self.owners[1:] != self.owners[:-1]) + 1
+        return np.r_[0, changes, len(self.owners)] if len(self.owners) else np.zeros(1, np.int64)
+
+    def map(self, function: Callable[["Arrivals"], Result]) -> Iterable[Result]:
+        return [function(self)]
+
+    def rebuilt(
+        self, function: Callable[["Arrivals"], tuple[Result, "Arrivals"]]
+    ) -> tuple[list[Result], "Arrivals"]:
+        result, arrivals = function(self)
+        return [result], arrivals
+
+
+class Pieces(Protocol):
+    """Arrivals, in one piece or in many. Those of a sequence are all in the same one."""
+
+    def map(self, function: Callable[[Arrivals], Result]) -> Iterable[Result]: ...
+
+    def rebuilt(
+        self, function: Callable[[Arrivals], tuple[Result, Arrivals]]
+    ) -> tuple[list[Result], Self]: ...
+
+
+class Lives(NamedTuple):
+    """By sequence, of those that have arrivals."""
+
+    owners: NDArray[np.int32]
+    firsts: Ticks
+    lasts: Ticks
+    rows: NDArray[np.int64]
+
+    @classmethod
+    def of(cls, arrivals: Arrivals) -> "Lives":
+        runs, ticks = arrivals.runs(), arrivals.ticks
+        return cls(arrivals.owners[runs[:-1]], ticks[runs[:-1]], ticks[runs[1:] - 1], np.diff(runs))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Lives"]) -> "Lives":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def watch_periods(
-    arrivals: Arrivals, names: pl.Series, timeline: Timeline, observed: str, notes: list[str]
+    lives: Lives, names: pl.Series, timeline: Extent, observed: str, notes: list[str]
 ) -> tuple[Ticks, Ticks, Ticks]:
     """Each sequence's start and end, and the first tick at which its events are scored."""
     starts, ends = (np.full(len(names), tick, np.int64) for tick in (timeline.start, timeline.end))
-    scored_from = starts.copy()
-    offsets = arrivals.offsets(len(names))
-    active = np.flatnonzero(np.diff(offsets))
+    scored_from, active = starts.copy(), lives.owners
     if observed != "shared":
-        firsts = arrivals.ticks[offsets[active]]
-        starts[active] = np.maximum(firsts, timeline.start)
-        scored_from[active] = np.maximum(firsts + 1, timeline.start)
+        starts[active] = np.maximum(lives.firsts, timeline.start)
+        scored_from[active] = np.maximum(lives.firsts + 1, timeline.start)
     if observed == "own":
-        ends[active] = np.maximum(arrivals.ticks[offsets[active + 1] - 1], timeline.start)
+        ends[active] = np.maximum(lives.lasts, timeline.start)
     if (spans := timeline.spans) is not None:
         listed = names.search_sorted(spans.names).to_numpy()
         ends[listed] = np.minimum(spans.ends, timeline.end)
@@ -53,19 +94,15 @@ def watch_periods(
                 f"--spans leaves out {counted(len(unlisted), 'sequence')}, such as "
                 f"{quoted(unlisted[0])}; --observed {observed} applies there."
             )
-        history = arrivals.owners[arrivals.ticks < scored_from[arrivals.owners]]
-        if early := int(np.isin(history, listed).sum()):
-            notes.append(f"Kept {counted(early, 'row')} before their span only as history.")
     return starts, ends, scored_from
 
 
-def guess_observed(arrivals: Arrivals) -> str:
+def guess_observed(arrivals: Pieces) -> str:
     """`since-first` where sequences plainly open at different times, else `shared`.
 
     A late first event is no sign by itself: a quiet machine has one too.
     """
-    offsets = arrivals.offsets(int(arrivals.owners[-1]) + 1)
-    firsts, lasts = arrivals.ticks[offsets[:-1]], arrivals.ticks[offsets[1:] - 1]
+    _, firsts, lasts, _ = Lives.joined(arrivals.map(Lives.of))
     period, lives = float(lasts.max() - firsts.min()), lasts - firsts
     if np.count_nonzero(lives) < _ENOUGH_SEQUENCES:
         return "shared"
@@ -73,30 +110,34 @@ def guess_observed(arrivals: Arrivals) -> str:
     if np.quantile(waits, 0.75) < 0.1 * period:
         return "shared"
     all_brief = np.quantile(lives[lives > 0], 0.95) < period / 3
-    opens = (
-        all_brief
-        or _have_opening_label(arrivals, firsts)
-        or _join_late(arrivals, offsets, waits, lives > 0.1 * period)
-    )
-    return "since-first" if opens else "shared"
+    if all_brief or _have_opening_label(arrivals, len(firsts)):
+        return "since-first"
+    # Or most sequences are steadily busy, but only after a far longer silence.
+    longest = np.concatenate(list(arrivals.map(_longest_gaps)))
+    join_late = np.mean((lives > 0.1 * period) & (waits // 5 > longest)) > 0.5
+    return "since-first" if join_late else "shared"
 
 
-def _have_opening_label(arrivals: Arrivals, firsts: Ticks) -> bool:
+def _have_opening_label(arrivals: Pieces, sequences: int) -> bool:
     """Whether a label such as `created` opens nearly every sequence, and seldom comes later."""
-    at_opening = np.bincount(arrivals.labels[arrivals.ticks == firsts[arrivals.owners]])
+
+    def count(own: Arrivals) -> NDArray[np.int64]:
+        lives, overall = Lives.of(own), np.bincount(own.labels)
+        opening = own.labels[own.ticks == lives.firsts.repeat(lives.rows)]
+        return np.array([np.bincount(opening, minlength=len(overall)), overall])
+
+    parts = list(arrivals.map(count))
+    at_opening, overall = counts = np.zeros((2, max(part.shape[1] for part in parts)), np.int64)
+    for part in parts:
+        counts[:, : part.shape[1]] += part
     label = at_opening.argmax()
-    overall = int(np.count_nonzero(arrivals.labels == label))
     return bool(
-        at_opening[label] >= 0.8 * max(len(firsts), overall)
-        and overall < 0.7 * len(arrivals.labels)
+        at_opening[label] >= 0.8 * max(sequences, overall[label])
+        and overall[label] < 0.7 * overall.sum()
     )
 
 
-def _join_late(
-    arrivals: Arrivals, offsets: NDArray[np.int64], waits: Ticks, lasting: NDArray[np.bool_]
-) -> bool:
-    """Whether most sequences are steadily busy, but only after a far longer silence."""
-    gaps = np.diff(arrivals.ticks, prepend=0)
-    gaps[offsets[:-1]] = 0
-    longest = np.maximum.reduceat(gaps, offsets[:-1])
-    return bool(np.mean(lasting & (waits // 5 > longest)) > 0.5)
+def _longest_gaps(arrivals: Arrivals) -> Ticks:
+    gaps, firsts = np.diff(arrivals.ticks, prepend=0), arrivals.runs()[:-1]
+    gaps[firsts] = 0
+    return np.maximum.reduceat(gaps, firsts)

@@ -1,7 +1,7 @@
 """One file or frame of a table."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import and_
 
@@ -26,6 +26,18 @@ class Part:
 
 def numbered_row(row: int) -> str:
     return f"row {row + 1}"
+
+
+def with_keys(part: Part, keys: Mapping[str, str | None]) -> Part:
+    """With a column for each folder such as `day=2024-03-01`, unless it has that column."""
+    added = {name: value for name, value in keys.items() if name not in part.columns}
+
+    def load(name: str) -> pl.Series:
+        if name in added:
+            return pl.repeat(added[name], part.height, dtype=pl.String, eager=True).alias(name)
+        return part.load(name)
+
+    return replace(part, columns=[*part.columns, *added], load=load)
 
 
 def flat_columns(schema: pl.Schema, file: str) -> dict[str, pl.Expr]:

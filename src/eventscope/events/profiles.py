@@ -1,4 +1,4 @@
-"""What the columns hold, judged on a sample that the order of the rows cannot change."""
+"""What the columns hold, judged on a sample."""
 
 import math
 from collections.abc import Sequence
@@ -10,14 +10,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.events import names
-from eventscope.events.cells import as_text, encode_sorted, is_failed_sum, is_missing
+from eventscope.events.cells import encode_sorted, is_failed_sum, is_missing
 from eventscope.events.dates import TIME_OF_DAY, looks_like_date
 from eventscope.events.names import Name
 from eventscope.events.stream import most_non_numbers
+from eventscope.events.survey import Sample, Survey
 from eventscope.events.table import Table
-from eventscope.events.timeline import Timeline
 
-_SAMPLE = 20_000
 _ENOUGH_ROWS = 20  # to tell a column of ids from one that has not yet repeated itself
 _COMMON_PORTS = (22, 53, 80, 123, 443, 445, 3389, 8080)
 
@@ -33,20 +32,15 @@ class Kind(Enum):
 class Profile:
     """One column, on the sampled rows in the order of time."""
 
-    def __init__(
-        self, table: Table, timeline: Timeline, column: str, rows: NDArray[np.intp]
-    ) -> None:
+    def __init__(self, table: Table, survey: Survey, column: str, sample: Sample) -> None:
         self.column = column
         self.name = Name.of(column)
-        self._table, self._timeline = table, timeline
-        self._cells = table.column(column).gather(
-            rows if timeline.rows is None else timeline.rows[rows]
-        )
-        self._ticks = timeline.ticks[rows]
+        self._table, self._survey = table, survey
+        self._cells, self._ticks = sample.cells[column], sample.ticks
         self.codes, self.values = encode_sorted(self._cells)
         self.counts = np.bincount(self.codes)
         self._present = ~is_missing(self.values).to_numpy()
-        self.filled = float(self.counts[self._present].sum() / len(rows))
+        self.filled = float(self.counts[self._present].sum() / len(self.codes))
         self.distinct = int(self._present.sum())
         self.entropy = _entropy(self.counts)
 
@@ -99,8 +93,7 @@ class Profile:
         pairs = pl.DataFrame({"value": self.codes, "tick": self._ticks})
         if pairs.n_unique() < 2 * len(self.values):
             # A sample splits up short sequences, so it can only prove them long.
-            cells = self._timeline.kept(self._table.column(self.column))
-            pairs = pl.DataFrame({"value": cells, "tick": self._timeline.ticks}).drop_nulls()
+            return self._survey.moments_per_value(self.column)
         return pairs.n_unique() / max(pairs["value"].n_unique(), 1)
 
     @cached_property
@@ -123,10 +116,8 @@ class Profile:
 
     @cached_property
     def kind(self) -> Kind:
-        if len(self.values) == 1 or not self.distinct:
-            whole = self._timeline.kept(self._table.column(self.column))
-            if not self.distinct or whole.n_unique() == 1:
-                return Kind.CONSTANT
+        if not self.distinct or (len(self.values) == 1 and self._survey.is_constant(self.column)):
+            return Kind.CONSTANT
         if self._tells_time():
             return Kind.TIME
         if self.is_quantity:
@@ -181,34 +172,11 @@ class Profile:
         return np.unique_counts(pairs[rows]).counts
 
 
-def profile(table: Table, timeline: Timeline, columns: Sequence[str]) -> dict[str, Profile]:
-    rows = _sample(table, timeline, columns) if columns else np.empty(0, np.intp)
-    return {column: Profile(table, timeline, column, rows) for column in columns}
-
-
-def _sample(table: Table, timeline: Timeline, columns: Sequence[str]) -> NDArray[np.intp]:
-    """Kept rows at fixed ranks in time. Rows that share a tick are ranked by their content."""
-    order = np.arange(len(timeline.ticks))[timeline.in_period]
-    if not len(order):
-        order = np.argsort(timeline.ticks)
-    if len(order) <= _SAMPLE:
-        return order
-    ticks = timeline.ticks[order]
-    # One rank from each equal stretch, and not its first, lest a cycle in the rows alias.
-    edges = np.arange(_SAMPLE + 1) * len(order) // _SAMPLE
-    ranks = np.random.default_rng(0).integers(edges[:-1], edges[1:])
-    lows, highs = (np.searchsorted(ticks, np.unique(ticks[ranks]), s) for s in ("left", "right"))
-    lows, sizes = lows[highs - lows > 1], (highs - lows)[highs - lows > 1]
-    if len(lows):
-        tied = np.repeat(lows - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-        rows = order[tied] if timeline.rows is None else timeline.rows[order[tied]]
-        content = np.zeros(len(tied), np.uint64)
-        for column in columns:
-            content += as_text(table.column(column).gather(rows)).fill_null("").hash().to_numpy()
-            content *= np.uint64(0x9E3779B97F4A7C15)
-        tie = np.repeat(np.arange(len(lows), dtype=np.uint64), sizes)
-        order[tied] = order[tied][np.argsort(tie << np.uint64(48) | content >> np.uint64(16))]
-    return order[ranks]
+def profile(table: Table, survey: Survey, columns: Sequence[str]) -> dict[str, Profile]:
+    if not columns:
+        return {}
+    sample = survey.sample(columns)
+    return {column: Profile(table, survey, column, sample) for column in columns}
 
 
 def _entropy(counts: NDArray[np.intp]) -> float:

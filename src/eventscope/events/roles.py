@@ -11,8 +11,8 @@ from eventscope.events.guess_time import guess_time
 from eventscope.events.limits import MAX_ATTRIBUTES
 from eventscope.events.options import NONE, ReadOptions, flag, listed
 from eventscope.events.profiles import Profile, profile
+from eventscope.events.survey import Survey
 from eventscope.events.table import Table
-from eventscope.events.timeline import Timeline
 
 
 def with_columns_found(table: Table, given: ReadOptions) -> ReadOptions:
@@ -34,21 +34,21 @@ def with_columns_found(table: Table, given: ReadOptions) -> ReadOptions:
     if given.time is None:
         taken = {found.get("by"), found.get("count")}
         taken |= {name for role in ("label", "ignore") for name in found.get(role, ())}
-        found["time"] = guess_time(table, {name for name in taken if name})
+        found["time"] = guess_time(table.sample, {name for name in taken if name})
     return replace(given, **found)
 
 
 class Roles:
     """Guesses roles on demand, and looks at no column that the answer does not need."""
 
-    def __init__(self, table: Table, timeline: Timeline, options: ReadOptions) -> None:
-        self._table, self._timeline, self._options = table, timeline, options
+    def __init__(self, table: Table, survey: Survey, options: ReadOptions) -> None:
+        self._table, self._survey, self._options = table, survey, options
         barred = {*table.require_all(str(options.time), "--time"), options.count}
         self._free = [n for n in table.names if n not in barred and n not in (options.ignore or ())]
 
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
-        return profile(self._table, self._timeline, self._free)
+        return profile(self._table, self._survey, self._free)
 
     def for_sequences(self) -> ReadOptions:
         """The options with `label`, `by` and `ties` filled in."""
@@ -81,7 +81,7 @@ class Roles:
         else:
             self._check_limit(attrs)
             unknown = [name for name in attrs if name not in named]
-            profiles = profile(self._table, self._timeline, unknown)
+            profiles = profile(self._table, self._survey, unknown)
         self._check_limit(attrs)
         quantities = [
             name

@@ -3,40 +3,83 @@
 import glob
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from eventscope.errors import InputError
 from eventscope.events.formats import FORMATS, read_bytes, read_frame
 from eventscope.events.options import listed
-from eventscope.events.part import Part
+from eventscope.events.part import Part, with_keys
 from eventscope.events.table import Table, folded
 from eventscope.text import counted, printable
 
 _SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq", ".xlsx")
 
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
+STDIN = "standard input"
 
-def open_table(source: Any, encoding: str | None) -> Table:
-    sources = source if isinstance(source, list | tuple) else [source]
-    if not sources:
+
+class Sources(NamedTuple):
+    frames: list[Any]
+    piped: bytes | None  # the beginning of standard input
+    files: list[Path]
+    optional: set[str]  # files that were only found in a folder
+    depth: int  # of the folder that holds all that was named
+
+    def keys(self, path: Path) -> dict[str, str | None]:
+        """What the folders of a partitioned table, such as `host=a`, say of a file's rows."""
+        pairs = (name.partition("=") for name in _absolute(path).parts[self.depth : -1])
+        return {
+            unquote(key): None if value == _NO_KEY else unquote(value)
+            for key, equals, value in pairs
+            if key and equals
+        }
+
+
+def find_sources(source: Any, most_piped: int = 0) -> Sources:
+    named = source if isinstance(source, list | tuple) else [source]
+    if not named:
         raise InputError("No events were given. Name a file, a folder or a glob.")
-    parts: list[Part] = []
+    frames, piped, optional, folders = [], None, set[str](), []
     files: dict[Path, Path] = {}  # A file that is named twice is read once.
-    in_folders: set[Path] = set()
-    for item in sources:
+    for item in named:
         if not isinstance(item, str | os.PathLike):
-            parts.append(read_frame(item, "the frame"))
+            frames.append(item)
         elif item == "-":
-            parts.append(read_bytes(sys.stdin.buffer.read(), "standard input", encoding))
+            piped = piped or sys.stdin.buffer.read(most_piped)
         else:
             for match in _matches(os.fspath(item)):
                 found = _files_in(match) if match.is_dir() else [match]
-                in_folders.update(found if match.is_dir() else ())
+                optional.update(map(name_of, found if match.is_dir() else ()))
                 files.update((path.resolve(), path) for path in found)
-    parts += [_read_file(path, encoding) for _, path in sorted(files.items())]
-    optional = {printable(str(path)) for path in in_folders}
-    parts, notes = _alike(parts, optional)
-    return Table(parts, _display_name(parts), notes)
+                folders.append(_absolute(match if match.is_dir() else match.parent).parts)
+    depth = len(list(takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))))
+    return Sources(frames, piped, [path for _, path in sorted(files.items())], optional, depth)
+
+
+def open_table(source: Any, encoding: str | None) -> Table:
+    sources = source if isinstance(source, Sources) else find_sources(source)
+    parts = [read_frame(frame, "the frame") for frame in sources.frames]
+    if sources.piped is not None:
+        parts.append(read_bytes(sources.piped + sys.stdin.buffer.read(), STDIN, encoding))
+    for path in sources.files:
+        with file_faults(path):
+            part = read_bytes(path.read_bytes(), name_of(path), encoding)
+        parts.append(with_keys(part, sources.keys(path)))
+    parts, notes = alike(parts, sources.optional)
+    return Table(parts, display_name(parts), notes)
+
+
+def name_of(path: Path) -> str:
+    return printable(str(path))
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - A link's own name is the one that counts.
 
 
 def _matches(pattern: str) -> list[Path]:
@@ -61,15 +104,17 @@ def _files_in(folder: Path) -> list[Path]:
     return files
 
 
-def _read_file(path: Path, encoding: str | None) -> Part:
-    file = printable(str(path))
+@contextmanager
+def file_faults(path: Path) -> Iterator[None]:
     try:
-        return read_bytes(path.read_bytes(), file, encoding)
+        yield
     except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the file.") from None
+        raise InputError(
+            f"Cannot read {name_of(path)}: {error.strerror}. Check the file."
+        ) from None
 
 
-def _alike(parts: list[Part], optional: set[str]) -> tuple[list[Part], list[str]]:
+def alike(parts: list[Part], optional: set[str]) -> tuple[list[Part], list[str]]:
     """The parts that have most columns of the longest. A folder may hold other tables too."""
     longest = max(parts, key=lambda part: part.height)
     if not longest.height:
@@ -90,6 +135,6 @@ def _alike(parts: list[Part], optional: set[str]) -> tuple[list[Part], list[str]
     return kept, notes
 
 
-def _display_name(parts: list[Part]) -> str:
+def display_name(parts: list[Part]) -> str:
     others = f" and {counted(len(parts) - 1, 'other')}" if len(parts) > 1 else ""
     return Path(parts[0].name).name + others

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.events.clock import DAY
+from eventscope.events.clock import DAY, FOREVER
+from eventscope.events.store import Store
 from eventscope.events.times import FEW
 
 _FAR_LONGER = 20
@@ -19,32 +20,43 @@ _ORIGINS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "19
 _DECADE = 3_652 * DAY
 
 
-def at_origin(ticks: NDArray[np.int64], per_second: int) -> NDArray[np.bool_]:
-    """Which dates lie on an origin such as 1970-01-01, in any zone, and decades before the rest."""
-    if ticks.min() > DAY * per_second:
-        return np.zeros(len(ticks), bool)
-    seconds = ticks // per_second
-    for origin in _ORIGINS.astype(np.int64)[::-1]:
-        early = seconds <= origin + DAY
-        if early.any() and not early.all() and seconds[~early].min() > origin + _DECADE:
-            near = np.abs(seconds[early, None] - _ORIGINS.astype(np.int64)) <= DAY
-            if near.any(axis=1).all():
-                return np.asarray(early)
-    return np.zeros(len(ticks), bool)
+def at_origin(ticks: Store, per_second: int) -> int:
+    """How many sorted dates lie on an origin such as 1970-01-01, decades before the rest.
+
+    It may be in any zone.
+    """
+    if ticks.at(0) > DAY * per_second:
+        return 0
+    origins = _ORIGINS.astype(np.int64)
+
+    def are_near(own: NDArray[np.int64]) -> bool:
+        return bool((np.abs(own[:, None] // per_second - origins) <= DAY).any(axis=1).all())
+
+    for origin in origins[::-1].tolist():
+        early = int(ticks.rank(max((origin + DAY + 1) * per_second, -FOREVER)))
+        is_apart = 0 < early < len(ticks) and ticks.at(early) // per_second > origin + _DECADE
+        if is_apart and all(ticks[:early].map(are_near)):
+            return early
+    return 0
 
 
-def without_strays(times: NDArray[Any]) -> tuple[Any, Any]:
+def without_strays(times: Store) -> tuple[Any, Any]:
     """The first and last of the sorted `times` that are not strays."""
     few, share = int(FEW * (len(times) - 1)), _LEAST_SHARE_OF_PERIOD
     if not few and len(times) >= _FEWEST_ROWS:
         few, share = 1, _LONE_ROWS_PERIODS
-    core = times[few : len(times) - few]
-    if not few or core[0] == core[-1]:
-        return times[0], times[-1]
-    longest = float(np.diff(core).max())
-    least = share * (float(core[-1]) - float(core[0]))
-    early, late = times[few::-1], times[-few - 1 :]
+    early, late = times[: few + 1].load()[::-1], times[-few - 1 :].load()
+    if not few or early[0] == late[0]:
+        return early[-1], late[-1]
+    longest = _longest_gap(times[few:-few])
+    least = share * (float(late[0]) - float(early[0]))
     return _last_before_silence(early, longest, least), _last_before_silence(late, longest, least)
+
+
+def _longest_gap(times: Store) -> float:
+    found = times.map(lambda own: (own[0], own[-1], np.diff(own).max(initial=0)))
+    firsts, lasts, within = map(np.array, zip(*found, strict=True))
+    return float((firsts[1:] - lasts[:-1]).max(initial=within.max()))
 
 
 def _last_before_silence(outward: NDArray[Any], longest: float, least: float) -> Any:

@@ -7,26 +7,19 @@ from numpy.typing import NDArray
 from eventscope.events.cells import as_text
 from eventscope.events.options import ReadOptions
 from eventscope.events.sources import open_table
-from eventscope.events.table import Table
-from eventscope.events.timeline import Timeline
 from eventscope.text import counted, quoted
 
 
-def first_values(
-    table: Table,
-    timeline: Timeline,
-    options: ReadOptions,
-    owners: NDArray[np.int32],
-    names: pl.Series,
-) -> dict[str, dict[str, str]]:
-    """Each sequence's covariates as they stood in its first row: a later one knows the future."""
-    found = {}
-    for column in options.covariates or ():
-        cells = as_text(timeline.kept(table.column(column))).fill_null("")
-        rows = pl.DataFrame({"owner": owners, "tick": timeline.ticks, "cell": cells})
-        firsts = rows.sort("tick", "cell").group_by("owner").agg(pl.first("cell"))
-        found[column] = dict(zip(names.gather(firsts["owner"]), firsts["cell"], strict=True))
-    return found
+def first_cells(
+    owners: NDArray[np.int32], ticks: NDArray[np.int64], cells: pl.Series
+) -> pl.DataFrame:
+    """A covariate as it stood in each sequence's first row: a later one knows the future."""
+    rows = pl.DataFrame({"owner": owners, "tick": ticks, "cell": as_text(cells).fill_null("")})
+    return rows.sort("tick", "cell").group_by("owner").agg(pl.first("cell"))
+
+
+def by_name(firsts: pl.DataFrame, names: pl.Series) -> dict[str, str]:
+    return dict(zip(names.gather(firsts["owner"]), firsts["cell"], strict=True))
 
 
 def read_links(options: ReadOptions, names: pl.Series, notes: list[str]) -> list[tuple[str, str]]:

@@ -1,8 +1,8 @@
 """The rows of every file as one table, whose columns are loaded when first asked for."""
 
 import re
-from collections.abc import Mapping, Sequence
-from copy import copy
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,6 +19,8 @@ def folded(name: str) -> str:
 
 
 class Table:
+    in_blocks = False
+
     def __init__(self, parts: list[Part], name: str, notes: Sequence[str] = ()) -> None:
         self.name = name
         self.height = sum(part.height for part in parts)
@@ -30,6 +32,11 @@ class Table:
         for part, own in zip(parts, self._own_names, strict=True):
             if lacking := [name for name in self.names if name not in own]:
                 self.notes.append(f"{part.name} lacks {listed(lacking)}, read there as empty.")
+
+    @property
+    def sample(self) -> "Table":
+        """Enough of the rows to tell which column is the clock."""
+        return self
 
     def _adopt(self, columns: list[str]) -> dict[str, str]:
         """Add a part's new columns, and map the table's names to the part's."""
@@ -48,8 +55,14 @@ class Table:
             self._loaded[name] = _joined(pieces).alias(name)
         return self._loaded[name]
 
+    def loaded(self) -> "Table":
+        """The same rows, to be taken all at once."""
+        table = Table(self._parts, self.name)
+        table.notes, table._loaded = self.notes, self._loaded
+        return table
+
     def respelled(self, names: Sequence[str], cells: Mapping[str, str]) -> "Table":
-        table = copy(self)
+        table = self.loaded()
         table._loaded = self._loaded | {n: as_text(self.column(n)).replace(cells) for n in names}
         return table
 
@@ -94,12 +107,36 @@ class Table:
         return f"{part.name}, {part.place(row)}"
 
     def fault(self, cells: pl.Series, row: int, complaint: str) -> InputError:
-        return InputError(f"{self.place(row)}: {shown(cells, row)} {complaint}")
+        return Flaws(1, row, shown(cells, row)).fault(self, complaint)
 
 
 def shown(cells: pl.Series, row: int) -> str:
     """A cell and its column, for a message."""
     return f"{quoted((as_text(cells[row : row + 1])[0] or '')[:80])} in column {quoted(cells.name)}"
+
+
+class Flaws(NamedTuple):
+    """Some cells of a column that are amiss, and the first of them."""
+
+    cells: int = 0
+    row: int = 0
+    shown: str = ""
+
+    @classmethod
+    def of(cls, cells: pl.Series, rows: pl.Series, first: int = 0) -> "Flaws":
+        """`first` is the table's row at which `cells` begin."""
+        return cls(len(rows), first + rows[0], shown(cells, rows[0])) if len(rows) else cls()
+
+    @classmethod
+    def total(cls, parts: Iterable["Flaws"]) -> "Flaws":
+        found = [part for part in parts if part.cells] or [cls()]
+        return found[0]._replace(cells=sum(part.cells for part in found))
+
+    def example(self, table: Table) -> str:
+        return f"{self.shown} ({table.place(self.row)})"
+
+    def fault(self, table: Table, complaint: str) -> InputError:
+        return InputError(f"{table.place(self.row)}: {self.shown} {complaint}")
 
 
 def unreadable(cells: pl.Series, values: pl.Series) -> pl.Series:

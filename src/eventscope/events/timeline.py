@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from eventscope.errors import InputError, SettingsError
 from eventscope.events.clock import FOREVER, Clock
 from eventscope.events.counts import read_counts
-from eventscope.events.lattice import Lattice, fit_lattice, resolution_of
+from eventscope.events.lattice import Lattice, common_step, fit_lattice
 from eventscope.events.moments import units_at
 from eventscope.events.options import ReadOptions
 from eventscope.events.spans import Spans, read_spans
+from eventscope.events.store import Store
 from eventscope.events.strays import at_origin, without_strays
 from eventscope.events.table import Table
 from eventscope.events.times import Times
@@ -24,17 +25,30 @@ from eventscope.text import counted, quoted
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """The kept rows, in the table's order. Those before `start` are kept only as history."""
+class Extent:
+    """The observed period and its clock. Kept rows before `start` are kept only as history."""
 
     clock: Clock
-    rows: NDArray[np.intp] | None  # of the table; None for all
-    ticks: NDArray[np.int64]
-    counts: NDArray[np.int64] | None
     start: int
     end: int
     spans: Spans | None  # in ticks
     notes: list[str]
+    lattice: Lattice | None  # of a clock of plain numbers
+    bounds: tuple[Any, Any]  # the least and the greatest time that is kept, as it was read
+    early: int  # kept rows before the period
+    inside: int  # and within it
+
+    def on_clock(self, values: NDArray[Any]) -> NDArray[np.int64]:
+        return _ticks(self.lattice, values)
+
+
+@dataclass(frozen=True)
+class Timeline(Extent):
+    """The kept rows, in the table's order."""
+
+    rows: NDArray[np.intp] | None  # of the table; None for all
+    ticks: NDArray[np.int64]
+    counts: NDArray[np.int64] | None
 
     def kept(self, column: pl.Series) -> pl.Series:
         return column if self.rows is None else column.gather(self.rows)
@@ -44,68 +58,105 @@ class Timeline:
         """An index of the kept rows that lists those within the period, by time."""
         if is_sorted(self.ticks):
             return slice(int(np.searchsorted(self.ticks, self.start)), None)
-        return np.argsort(self.ticks)[np.count_nonzero(self.ticks < self.start) :]
+        return stable_order(self.ticks)[np.count_nonzero(self.ticks < self.start) :]
 
 
 def is_sorted(values: NDArray[Any]) -> bool:
     return bool((values[1:] >= values[:-1]).all())
 
 
+def stable_order(keys: NDArray[Any]) -> NDArray[np.int64]:
+    """As a stable argsort, in a third of the time."""
+    rows = np.arange(len(keys))
+    if keys.dtype.itemsize > 4:
+        rows = np.argsort(keys)
+        is_new = np.diff(ordered := keys[rows], prepend=ordered[:1]) != 0
+        if is_new[1:].all():
+            return rows
+        keys = np.cumsum(is_new)
+    # With the row in the key's low half, a plain sort is stable.
+    return np.sort(keys.astype(np.int64) << 32 | rows) & 0xFFFFFFFF
+
+
 def build_timeline(
     table: Table, times: Times, options: ReadOptions, end_flag: str = "--end"
 ) -> Timeline:
-    start, end = _given_period(options, times.clock, end_flag)
-    notes = list(times.notes)
-    spans = None if options.spans is None else read_spans(options, times.clock, notes)
-    values = times.values.fill_null(0).to_numpy()
-    keep = times.values.is_not_null().to_numpy().copy()
-
-    def set_aside(unwanted: NDArray[np.bool_], why: str) -> None:
-        if count := int(np.count_nonzero(unwanted & keep)):
-            notes.append(f"Set aside {counted(count, 'row')} {why}.")
-            keep[unwanted] = False
-        if not keep.any():
-            raise InputError(f"{table.name} has only rows {why}. Change that option, or the file.")
-
+    values, known = times.values.fill_null(0).to_numpy(), times.values.is_not_null().to_numpy()
     counts = None if options.count is None else read_counts(table, options.count)
+    counted_rows = known if counts is None else known & (counts > 0)
+    present = values if counted_rows.all() else values[counted_rows]
+    ordered = Store.of(present if is_sorted(present) else np.sort(present))
+    empty = int(np.count_nonzero(known)) - len(present)
+    extent, _ = find_extent(table.name, times, ordered, empty, options, end_flag)
+    return on_timeline(extent, values, known, counts)
+
+
+def on_timeline(
+    extent: Extent,
+    values: NDArray[Any],
+    known: NDArray[np.bool_],
+    counts: NDArray[np.int64] | None,
+) -> Timeline:
+    keep = known & (values >= extent.bounds[0]) & (values <= extent.bounds[1])
     if counts is not None:
-        set_aside(counts == 0, f"with no events in the --count column {quoted(str(options.count))}")
-    if start is None and times.clock.kind == "date":
-        unknown = np.zeros(len(keep), bool)
-        unknown[keep] = at_origin(values[keep], int(times.clock.ticks_per_unit))
-        if unknown.any():
-            origin = times.clock.written(int(values[unknown].max()))
-            set_aside(unknown, f"dated {origin}, which stands for no time; --start would keep them")
-    if end is not None:
-        last = math.floor(end) if values.dtype.kind == "i" else float(end)
-        set_aside(values > last, f"after {end_flag} {options.end}")
-    elif start is None and spans is None:
-        present = values if keep.all() else values[keep]
-        first, last = without_strays(present if is_sorted(present) else np.sort(present))
-        period = " to ".join(times.clock.written(time.item()) for time in np.array([first, last]))
-        set_aside(
-            (values < first) | (values > last),
-            f"as strays, far outside the period of the rest ({period}); "
-            "--start or --end would keep them",
-        )
+        keep &= counts > 0
     rows = None if keep.all() else np.flatnonzero(keep)
     if rows is not None:
         values, counts = values[rows], None if counts is None else counts[rows]
+    return Timeline(**vars(extent), rows=rows, ticks=extent.on_clock(values), counts=counts)
 
-    clock, ticks, spans, (first_tick, last_tick) = _on_ticks(
-        table, times.clock, values, spans, (start, end)
-    )
-    if start is not None and (early := int(np.count_nonzero(ticks < first_tick))):
-        if early == len(ticks) and end is None and spans is None:
+
+def find_extent(
+    source: str, times: Times, ordered: Store, empty: int, options: ReadOptions, end_flag: str
+) -> tuple[Extent, Store]:
+    """And the times that are kept. `ordered` has all, but for `empty` rows with a count of 0."""
+    given = start, end = _given_period(options, times.clock, end_flag)
+    notes = list(times.notes)
+    spans = None if options.spans is None else read_spans(options, times.clock, notes)
+
+    def keep(kept: Store, rows: int, why: str) -> Store:
+        if rows > len(kept):
+            notes.append(f"Set aside {counted(rows - len(kept), 'row')} {why}.")
+        if not len(kept):
+            raise InputError(f"{source} has only rows {why}. Change that option, or the file.")
+        return kept
+
+    why = f"with no events in the --count column {quoted(str(options.count))}"
+    ordered = keep(ordered, len(ordered) + empty, why)
+    is_dated = start is None and times.clock.kind == "date"
+    if is_dated and (unknown := at_origin(ordered, int(times.clock.ticks_per_unit))):
+        origin = times.clock.written(int(ordered.at(unknown - 1)))
+        why = f"dated {origin}, which stands for no time; --start would keep them"
+        ordered = keep(ordered[unknown:], len(ordered), why)
+    if end is not None:
+        is_whole = ordered.at(0).dtype.kind == "i"
+        last = min(max(math.floor(end), -(2**63)), 2**63 - 1) if is_whole else float(end)
+        kept = ordered[: ordered.rank(last, "right")]
+        ordered = keep(kept, len(ordered), f"after {end_flag} {options.end}")
+    elif start is None and spans is None:
+        first, last = without_strays(ordered)
+        if (first, last) != (ordered.at(0), ordered.at(-1)):
+            period = " to ".join(times.clock.written(t.item()) for t in np.array([first, last]))
+            ordered = keep(
+                ordered[ordered.rank(first) : ordered.rank(last, "right")],
+                len(ordered),
+                f"as strays, far outside the period of the rest ({period}); "
+                "--start or --end would keep them",
+            )
+
+    extent = _on_ticks(source, times.clock, ordered, spans, given)
+    if extent.early:
+        if not extent.inside and end is None and spans is None:
+            latest = int(extent.on_clock(np.array(extent.bounds))[1])
             raise SettingsError(
-                f"--start {options.start} is after the last event of {table.name}, at "
-                f"{clock.written(int(ticks.max()))}. Give an earlier one."
+                f"--start {options.start} is after the last event of {source}, at "
+                f"{extent.clock.written(latest)}. Give an earlier one."
             )
         notes.append(
-            f"Set aside {counted(early, 'row')} before --start {options.start}, "
+            f"Set aside {counted(extent.early, 'row')} before --start {options.start}, "
             "except as the history of later events."
         )
-    return Timeline(clock, rows, ticks, counts, first_tick, last_tick, spans, notes)
+    return replace(extent, notes=notes), ordered
 
 
 def _given_period(
@@ -122,34 +173,46 @@ def _given_period(
 
 
 def _on_ticks(
-    table: Table,
+    source: str,
     clock: Clock,
-    values: NDArray[Any],
+    values: Store,
     spans: Spans | None,
     given: tuple[Fraction | None, Fraction | None],
-) -> tuple[Clock, NDArray[np.int64], Spans | None, tuple[int, int]]:
-    """The clock, and on it the events, the spans and the period."""
-    arrays = [values] if spans is None else [values, spans.starts, spans.ends]
+) -> Extent:
+    bounds = np.array([values.at(0), values.at(-1)])
+    arrays = [bounds] if spans is None else [bounds, spans.starts, spans.ends]
     extremes = [Fraction(str(pick(array))) for array in arrays for pick in (np.min, np.max)]
     extremes += [bound for bound in given if bound is not None]
     largest = max(map(abs, extremes))
     if max(largest, max(extremes) - min(extremes)) >= FOREVER:
         raise InputError(
-            f"{table.name}: times from {float(min(extremes)):.6g} to {float(max(extremes)):.6g} "
+            f"{source}: times from {float(min(extremes)):.6g} to {float(max(extremes)):.6g} "
             "are too large or too far apart to count exactly (the limit is 2^62). Subtract a "
             "common start from them, use a coarser unit, or narrow the period."
         )
-    lattice, ticks = Lattice(Fraction(1)), values
-    if clock.kind == "number":
-        lattice = fit_lattice(values, largest)
-        clock, ticks = replace(clock, ticks_per_unit=lattice.ticks_per_unit), lattice.ticks(values)
-    first, last = int(ticks.min()), int(ticks.max())
+    lattice = fit_lattice(values, largest) if clock.kind == "number" else None
+    scale = Fraction(1) if lattice is None else lattice.ticks_per_unit
+    if lattice is not None:
+        clock = replace(clock, ticks_per_unit=scale)
+    origin, _ = first, last = _ticks(lattice, bounds).tolist()
     if spans is not None:
-        unsnapped = Lattice(lattice.ticks_per_unit)
+        unsnapped = Lattice(scale)
         spans = Spans(spans.names, unsnapped.ticks(spans.starts), unsnapped.ticks(spans.ends))
         first, last = min(first, int(spans.starts.min())), max(last, int(spans.ends.max()))
     start, end = (
-        default if bound is None else round(bound * lattice.ticks_per_unit)
+        default if bound is None else round(bound * scale)
         for bound, default in zip(given, (first, last), strict=True)
     )
-    return replace(clock, resolution=resolution_of(ticks)), ticks, spans, (start, end)
+
+    def measure(own: NDArray[Any]) -> tuple[int, int]:
+        ticks = _ticks(lattice, own)
+        return common_step(ticks, origin), int(ticks.searchsorted(start))
+
+    steps, early = zip(*values.map(measure), strict=True)
+    clock = replace(clock, resolution=math.gcd(*steps) or 1)
+    inside = len(values) - sum(early)
+    return Extent(clock, start, end, spans, [], lattice, tuple(bounds), sum(early), inside)
+
+
+def _ticks(lattice: Lattice | None, values: NDArray[Any]) -> NDArray[np.int64]:
+    return values if lattice is None else lattice.ticks(values)

@@ -24,13 +24,15 @@ from eventscope.events.dates import (
 from eventscope.events.names import DAYS, STAMPS, Name
 from eventscope.events.options import EXCEL, NONE, ReadOptions
 from eventscope.events.pieces import joined_clock
-from eventscope.events.table import Table, shown, unreadable
+from eventscope.events.table import Flaws, Table, shown, unreadable
 from eventscope.events.zones import instants
 from eventscope.text import counted, quoted
 
 FEW = 0.001  # the share of rows that may be strays, or have a time that cannot be read
+CUT_TO_MICROSECONDS = "Times are cut to microseconds, as some lie too far from 1970 for finer ones."
 
 _GLANCE = 200  # rows
+
 _YEAR_1990, _YEAR_2001, _YEAR_2038 = 631_152_000, 978_307_200, 2_145_916_800
 _MICROS_OF_YEARS_2_TO_9999 = (-62_104_060_800 * 10**6, 253_402_128_000 * 10**6)
 _NO_DATE = r"^(0000-00-00|0001-01-01|9999-12-31)"  # as databases write it
@@ -47,6 +49,13 @@ class Times:
     columns: tuple[str, ...] = ()
     is_serial: bool = False  # whether the dates were a spreadsheet's counts of days
 
+    @property
+    def epoch(self) -> str | None:
+        """The `--epoch` that reads other cells as these were read."""
+        return (
+            EXCEL if self.is_serial else NONE if self.clock.kind == "number" else self.clock.epoch
+        )
+
 
 def epoch_unit(low: float, high: float) -> str | None:
     """The unit in which these numbers are Unix times from 2001 to 2037, if there is one."""
@@ -62,6 +71,17 @@ def time_cells(pieces: list[pl.Series], time_format: str | None) -> pl.Series:
 
 def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> Times:
     """The times in one column, or in several that each hold a piece."""
+    cells, times = interpreted(table, columns, options)
+    if times.values.has_nulls():
+        flaws = Flaws.of(cells, unreadable_times(cells, times.values))
+        times.notes.extend(gap_notes(table, cells.name, times.clock, times.values.count(), flaws))
+    return times
+
+
+def interpreted(
+    table: Table, columns: tuple[str, ...], options: ReadOptions
+) -> tuple[pl.Series, Times]:
+    """The cells and their times, with no word yet on the rows that have none."""
     cells = time_cells([table.column(name) for name in columns], options.time_format)
     try:
         times = interpret(table, cells, options)
@@ -76,9 +96,7 @@ def read_times(table: Table, columns: tuple[str, ...], options: ReadOptions) -> 
         ) from None
     if times.clock.epoch:
         _check_not_rounded(table, cells)
-    if times.values.has_nulls():
-        times.notes.extend(_account_for_gaps(table, cells, times))
-    return replace(times, columns=columns)
+    return cells, replace(times, columns=columns)
 
 
 def interpret(table: Table, cells: pl.Series, options: ReadOptions) -> Times:
@@ -225,42 +243,43 @@ def _on_date_clock(
     if nanos is not None and (micros.abs() < FOREVER // 1000 - 1).all():
         micros, per_second = micros * 1000 + nanos, 10**9
     elif nanos is not None:
-        notes.append("Times are cut to microseconds, as some lie too far from 1970 for finer ones.")
+        notes.append(CUT_TO_MICROSECONDS)
     clock = Clock("date", zone, ticks_per_unit=Fraction(per_second), epoch=epoch)
     return Times(micros, clock, notes)
 
 
-def _account_for_gaps(table: Table, cells: pl.Series, times: Times) -> list[str]:
+def unreadable_times(cells: pl.Series, values: pl.Series) -> pl.Series:
+    bad = unreadable(cells, values)
+    return bad.filter(~as_text(cells.gather(bad)).str.contains(_NO_DATE))
+
+
+def gap_notes(table: Table, column: str, clock: Clock, known: int, bad: Flaws) -> list[str]:
     """Notes on the rows that have no time. More than a few unreadable ones are refused."""
-    bad, notes = unreadable(cells, times.values), []
-    bad = bad.filter(~as_text(cells.gather(bad)).str.contains(_NO_DATE))
-    if len(bad) and len(bad) >= FEW * len(cells):
-        if not times.values.count():
-            raise table.fault(
-                cells,
-                bad[0],
+    if bad.cells and bad.cells >= FEW * table.height:
+        if not known:
+            raise bad.fault(
+                table,
                 "is neither a full date in a known spelling nor a number. Give its --time-format, "
                 "or another column as --time. If a spreadsheet cut the dates short, export them "
                 "again.",
             )
-        kind = "date" if times.clock.kind == "date" else "number"
-        raise table.fault(
-            cells,
-            bad[0],
-            f"is not a {kind} like the other times ({counted(len(bad), 'such row')}). "
-            f"Mend or remove it{', or give --time-format' * (kind == 'date')}.",
+        raise bad.fault(
+            table,
+            f"is not a {clock.kind} like the other times ({counted(bad.cells, 'such row')}). "
+            f"Mend or remove it{', or give --time-format' * (clock.kind == 'date')}.",
         )
-    if not times.values.count():
+    if not known:
         raise SettingsError(
-            f"{table.name}: the column {quoted(cells.name)} is empty. Name another with --time."
+            f"{table.name}: the column {quoted(column)} is empty. Name another with --time."
         )
-    if len(bad):
+    notes = []
+    if bad.cells:
         notes.append(
-            f"Set aside {counted(len(bad), 'row')} whose time cannot be read, such as "
-            f"{shown(cells, bad[0])} ({table.place(bad[0])})."
+            f"Set aside {counted(bad.cells, 'row')} whose time cannot be read, such as "
+            f"{bad.example(table)}."
         )
-    if empty := times.values.null_count() - len(bad):
-        notes.append(f"Set aside {counted(empty, 'row')} with no time in {quoted(cells.name)}.")
+    if empty := table.height - known - bad.cells:
+        notes.append(f"Set aside {counted(empty, 'row')} with no time in {quoted(column)}.")
     return notes
 
 

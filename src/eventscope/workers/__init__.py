@@ -1,10 +1,10 @@
 """The executor that the cores are handed. Results never depend on its workers."""
 
 from eventscope.workers.executor import Executor
-from eventscope.workers.kept import Kept, Records
+from eventscope.workers.kept import Kept, Records, in_memory
 from eventscope.workers.threads import Threads
 
-__all__ = ["Executor", "Kept", "Records", "Threads", "executor_for"]
+__all__ = ["Executor", "Kept", "Records", "Threads", "executor_for", "in_memory"]
 
 
 def executor_for(threads: int | None, scheduler: str | None) -> Executor:

@@ -35,9 +35,24 @@ class Kept:
         span = range(self.first, self.last)[rows]
         return Kept(self.shelf, span.start, span.start + len(span))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return in_memory, (self.load(),)
+
     def load(self) -> Records:
         """The caller must not change them."""
         return self.shelf.read(self.first, self.last)
+
+
+@dataclass(frozen=True)
+class _InMemory:
+    records: Records
+
+    def read(self, first: int, last: int) -> Records:
+        return self.records[first:last]
+
+
+def in_memory(records: Records) -> Kept:
+    return Kept(_InMemory(records), 0, len(records))
 
 
 class SpillFile:

@@ -9,13 +9,13 @@ import sys
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cloudpickle  # type: ignore[import-untyped]
 import numpy as np
 
 from eventscope.errors import ClusterError, EventscopeError
-from eventscope.workers.kept import Kept, Records
+from eventscope.workers.kept import Kept, Records, in_memory
 
 
 @functools.cache
@@ -59,12 +59,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(part)
 
 
-class _Delivered(NamedTuple):
-    records: Records | None
-
+class _LeftBehind:
     def read(self, first: int, last: int) -> Records:
-        assert self.records is not None, "only an item's records travel to the workers"
-        return self.records[first:last]
+        raise AssertionError("only an item's records travel to the workers")
 
 
 class _Unpacker(pickle.Unpickler):
@@ -74,7 +71,7 @@ class _Unpacker(pickle.Unpickler):
 
     def persistent_load(self, reference: tuple[int | None, int]) -> Kept:
         place, length = reference
-        return Kept(_Delivered(None if place is None else self._inputs[place]), 0, length)
+        return Kept(_LeftBehind(), 0, length) if place is None else in_memory(self._inputs[place])
 
 
 class Parcel:

@@ -1,0 +1,27 @@
+from contextlib import contextmanager
+
+import pytest
+
+from eventscope.events import sharded, survey
+from eventscope.events.large import sizes
+from eventscope.pcim import shards
+
+SMALL = {"LARGE_BYTES": 1, "LARGE_CELLS": 1, "CHUNK_BYTES": 16_000, "BLOCK_ROWS": 700}
+SMALL |= {"SAMPLE_ROWS": 300, "WITNESS_ROWS": 40}
+
+
+@pytest.fixture
+def in_blocks(monkeypatch):
+    """Within `with in_blocks():`, every file counts as large. Samples and shards are small."""
+    monkeypatch.setattr(survey, "SAMPLE", 500)
+    monkeypatch.setattr(shards, "SHARD_ROWS", 1000)
+    monkeypatch.setattr(sharded, "RUN_ROWS", 1500)
+
+    @contextmanager
+    def forced():
+        with monkeypatch.context() as patch:
+            for name, size in SMALL.items():
+                patch.setattr(sizes, name, size)
+            yield
+
+    return forced
