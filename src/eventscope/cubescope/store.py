@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import filelock
 import numpy as np
@@ -199,8 +199,15 @@ class _Heap:
         return {_MARK: name, "at": self._sizes[name] - value.size, "shape": value.shape}
 
     def packed(self) -> bytes:
-        joined: dict[str, Any] = {n: np.concatenate(own) for n, own in self._arrays.items() if own}
-        np.savez(buffer := io.BytesIO(), **joined)
+        """As `numpy.savez` would write them if they were joined, which would take a copy."""
+        with ZipFile(buffer := io.BytesIO(), "w") as archive:
+            for name, arrays in self._arrays.items():
+                shape = (self._sizes[name],)
+                header = {"descr": np.dtype(name).str, "fortran_order": False, "shape": shape}
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array_header_1_0(member, header)
+                    for array in arrays:
+                        member.write(array.view(np.uint8).data)
         return buffer.getvalue()
 
 

@@ -24,6 +24,7 @@ from eventscope.events.table import folded
 from eventscope.text import counted
 
 _HEAD = 1 << 18
+_SPARSE = {str, type(None)}
 _OBJECT_LINE = re.compile(rb'(?m)^\s*\{\s*"')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
 _HALF_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
@@ -200,7 +201,8 @@ def _object(line: str) -> dict[str, Any] | str | None:
 def _json_frame(records: list[dict[str, Any]], wanted: Sequence[str] | None) -> pl.DataFrame:
     if wanted is not None:
         columns = {name: [record.get(name) for record in records] for name in wanted}
-        if all(set(map(type, column)) == {str} for column in columns.values()):
+        kinds = {name: set(map(type, column)) for name, column in columns.items()}
+        if all(own == {str} or (own == _SPARSE and "." not in n) for n, own in kinds.items()):
             return pl.DataFrame(columns, dict.fromkeys(wanted, pl.String))
     rows = [flattened(record, "", {}) for record in records]
     keys = list({key: None for row in rows for key in row})

@@ -139,12 +139,12 @@ def encode(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         column = column.fill_null("")
     assert isinstance(column.dtype, pl.Categorical)
     codes = column.to_physical().cast(pl.UInt32).to_numpy()
-    values = column.dtype.categories.to_series()
-    used = np.zeros(len(values), bool)
+    used = np.zeros(int(codes.max(initial=0)) + 1, bool)
     used[codes] = True
-    if used.all():
-        return codes, values
-    return (np.cumsum(used) - 1).astype(np.uint32)[codes], values.filter(used)
+    # Listing the categories themselves would make a Python string of each.
+    numbers = pl.Series(np.flatnonzero(used)).cast(column.to_physical().dtype)
+    values = numbers.cat.to(column.dtype).cast(pl.String)
+    return (codes if used.all() else (np.cumsum(used) - 1).astype(np.uint32)[codes]), values
 
 
 def encode_sorted(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:

@@ -130,7 +130,7 @@ class FrozenReader:
         if not len(frame):
             return pl.DataFrame(schema={ROW: pl.Int64, **self.schema}), faults
         text = time_cells([frame[name] for name in self.time], self.time_format)
-        ticks = self._ticks(text)
+        ticks = self._shared_ticks(text)
         columns = {ROW: pl.Series(cells.rows, dtype=pl.Int64), TICK: ticks}
         checks = [(ticks.is_null(), f"no time can be read in {quoted(text.name)}")]
         if self.start is not None:
@@ -167,6 +167,13 @@ class FrozenReader:
         ]
         weights = None if self.count is None else rows[WEIGHT].to_numpy()
         return Stream(self.clock, rows[TICK].to_numpy(), attributes, weights, self.start, self.end)
+
+    def _shared_ticks(self, text: pl.Series) -> pl.Series:
+        """Busy streams repeat a time row after row, and a date is slow to read."""
+        is_new = text.ne_missing(text.shift()).scatter(0, True)
+        if 2 * is_new.sum() > len(text):
+            return self._ticks(text)
+        return self._ticks(text.filter(is_new)).gather(is_new.cum_sum() - 1)
 
     def _ticks(self, text: pl.Series) -> pl.Series:
         clock, zoned = self.clock, ReadOptions(tz=self.clock.zone)

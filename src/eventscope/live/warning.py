@@ -18,6 +18,7 @@ from eventscope.events.clock import Clock
 from eventscope.events.frozen import TICK, WEIGHT, Rows
 from eventscope.events.options import NONE, nearest
 from eventscope.events.table import folded
+from eventscope.live.history import KNOWN, History
 from eventscope.live.plan import EarlyWarning
 from eventscope.live.source import Notify
 from eventscope.live.windows import Closed, Windows
@@ -69,7 +70,6 @@ class Warner:
     ) -> None:
         """`names` are the source's columns."""
         from eventscope.forecast.query import episodes, parse_query
-        from eventscope.live.history import History
 
         scale = model.model.scale
         if scale.kind != clock.kind:
@@ -107,7 +107,7 @@ class Warner:
             since = windows.start(windows.open) if self._done is None else self._done
             number = windows.number(since)
             start, end = windows.start(number), windows.start(number + 1)
-            known = self._history.rows["known"]
+            known = self._history.rows[KNOWN]
             coming = since if self._above else known.filter(known >= since).min()
             steps = ((end if coming is None else int(coming)) - start) // self._step + 1  # type: ignore[arg-type]
             at = min(start + steps * self._step, end)
@@ -147,9 +147,9 @@ class Warner:
     def _look(self, since: int, at: int, everyone: bool) -> list[dict[str, Any]]:
         """Within a window, only sequences with new events, or that are above, are looked at."""
         history, query, above = self._history, self._asked.query, self._asked.above
-        rows = history.rows.filter(pl.col("known") < at)
+        rows = history.rows.filter(pl.col(KNOWN) < at)
         if history.by is not None and not everyone and not self._model.model.links:
-            stirred = pl.col(history.by).filter(pl.col("known") >= since).implode()
+            stirred = pl.col(history.by).filter(pl.col(KNOWN) >= since).implode()
             rows = rows.filter(
                 pl.col(history.by).is_in(stirred) | pl.col(history.by).is_in(self._above)
             )
