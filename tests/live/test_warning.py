@@ -24,7 +24,7 @@ def write_model(far=5, at_least=1):
 
 
 def events(causes, end=100):
-    rows = sorted([*((time, "noise", f"s{time % 3}") for time in range(end)), *causes])
+    rows = sorted([*((time, "noise", f"s{time % 3}") for time in range(1, end, 8)), *causes])
     return "time,label,sequence\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
 
 
@@ -52,9 +52,9 @@ def test_restarts_and_blocks_change_no_line(cli, lines, monkeypatch):
     unbroken = lines("out.jsonl")
     assert [(line["at"], line["sequence"]) for line in warnings(lines)] == [(62, "y"), (91, "x")]
     Path("out.jsonl").unlink()
-    monkeypatch.setattr(tail, "BLOCK", 100)
-    monkeypatch.setattr(first, "SAMPLE", 200)
-    for size in (300, 555, 900, len(text)):
+    monkeypatch.setattr(tail, "BLOCK", 30)
+    monkeypatch.setattr(first, "SAMPLE", 80)
+    for size in (90, 155, 222, len(text)):
         Path("events.csv").write_text(text[:size])
         cli("watch events.csv", WATCH, ASKED, "--state other", "--flush" * (size == len(text)))
     assert lines("out.jsonl") == unbroken
@@ -64,7 +64,10 @@ def test_the_history_is_bounded(cli, monkeypatch):
     monkeypatch.setattr(history, "MOST_SEQUENCES", 30)
     write_model()
     Path("events.csv").write_text(events([(n, "B", f"new{n}") for n in range(0, 201, 2)], 201))
-    assert "history is full" in cli("watch events.csv", WATCH, ASKED, "--tick 20").err
+    assert (
+        "history is full"
+        in cli("watch events.csv", WATCH, "--tick 20 --query 'B in 0..80' --above 0.5").err
+    )
     with Store("state").read() as saved:
         assert len(saved.part("watch").part("warning").part("history").array("ticks", int)) < 45
 

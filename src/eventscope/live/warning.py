@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 
 _ROLES = ("label", "by", "ties", "covariates")
 _STEPS_IN_HORIZON, _MOST_STEPS = 4, 1000  # the second in a window
-_SAMPLES, _FEW_SEQUENCES = 2000, 100
+_SAMPLES = (24, 200, 1600)
+_HITS = 3  # that the first samples should have at the threshold
+_CAUTION = 1.5  # widens the 95% interval
 
 
 def load_model(asked: EarlyWarning, seed: int, threads: int | None) -> "PCIM":
@@ -78,7 +80,7 @@ class Warner:
                 "Check --time and --epoch."
             )
         scale = replace(scale, time_unit=scale.time_unit or clock.time_unit)
-        own = replace(model.model, roles={}, scale=scale)
+        self._tables = own = replace(model.model, roles={}, scale=scale)
         self._model = model.of(own, seed=model.seed, threads=model.threads)
         self._asked, self._windows, self._clock, self._notify = asked, windows, clock, notify
         self._roles = {"label": "label", "by": "sequence" if "sequence" in names else NONE} | roles
@@ -115,8 +117,8 @@ class Warner:
                 break
             lines += [Closed(at, line) for line in self._look(since, at, everyone=at == end)]
             self._done = at
-            lag = self._clock.ticks(self._model.model.longest_lag)
-            if at == end and self._history.prune(at, lag, self._model.model):
+            lag = self._clock.ticks(self._tables.longest_lag)
+            if at == end and self._history.prune(at, lag, self._tables):
                 self._notify("The early warning's history is full, and forgets its oldest events.")
         return lines
 
@@ -148,18 +150,14 @@ class Warner:
         """Within a window, only sequences with new events, or that are above, are looked at."""
         history, query, above = self._history, self._asked.query, self._asked.above
         rows = history.rows.filter(pl.col(KNOWN) < at)
-        if history.by is not None and not everyone and not self._model.model.links:
-            stirred = pl.col(history.by).filter(pl.col(KNOWN) >= since).implode()
-            rows = rows.filter(
-                pl.col(history.by).is_in(stirred) | pl.col(history.by).is_in(self._above)
-            )
+        if history.by is not None and not everyone:
+            stirred = rows.filter(pl.col(KNOWN) >= since)[history.by]
+            rows = self._only(rows, {*stirred.unique(), *self._above})
         if not len(rows):
             self._above.clear()
             return []
-        events = self._events(rows, at)
-        few = history.by is None or rows[history.by].n_unique() <= _FEW_SEQUENCES
         try:
-            found = self._model.forecast(events, query, samples=_SAMPLES if few else None)
+            found = self._forecasts(rows, at)
         except LimitError as error:
             self._notify(f"A forecast was left out: {error}")
             return []
@@ -172,6 +170,28 @@ class Warner:
         shown = crossed.select("sequence", "probability", "std_error")
         return [common | row for row in shown.to_dicts()]
 
+    def _forecasts(self, rows: pl.DataFrame, at: int) -> pl.DataFrame:
+        """A few samples settle most sequences. Those in doubt, or newly above, get more."""
+        above, chance, settled = self._asked.above, pl.col("probability"), []
+        low, high = (chance + _CAUTION * (pl.col(edge) - chance) for edge in ("low", "high"))
+        is_new = ~pl.col("sequence").is_in(self._above)
+        in_doubt = (high >= above) & (is_new | (low <= above)) & (high > low)
+        for samples in _SAMPLES:
+            samples = max(samples, min(round(_HITS / above), _SAMPLES[-1]))
+            found = self._model.forecast(self._events(rows, at), self._asked.query, samples=samples)
+            settled.append(found)
+            if samples == _SAMPLES[-1] or not len(doubts := found.filter(in_doubt)):
+                break
+            rows = self._only(rows, set(doubts["sequence"]))
+        return pl.concat(settled).unique("sequence", keep="last")
+
+    def _only(self, rows: pl.DataFrame, sequences: set[str]) -> pl.DataFrame:
+        """Linked sequences need each other's histories, so then none is left out."""
+        by = self._history.by
+        return (
+            rows if by is None or self._tables.links else rows.filter(pl.col(by).is_in(sequences))
+        )
+
     def _events(self, rows: pl.DataFrame, at: int) -> Events:
         clock, time, count = self._clock, "_time", "_count"
         while {time, count} & set(self.columns):
@@ -181,10 +201,10 @@ class Warner:
             times = rows[TICK].cast(
                 pl.Datetime("us" if clock.ticks_per_unit == 10**6 else "ns", "UTC")
             )
-            options["tz"] = self._model.model.scale.zone
+            options["tz"] = self._tables.scale.zone
         else:
             times = rows[TICK] / float(clock.ticks_per_unit)
-            options |= {"epoch": NONE, "time_unit": self._model.model.scale.time_unit}
+            options |= {"epoch": NONE, "time_unit": self._tables.scale.time_unit}
         frame = {name: rows[str(number)] for number, name in enumerate(self.columns)}
         frame |= {time: times, count: rows[WEIGHT]}
         return read(
