@@ -62,7 +62,7 @@ def axes(page):
     return page.evaluate("""async () => {
         for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame);
         return [...document.querySelectorAll(".stage [aria-label^='X-axis']")].map(
-            (axis) => [...axis.querySelectorAll("text")].map((text) => text.textContent));
+            (axis) => [...axis.querySelectorAll("text")].map((text) => text.textContent).sort());
     }""")
 
 

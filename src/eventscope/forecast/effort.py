@@ -23,6 +23,7 @@ MAX_STEPS, _STEPS, _PIECE_STEPS = 1e12, 2e7, 2e6
 class Effort(NamedTuple):
     samples: int | None = None  # None for as many as fit in _STEPS
     most_steps: float = MAX_STEPS
+    budget: float | None = None  # steps; the samples are cut to fit, but not below a handful
 
 
 def plan_effort(
@@ -40,6 +41,8 @@ def plan_effort(
     each = 1 + trial / (len(tried) * _PILOT_SAMPLES)
     affordable = int(float(f"{_STEPS / (each * len(outlook)):.1g}"))
     samples = int(effort.samples or 0) or min(max(affordable, FEWEST_SAMPLES), MOST_SAMPLES)
+    if effort.budget is not None:
+        samples = min(samples, max(int(effort.budget / (each * len(outlook))), _PILOT_SAMPLES))
     if samples * len(outlook) > effort.most_steps / each:
         raise LimitError(
             f"{samples:,} samples of {len(outlook):,} sequences, at about {each:,.0f} steps each, "

@@ -12,7 +12,7 @@ from eventscope.events.clock import SECONDS, Duration
 from eventscope.events.options import NONE
 from eventscope.events.sequences import split_label
 from eventscope.forecast.counts import expected_counts
-from eventscope.forecast.effort import MAX_STEPS, Effort
+from eventscope.forecast.effort import Effort
 from eventscope.forecast.next_event import next_events
 from eventscope.forecast.outlook import Outlook, until
 from eventscope.forecast.present import Present
@@ -34,14 +34,14 @@ class Forecaster:
     seed: int = 0
     executor: Executor = field(default_factory=Threads)
     progress: Progress = silent
-    most_steps: float = MAX_STEPS
+    effort: Effort = field(default_factory=Effort)
 
     def probabilities(self, text: str, method: str, samples: int | None) -> pl.DataFrame:
         query = parse_query(text, self.model)
         asked = list(dict.fromkeys(str(episode.label) for episode in episodes(query)))
         outlook = Outlook(self.model, self.present, query, asked, self.seed)
         found = probabilities(
-            outlook, method, Effort(samples, self.most_steps), self.executor, self.progress
+            outlook, method, self.effort._replace(samples=samples), self.executor, self.progress
         )
         return pl.DataFrame(
             {"sequence": outlook.names, **found._asdict(), "rules": standing_rules(outlook, asked)}
@@ -50,7 +50,7 @@ class Forecaster:
     def counts(self, horizon: Duration, samples: int | None) -> pl.DataFrame:
         outlook = self._outlook(self._horizon(horizon, "--counts"))
         found, samples = expected_counts(
-            outlook, Effort(samples, self.most_steps), self.executor, self.progress
+            outlook, self.effort._replace(samples=samples), self.executor, self.progress
         )
         sequence, label = np.divmod(np.arange(found.size), len(outlook.labels))
         names = {

@@ -63,9 +63,10 @@ def schedule(tests: dict[int, CalendarTest], clock: Clock, period: Period) -> Sc
         patterns = np.unique(answers, axis=0, return_inverse=True)[1][hours]
         changes = np.flatnonzero(np.diff(patterns, prepend=-1))
         # One tick early, so that an event on the hour is within that hour.
-        ticks = [
-            int((at - period.origin) * clock.ticks_per_unit) - 1 for at in seconds[changes].tolist()
-        ]
+        per, origin = clock.ticks_per_unit, period.origin
+        over, under = per.numerator, per.denominator * origin.denominator
+        since = (at * origin.denominator - origin.numerator for at in seconds[changes].tolist())
+        ticks = [part * over // under - 1 for part in since]  # Fractions are far slower.
         ticks[0], hours = period.first - 1, hours[changes]
     return Schedule(np.array(ticks, np.int64), hours, answers, np.array(list(tests), np.int64))
 

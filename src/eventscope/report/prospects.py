@@ -1,5 +1,6 @@
 """What is likely next, each forecast with the backtest that says how far to trust it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -38,9 +39,9 @@ from eventscope.workers import Threads
 RECENT = 10  # horizons, whose counts are set beside the forecast
 
 # Limits on work, and not on time, so that a page is the same on any machine.
-_FORECAST, _WATCHED = Bounds(60_000, 6_000), Bounds(30_000, 1_000)
-_STEPS, _MOST_STEPS = 2.2e6, 3e7  # in one backtest: planned, and refused
-_REPLAYED, _MOST_ORIGINS = 600_000, 20  # events of history in one backtest
+_FORECAST, _WATCHED = Bounds(40_000, 6_000), Bounds(20_000, 1_000)
+_STEPS, _MOST_STEPS = 1.2e6, 8e6  # in one backtest: planned, and refused
+_REPLAYED, _MOST_ORIGINS = 300_000, 12  # events of history in one backtest
 _RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
 _FEWEST_SAMPLES, _MOST_SAMPLES, _REHEARSALS = 6, 200, 4
 _NO_PAST = "Nearly all the events come late in the period, which leaves no past to test on."
@@ -83,10 +84,11 @@ def prospects(
             "period, and yet so seldom that its coming is in doubt."
         )
     try:
-        try:
-            found = _answers(events, everyone, pcim, pcim.model, asked, progress)
-        except LimitError:
-            found = _without_bursts(events, everyone, pcim, asked, progress)
+        found = None
+        if not _is_bursty(events, asked):
+            with suppress(LimitError):
+                found = _answers(events, everyone, pcim, pcim.model, asked, progress)
+        found = found or _without_bursts(events, everyone, pcim, asked, progress)
     except (SettingsError, InputError):
         return _NO_PAST
     except LimitError:
@@ -95,6 +97,11 @@ def prospects(
             "The commands `forecast` and `backtest` allow more."
         )
     return replace(found, notes=notes + found.notes) if found.targets else _NO_PAST
+
+
+def _is_bursty(events: Events, asked: Questions) -> bool:
+    sequences, gap = events.sequences(), events.clock.ticks(asked.horizon / _BURST)
+    return 2 * len(merged_bursts(sequences, gap).ticks) < len(sequences.ticks)
 
 
 def _without_bursts(
@@ -135,7 +142,8 @@ def _answers(
         return int(np.clip(runs // cases - _REHEARSALS, _FEWEST_SAMPLES, _MOST_SAMPLES))
 
     executor = Threads(pcim.threads)
-    forecaster = Forecaster(model, present, pcim.seed, executor, silent, _MOST_STEPS)
+    effort = Effort(None, _MOST_STEPS, _STEPS / 2)
+    forecaster = Forecaster(model, present, pcim.seed, executor, silent, effort)
     counts = total_counts(forecaster.counts(asked.horizon, samples(count)))
     watching = replace(forecaster, present=_with_latest(present, everyone))
     at = events.clock.moment(tested_from(present.sequences))
@@ -145,7 +153,9 @@ def _answers(
     for done, target in enumerate(asked.targets):
         progress("Forecasting", done, len(asked.targets))
         try:
-            record = trial.run(target, Effort(samples(count * origins), _MOST_STEPS))
+            record = trial.run(
+                target, Effort(samples(count * origins), _MOST_STEPS, _STEPS / origins)
+            )
         except (SettingsError, InputError):
             continue  # The past holds too little of this label to learn from.
         at_risk, usual = _at_risk(watching, present, target, asked.horizon, samples(4 * count))
@@ -184,7 +194,7 @@ def _at_risk(
 
     def chances(present: Present, samples: int, seed: int) -> tuple[Outlook, pl.Series]:
         outlook = outlook_for(forecaster.model, present, target, horizon, seed)
-        effort = Effort(samples, _MOST_STEPS)
+        effort = forecaster.effort._replace(samples=samples)
         found = probabilities(outlook, "auto", effort, forecaster.executor, silent)
         return outlook, pl.Series(found.probability)
 
