@@ -70,6 +70,11 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
         super().__init__(function, file)
         self._cache_path = f"{_cache_root()}/{_fingerprint(function.__module__)}"
 
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> "_Locator":
+        """numba would write a trial file for each kernel; `_cache_root` has written one for all."""
+        return cls(function, file)
+
     def get_source_stamp(self) -> None:
         """The folder's name changes with the source."""
 
@@ -89,6 +94,10 @@ class _LightCache(caching.FunctionCache):  # type: ignore[misc]
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, target_context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # On a full disk, the next run compiles again.
+            super().save_overload(signature, compiled)
 
 
 @functools.cache
