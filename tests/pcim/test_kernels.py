@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 
 from eventscope.events.clock import Scale
+from eventscope.events.sharded import Sharded
 from eventscope.pcim import shards
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.learning import learn
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.model import CountTest, Leaf, Model, Prior
 from eventscope.pcim.settings import Settings
-from eventscope.pcim.states import UNSCORED, TableTooLargeError, build_table
+from eventscope.pcim.states import TableTooLargeError, build_table
 from eventscope.pcim.tracker import compile_basis
 from eventscope.progress import silent
 from eventscope.workers import Threads
@@ -28,7 +29,7 @@ def rng(request, monkeypatch):
 
 def table_of(sequences, tests, max_bytes=1 << 30):
     basis = compile_basis(tests, LABELS, sequences.clock, Period.of(sequences))
-    return build_table(sequences, basis, Threads(2), silent, max_bytes)
+    return build_table(Sharded.of(sequences), len(LABELS), basis, Threads(2), silent, max_bytes)
 
 
 def answers(states, row, tests):
@@ -50,12 +51,11 @@ def test_state_table_matches_the_definition(rng):
     table = table_of(packed(sequences), tests)
 
     states = [answers(table.states, row, len(tests)) for row in range(len(table.states.keys))]
-    labels = [label for sequence in sequences for _, label in sequence.events]
-    seen = zip(table.event_states, labels, strict=True)
+    seen = [(row, label) for label, rows in zip(LABELS, table.seen, strict=True) for row in rows]
     exposures, counts = naive.state_table(sequences, tests)
     assert len(set(states)) == len(states)
     assert Counter(dict(zip(states, table.states.exposures, strict=True))) == exposures
-    assert Counter((states[row], label) for row, label in seen if row != UNSCORED) == counts
+    assert Counter((states[row], label) for row, label in seen) == counts
 
 
 def test_trees_match_greedy_search(rng):

@@ -31,7 +31,6 @@ from eventscope.pcim.rules import known_label
 from eventscope.pcim.shards import scored_rows
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
-from eventscope.workers import Threads
 
 FEW_SEQUENCES = 30
 FEWEST_OUTCOMES = 10  # of each kind, for measures that mean something
@@ -59,7 +58,7 @@ def backtest(
     """
     pcim = PCIM().set_params(**learning)
     if not isinstance(events, Events):
-        events = read(events, needs=("sequences",))
+        events = read(events, needs=("sequences",), scheduler=pcim.scheduler)
     return Trial(events, pcim, horizon, at, origins, progress).run(str(target), Effort(samples))
 
 
@@ -88,6 +87,7 @@ class Trial:
         if pcim.component_labels:
             events = awaiting_components(events)
         self._events, self._progress, self._pcim = events, progress, copy.copy(pcim)
+        self._executor = pcim.executor()
         clock, sequences = events.clock, events.sequences()
         self.horizon = clock.duration(horizon, "--horizon")
         self._ticks = clock.ticks(self.horizon)
@@ -191,8 +191,7 @@ class Trial:
         return self._learned(own).model
 
     def _learned(self, sequences: Sequences) -> Learned:
-        executor = Threads(self._pcim.threads)
-        learned = learn(sequences, self._pcim.settings, executor, self._progress)
+        learned = learn(sequences, self._pcim.settings, self._executor, self._progress)
         return with_tables(learned, self._past, self._pcim.settings)
 
     def _chances(
@@ -201,7 +200,7 @@ class Trial:
         # A seed for each origin, or one sequence would repeat the same sampling error throughout.
         outlook = outlook_for(model, present, target, self.horizon, self._pcim.seed + number)
         progress = self._progress if len(self._origins) == 1 else silent
-        return probabilities(outlook, "auto", effort, Threads(self._pcim.threads), progress)[0]
+        return probabilities(outlook, "auto", effort, self._executor, progress)[0]
 
     def _notes(self, happened: pl.Series) -> list[str]:
         notes, origins, hits = list(self._pcim.notes_), self._origins, int(happened.sum())

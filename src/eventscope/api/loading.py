@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 
 @checked
 def load(
-    path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None
+    path: str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
 ) -> "PCIM | Any":
     """A `PCIM` from a model file, or a `CubeScope` from a state folder, which has its own seed."""
     if Path(path).is_dir():
@@ -21,4 +25,4 @@ def load(
         return CubeScope.load(path)
     from eventscope.api import pcim
 
-    return pcim.load(path, seed=seed, threads=threads)
+    return pcim.load(path, seed=seed, threads=threads, scheduler=scheduler)

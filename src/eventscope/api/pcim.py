@@ -27,11 +27,13 @@ from eventscope.pcim.settings import Settings
 from eventscope.pcim.wording import spoken_rate
 from eventscope.progress import Progress, silent
 from eventscope.text import counted
-from eventscope.workers import Threads
+from eventscope.workers import Executor, executor_for
 
 if TYPE_CHECKING:
     from eventscope.charts.picture import Chart
     from eventscope.forecast.tables import Forecaster
+
+EDGE_ROWS = 4_000_000  # that edges are measured on
 
 
 class PCIM(Estimator):
@@ -64,6 +66,7 @@ class PCIM(Estimator):
         regime_window: Duration | None = None,
         seed: int = 0,
         threads: int | None = None,
+        scheduler: str | None = None,
     ) -> None:
         self.kind = kind
         self.tests = tests
@@ -79,11 +82,19 @@ class PCIM(Estimator):
         self.regime_window = regime_window
         self.seed = seed
         self.threads = threads
+        self.scheduler = scheduler
 
     @classmethod
-    def of(cls, model: Model, *, seed: int = 0, threads: int | None = None) -> Self:
+    def of(
+        cls,
+        model: Model,
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        scheduler: str | None = None,
+    ) -> Self:
         """Wrap a model that was not learned here."""
-        return cls(seed=seed, threads=threads)._fitted(model, [])
+        return cls(seed=seed, threads=threads, scheduler=scheduler)._fitted(model, [])
 
     def _fitted(self, model: Model, notes: list[str]) -> Self:
         self.model_, self.labels_, self.notes_ = model, list(model.trees), notes
@@ -106,33 +117,42 @@ class PCIM(Estimator):
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
     @checked
+    def executor(self) -> Executor:
+        """With a `scheduler`, the cluster is kept for as long as this is."""
+        return executor_for(self.threads, self.scheduler)
+
     def fit(self, events: Any, progress: Progress = silent, *, validation: Any = None) -> Self:
         """Learn from `Events`, or from anything that `read` takes.
 
         A boosted model is stopped early on `validation`, read with the same roles, if it is given.
         """
-        settings = self.settings
+        settings, executor = self.settings, self.executor()
         if not isinstance(events, Events):
-            events = read(events, needs=("sequences",))
+            events = read(events, needs=("sequences",), scheduler=self.scheduler)
         events = prepared(events, settings, self.seed, progress)
         roles = {
             role: value if isinstance(value, str) else ",".join(value) or "none"
             for role in ROLES
             if (value := getattr(events.options, role)) is not None
         }
-        sequences, held = events.sequences(), None
+        sharded, held = events.sharded(), None
         if validation is not None:
-            trees: dict[str, Tree] = {name: [] for name in sequences.label_names}
+            trees: dict[str, Tree] = {name: [] for name in sharded.outline.label_names}
             blank = Model(events.clock, trees, roles=roles, **vars(Bridge.of(events)))
             held = read_for_model(blank, validation, None, {}).sequences()
-            held = replace(held, linked=held.linked or sequences.linked)
-        executor = Threads(self.threads)
-        learned = learn(sequences, settings, executor, progress, held)
+            held = replace(held, linked=held.linked or sharded.outline.linked)
+        learned = learn(sharded, settings, executor, progress, held)
         model, notes = with_tables(learned, events, settings)
         if not settings.own_windows:  # With them, the edges are those of the model's tests.
             from eventscope.pcim.graph.measuring import measure_edges
 
-            model = replace(model, edges=measure_edges(model, sequences, executor, progress))
+            sample = sharded.thinned(EDGE_ROWS)
+            model = replace(model, edges=measure_edges(model, sample, executor, progress))
+            if len(sample.ticks) < len(sharded.rows):
+                notes.append(
+                    f"The edges were measured on {len(sample.starts):,} of the sequences, "
+                    "so their gains are those of that sample."
+                )
         return self._fitted(replace(model, roles=roles), notes)
 
     def summary(self) -> dict[str, Any]:
@@ -179,7 +199,7 @@ class PCIM(Estimator):
 
         With `at`, later rows are left out.
         """
-        return read_for_model(self.model, events, at, dict(options))
+        return read_for_model(self.model, events, at, dict(options), self.scheduler)
 
     @checked
     def score(
@@ -189,12 +209,10 @@ class PCIM(Estimator):
 
         `fit` adds the goodness of fit, and the most surprising sequences and events.
         """
-        sequences = self.read(events).sequences()
-        return likelihood.score(
-            self.model, sequences, Threads(self.threads), progress, self.seed if fit else None
-        )
+        executor = self.executor()
+        sharded = self.read(events).sharded()
+        return likelihood.score(self.model, sharded, executor, progress, self.seed if fit else None)
 
-    @checked
     def forecast(
         self,
         events: Any,
@@ -258,14 +276,15 @@ class PCIM(Estimator):
     def _forecaster(
         self, events: Any, at: Moment | None, progress: Progress, fresh: int = 1
     ) -> "Forecaster":
-        from eventscope.forecast.present import Present  # Learning need not load these kernels.
+        from eventscope.forecast.present import Present, ShardedPresent  # Learning needs neither.
         from eventscope.forecast.tables import Forecaster
 
+        executor = self.executor()
         if events is None:
             present = Present.blank(self.model.scale, at, fresh)
         else:
-            present = Present.after(self.read(events, at=at))
-        return Forecaster(self.model, present, self.seed, Threads(self.threads), progress)
+            present = ShardedPresent(self.read(events, at=at))
+        return Forecaster(self.model, present, self.seed, executor, progress)
 
     @checked
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -273,11 +292,17 @@ class PCIM(Estimator):
 
 
 @checked
-def load(path: str | os.PathLike[str], *, seed: int = 0, threads: int | None = None) -> PCIM:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    scheduler: str | None = None,
+) -> PCIM:
     """A model from a file that `save` or a person wrote."""
     from eventscope.pcim.loading import load_model  # Learning need not wait for pydantic.
 
-    return PCIM.of(load_model(path), seed=seed, threads=threads)
+    return PCIM.of(load_model(path), seed=seed, threads=threads, scheduler=scheduler)
 
 
 def _frame(rows: Sequence[object], kind: type) -> pl.DataFrame:

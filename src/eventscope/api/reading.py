@@ -16,13 +16,19 @@ from eventscope.events.writing import inert
 from eventscope.pcim.model import Model
 
 
-def read_for_model(model: Model, source: Any, at: Moment | None, given: dict[str, Any]) -> Events:
+def read_for_model(
+    model: Model,
+    source: Any,
+    at: Moment | None,
+    given: dict[str, Any],
+    scheduler: str | None = None,
+) -> Events:
     scale = model.scale
     remembered: dict[str, Any] = {"ties": "count"}
     if scale.kind == "number":
         remembered |= {"epoch": "none", "time_unit": scale.time_unit}
     own = source.given.as_dict() if isinstance(source, Events) else {}
-    events = read_until(source, at, _set(remembered) | model.roles | own | _set(given))
+    events = read_until(source, at, _set(remembered) | model.roles | own | _set(given), scheduler)
     clock = events.clock
     if scale.kind != clock.kind or scale.time_unit not in (None, clock.time_unit):
         raise SettingsError(
@@ -45,7 +51,7 @@ def _names_components(events: Events, components: Components) -> bool:
 def _with_model_spelling(events: Events, model: Model) -> Events:
     """A label such as =1+1 comes back from an exported CSV with a quote before it."""
     known = {*model.trees, *(member for pool in model.pools.values() for member in pool)}
-    if not any("'" in label for label in set(events.sequences().label_names) - known):
+    if not any("'" in label for label in set(events.sharded().outline.label_names) - known):
         return events
     cells = pl.Series(
         sorted({cell for label in known for cell in label.split(LABEL_JOINT)} | known)
@@ -55,12 +61,14 @@ def _with_model_spelling(events: Events, model: Model) -> Events:
     return events.respelled(dict(zip(exported.filter(changed), cells.filter(changed), strict=True)))
 
 
-def read_until(source: Any, at: Moment | None, options: dict[str, Any]) -> Events:
+def read_until(
+    source: Any, at: Moment | None, options: dict[str, Any], scheduler: str | None = None
+) -> Events:
     """Rows after `at` are gone before anything is fitted to the rest, so they can leak nowhere."""
     options = options if at is None else options | {"end": at}
     end_flag = "--end" if at is None else "--at"
     if not isinstance(source, Events):
-        return read(source, needs=("sequences",), end_flag=end_flag, **options)
+        return read(source, needs=("sequences",), end_flag=end_flag, scheduler=scheduler, **options)
     given = source.given.as_dict()
     if all(given.get(name) == value for name, value in options.items()):
         return source

@@ -32,7 +32,7 @@ def backtest(
     with running(common) as progress:
         import eventscope as es
 
-        events = read_to_learn(files, reading, learning)
+        events = read_to_learn(files, reading, learning, common)
         found = es.backtest(
             events,
             target=target,
@@ -41,8 +41,7 @@ def backtest(
             origins=origins,
             samples=samples,
             progress=progress,
-            seed=common.seed,
-            threads=common.threads,
+            **common.work(),
             **vars(learning),
         )
     remark(*found.notes)

@@ -25,8 +25,8 @@ def demo(
 
         table = fleet(common.seed).events
         write_whole(events_file, table.write_csv(datetime_format="%Y-%m-%dT%H:%M:%SZ"))
-        events = read_events([str(events_file)], Input(), "sequences", "stream")
-        made = es.report(events, seed=common.seed, threads=common.threads, progress=progress)
+        events = read_events([str(events_file)], Input(), common, "sequences", "stream")
+        made = es.report(events, **common.work(), progress=progress)
         made.save(page)
     if common.json:
         say_json(made.to_json() | {"events": str(events_file), "report": str(page)})

@@ -22,8 +22,8 @@ def learn(
     with running(common) as progress:
         from eventscope.api.pcim import PCIM
 
-        model = PCIM(**vars(learning), seed=common.seed, threads=common.threads)
-        model.fit(read_to_learn(files, reading, learning), progress, validation=validation)
+        model = PCIM(**vars(learning), **common.work())
+        model.fit(read_to_learn(files, reading, learning, common), progress, validation=validation)
         model.save(output)
     remark(*model.notes)
     summary = model.summary()

@@ -36,6 +36,13 @@ class Common:
     json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
     seed: Annotated[int, option("N", "Fixes every result.", min=0, max=2**63 - 1)] = 0
     threads: Annotated[int | None, option("N", "[default: all cores]", min=1, max=4096)] = None
+    scheduler: Annotated[
+        str | None, option("ADDRESS|local", "Work on this Dask cluster, or start one here.")
+    ] = None
+
+    def work(self) -> dict[str, Any]:
+        """The options that the library's classes and functions share."""
+        return {"seed": self.seed, "threads": self.threads, "scheduler": self.scheduler}
 
 
 @dataclass

@@ -1,6 +1,6 @@
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning, option
 from eventscope.cli.running import check_output, read_to_learn, running
@@ -24,10 +24,10 @@ def report(
         import eventscope as es
 
         # A method that was given options must honour them or fail; the others may be skipped.
-        work: dict[str, Any] = {"seed": common.seed, "threads": common.threads}
+        work = common.work()
         pcim = None if learning == Learning() else es.PCIM(**vars(learning), **work)
         cubescope = None if scanning == Scanning() else es.CubeScope(**vars(scanning), **work)
-        events = read_to_learn(files, reading, learning, "stream")
+        events = read_to_learn(files, reading, learning, common, "stream")
         made = es.report(events, pcim=pcim, cubescope=cubescope, progress=progress, **work)
         made.save(output, files)
     remark(*(note for note in made.notes if note not in events.notes))

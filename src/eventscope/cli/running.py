@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,9 +23,12 @@ _NAMED = 10  # unknown labels
 
 @contextmanager
 def running(common: Common) -> Iterator[Progress]:
-    """As `prepared`, with a progress bar."""
+    """As `prepared`, with a progress bar, and one cluster for all of the command."""
     with progress_bar() as progress, prepared(common):
-        yield progress
+        from eventscope.workers import executor_for
+
+        with closing(executor_for(common.threads, common.scheduler)):
+            yield progress
 
 
 @contextmanager
@@ -40,17 +43,21 @@ def prepared(common: Common) -> Iterator[None]:
         yield
 
 
-def read_events(files: list[str], options: Input, *needs: str) -> "Events":
+def read_events(files: list[str], options: Input, common: Common, *needs: str) -> "Events":
     from eventscope.events import read
 
-    return _announced(read(files, needs=needs, **vars(options)), options)
+    return _announced(
+        read(files, needs=needs, scheduler=common.scheduler, **vars(options)), options
+    )
 
 
-def read_to_learn(files: list[str], options: Input, learning: Learning, *needs: str) -> "Events":
+def read_to_learn(
+    files: list[str], options: Input, learning: Learning, common: Common, *needs: str
+) -> "Events":
     """Where components will be the labels, none is guessed."""
     if learning.component_labels and options.label is None:
         options = replace(options, label="none")
-    return read_events(files, options, "sequences", *needs)
+    return read_events(files, options, common, "sequences", *needs)
 
 
 def load_for_future(model_file: Path, options: Input, common: Common) -> "PCIM":
@@ -64,7 +71,7 @@ def load_for_future(model_file: Path, options: Input, common: Common) -> "PCIM":
     if scale.kind == "number":
         scale = replace(scale, time_unit=scale.time_unit or given.time_unit)
     remark(*assumption_notes(model))
-    return PCIM.of(replace(model, scale=scale), seed=common.seed, threads=common.threads)
+    return PCIM.of(replace(model, scale=scale), **common.work())
 
 
 def read_history(
@@ -72,10 +79,10 @@ def read_history(
 ) -> "Events | None":
     if not files:
         return None
-    from eventscope.pcim.labels import relabel
+    from eventscope.pcim.labels import unknown_labels
 
     events = _announced(model.read(files, at=at, **vars(options)), options)
-    _, lacking = relabel(events.sequences(), list(model.model.trees), model.model.pools)
+    lacking = unknown_labels(events.sharded(), list(model.model.trees), model.model.pools)
     if unknown := sorted(lacking.items(), key=lambda item: -item[1]):
         named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:_NAMED])
         more = f" and {len(unknown) - _NAMED:,} more" if len(unknown) > _NAMED else ""

@@ -30,10 +30,11 @@ def scan(
 
         if output is not None:
             _check_folder(output, [*files, reading.spans])
-        monitor = CubeScope(**vars(scanning), seed=common.seed, threads=common.threads)
-        result = monitor.scan(read_events(files, reading, "stream"), progress, state=output)
+        monitor = CubeScope(**vars(scanning), **common.work())
+        result = monitor.scan(read_events(files, reading, common, "stream"), progress, state=output)
         if output is not None:
             result.save(output)
+        _ = result.segments, result.regimes  # They count the rows, which a cluster may hold.
     remark(*result.notes[:SHOWN])
     if common.json:
         say_json(result.to_json())

@@ -24,7 +24,7 @@ def score(
     with running(common) as progress:
         from eventscope.api.pcim import load
 
-        model = load(model_file, seed=common.seed, threads=common.threads)
+        model = load(model_file, **common.work())
         result = model.score(read_history(model, files, None, reading), progress, fit=fit)
     if result.impossible_events:
         remark(f"{counted(result.impossible_events, 'event')} came while the model's rate was 0.")

@@ -32,9 +32,15 @@ def table_writer(path: Path) -> Callable[[pl.DataFrame], None]:
 
 def _write_delimited(frame: pl.DataFrame, buffer: io.BytesIO, separator: str) -> None:
     names = inert(pl.Series(frame.columns))
-    columns = (inert(column) if column.dtype == pl.String else column for column in frame)
+    columns = map(_for_spreadsheets, frame)
     table = pl.DataFrame(dict(zip(names, columns, strict=True)))
     table.write_csv(buffer, separator=separator, datetime_format=_ISO)
+
+
+def _for_spreadsheets(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime) and column.dtype.time_zone is None:
+        return column.dt.to_string(_ISO.removesuffix("%:z"))  # It has no offset to write.
+    return inert(column) if column.dtype == pl.String else column
 
 
 def inert(text: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
+from eventscope.events.sharded import Cut
 from eventscope.forecast.effort import MAX_RUN_EVENTS, Effort, plan_effort, runaway
 from eventscope.forecast.future import Future, Histories, new_rows, replay_history
 from eventscope.forecast.moments import observe
@@ -44,8 +45,8 @@ def expected_counts(
     """A COUNT for each sequence and label, and the number of samples behind each."""
     labels = len(outlook.labels)
 
-    def count(piece: slice, samples: int) -> tuple[NDArray[np.void], int]:
-        future, histories = outlook.start(piece, MAX_RUN_EVENTS)
+    def count(cut: Cut, samples: int) -> tuple[NDArray[np.void], int]:
+        future, histories = outlook.start(cut, MAX_RUN_EVENTS)
         steering = plain_steering(future, MAX_RUN_EVENTS)._replace(integrals=np.zeros(labels))
         tally = _Tally(
             np.zeros(labels), np.zeros((labels, _BINS), np.int64), np.zeros((labels, 2, 2))
@@ -55,9 +56,9 @@ def expected_counts(
             raise runaway(outlook, future, MAX_RUN_EVENTS)
         return found, int(steering.account["steps"][0])
 
-    samples, size = plan_effort(outlook, effort, lambda piece, samples: count(piece, samples)[1])
-    parts, pieces = [], list(outlook.pieces(size))
-    for part, _ in executor.map(lambda piece: count(piece, samples), pieces):
+    samples, size = plan_effort(outlook, effort, lambda at, n: count(outlook.cut(at), n)[1])
+    parts, pieces = [], outlook.pieces(size)
+    for part, _ in executor.map(lambda cut: count(cut, samples), map(outlook.cut, pieces)):
         parts.append(part)
         progress("Forecasting", len(parts), len(pieces))
     found = np.concatenate(parts)

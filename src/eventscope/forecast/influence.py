@@ -43,7 +43,7 @@ class RateParts(NamedTuple):
 
 def influences(outlook: Outlook) -> Influences:
     """What one event of each label does, when it follows no history."""
-    future, _ = outlook.start(slice(0, 1), 1)
+    future, _ = outlook.start(outlook.cut(slice(0, 1)), 1)
     at_rest = future.process.walk.rates.copy()
     labels, lags = len(future.process.walk.rates), future.process.tracker.basis.lags
     targets = future.goal.episodes["label"][:, None] == np.arange(labels)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
+from eventscope.events.sharded import Cut
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.outlook import Outlook
 from eventscope.pcim.process import change
@@ -25,13 +26,13 @@ NEXT = np.dtype(
 def next_events(outlook: Outlook, executor: Executor) -> NDArray[np.void]:
     """A NEXT for each sequence. The outlook's horizon must reach its model's longest lag."""
 
-    def look(piece: slice) -> NDArray[np.void]:
-        future, histories = outlook.start(piece, 0)
+    def look(cut: Cut) -> NDArray[np.void]:
+        future, histories = outlook.start(cut, 0)
         found = np.zeros(len(histories.keys), NEXT)
         _look(future, histories, np.zeros(len(outlook.labels)), found)
         return found
 
-    return np.concatenate(list(executor.map(look, outlook.pieces(4096))))
+    return np.concatenate(list(executor.map(look, map(outlook.cut, outlook.pieces(4096)))))
 
 
 @kernel

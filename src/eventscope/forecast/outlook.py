@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -12,17 +13,18 @@ from numpy.typing import NDArray
 
 from eventscope.errors import LimitError
 from eventscope.events.clock import Clock
+from eventscope.events.sharded import RUN_ROWS, Cut
+from eventscope.events.store import Result
 from eventscope.events.views import RegimePath, Sequences
 from eventscope.forecast.future import BLANK, Batches, Future, Histories
 from eventscope.forecast.goal import CHAIN, compile_goal
 from eventscope.forecast.present import Present
 from eventscope.forecast.query import Chain, Episode, Query, episodes
 from eventscope.pcim.context_tests import LastTest
-from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
-from eventscope.pcim.labels import relabel
 from eventscope.pcim.model import Leaf, Model
+from eventscope.pcim.preparing import cued, relabelled
 from eventscope.pcim.process import new_process
 from eventscope.pcim.tracker import compile_basis
 
@@ -45,13 +47,18 @@ class Outlook:
         self.model = _reaching(model, wanted)
         self.labels = list(self.model.trees)
         self.forest = compile_forest(self.model)
-        self.names = present.sequences.sequence_names
-        sequences, _ = relabel(present.sequences, self.labels, self.model.pools)
-        sequences = with_cues(sequences, self.forest.tests, model.links)
+        outline, tick = present.sharded.outline, present.tick
+        self.names, self._seed = outline.sequence_names, seed
+        own = relabelled(present.sharded, self.labels, self.model.pools)
+        sequences = cued(own, self.forest.tests, model.links)
         horizon = max(episode.until for episode in episodes(query))
         in_order = any(isinstance(test, LastTest) for test in self.forest.tests)
         oldest = math.inf if in_order else self.model.longest_lag
-        self.clock, ticks = _from_present(sequences, present.tick, oldest, horizon)
+        # An event older than every lag is only counted, so its age need not be kept.
+        earliest = min(sequences.map(lambda part: int(part.ticks.min(initial=tick))))
+        age = min(tick - earliest, outline.clock.ticks(oldest) + 1)
+        self.clock, power = _finest_clock(outline.clock, age, horizon)
+        self._sequences = sequences.changed(lambda part: _from_present(part, tick, age, power))
         for episode in episodes(query):
             if self.clock.ticks(episode.until) - self.clock.ticks(episode.after) < _FEWEST_TICKS:
                 raise LimitError(
@@ -60,25 +67,33 @@ class Outlook:
                 )
         self.never = {label for label in self.labels if _cannot_happen(model, label)}
         self.goal = compile_goal(query, self.labels, self.clock, self.never)
-        origin = present.tick / sequences.clock.ticks_per_unit
+        origin = tick / outline.clock.ticks_per_unit
         period = Period(0, int(self.goal.edges[-1]), origin, _held_regime(model, present))
         self._basis = compile_basis(self.forest.tests, self.labels, self.clock, period)
         self._batches = _batches(self.model)
-        self._histories = Histories(
-            ticks, sequences.labels.copy(), sequences.offsets.copy(), _keys(self.names, seed)
-        )
 
     def __len__(self) -> int:
         return len(self.names)
 
-    def pieces(self, size: int) -> Iterator[slice]:
-        return (slice(first, min(first + size, len(self))) for first in range(0, len(self), size))
+    def pieces(self, size: int) -> list[slice]:
+        """Runs of at most `size` sequences, whose histories fit in memory."""
+        firsts = {
+            *range(0, len(self), size),
+            *(run.start for run in self._sequences.runs(RUN_ROWS)),
+        }
+        return [slice(*bounds) for bounds in pairwise([*sorted(firsts), len(self)])]
 
-    def start(self, piece: slice, most_events: int) -> tuple[Future, Histories]:
+    def cut(self, piece: slice) -> Cut:
+        return self._sequences.cut(piece)
+
+    def glance(self, function: Callable[[Cut], Result]) -> Iterator[Result]:
+        """A light pass over all the histories, wherever they are."""
+        return self._sequences.rows.executor.map(function, map(self.cut, self.pieces(len(self))))
+
+    def start(self, cut: Cut, most_events: int) -> tuple[Future, Histories]:
         """Some of the sequences, and a future with room for any one of them."""
-        whole = self._histories
-        offsets = whole.offsets[piece.start : piece.stop + 1]
-        rows = int(np.diff(offsets).max()) + most_events  # Only the rows in use take memory.
+        part = cut.load()
+        rows = int(np.diff(part.offsets).max()) + most_events  # Only the rows in use take memory.
         process = new_process(
             self.forest, self._basis, np.empty(rows, np.int64), np.empty(rows, np.int32)
         )
@@ -97,14 +112,15 @@ class Outlook:
             saved=saved,
             unit=self.clock.units(1),
         )
-        return future, whole._replace(offsets=offsets, keys=whole.keys[piece])
+        keys = _keys(part.sequence_names, self._seed)
+        return future, Histories(part.ticks, part.labels, part.offsets, keys)
 
 
 def _held_regime(model: Model, present: Present) -> RegimePath | None:
     """The present's, for all time. With no history, that is the model's first."""
     if model.regimes is None:
         return None
-    path, long_ago = present.sequences.regimes, np.array([-_REACH])
+    path, long_ago = present.sharded.outline.regimes, np.array([-_REACH])
     held = path.after(np.array([present.tick])) if path else np.zeros(1, np.int64)
     return RegimePath(model.regimes.names, long_ago, held)
 
@@ -127,21 +143,21 @@ def _reaching(model: Model, wanted: Collection[str]) -> Model:
     )
 
 
-def _from_present(
-    sequences: Sequences, present: int, longest_lag: float, horizon: float
-) -> tuple[Clock, NDArray[np.int64]]:
-    """The finest clock that spans the horizon and the history that counts, and that history."""
-    clock, ages = sequences.clock, present - sequences.ticks
-    # An event older than every lag is only counted, so its age need not be kept.
-    ages = np.minimum(ages, clock.ticks(longest_lag) + 1)
-    reach = max(Fraction(horizon) * clock.ticks_per_unit, Fraction(int(ages.max(initial=0))))
+def _finest_clock(clock: Clock, age: int, horizon: float) -> tuple[Clock, int]:
+    """One that spans the horizon and a history of that age, and the power of ten it gained."""
+    reach = max(Fraction(horizon) * clock.ticks_per_unit, Fraction(age))
     power = math.floor(math.log10(_REACH * reach.denominator) - math.log10(reach.numerator))
     power = min(power, _FINEST - math.ceil(math.log10(clock.ticks_per_unit)))
+    return replace(clock, ticks_per_unit=clock.ticks_per_unit * Fraction(10) ** power), power
+
+
+def _from_present(sequences: Sequences, present: int, oldest: int, power: int) -> Sequences:
+    ages = np.minimum(present - sequences.ticks, oldest)
     if power < 0:
         ages = ages // 10 ** min(-power, 18) if power >= -18 else 0 * ages
     elif ages.any():
         ages = ages * 10**power
-    return replace(clock, ticks_per_unit=clock.ticks_per_unit * Fraction(10) ** power), -ages
+    return replace(sequences, ticks=-ages)
 
 
 def _batches(model: Model) -> Batches:

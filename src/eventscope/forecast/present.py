@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from eventscope.errors import LimitError
 from eventscope.events import Events
 from eventscope.events.clock import Clock, Moment, Scale
 from eventscope.events.moments import units_at
+from eventscope.events.sharded import Sharded
 from eventscope.events.views import Sequences
 
 MAX_SEQUENCES = 10_000_000  # that are made up
@@ -21,21 +23,14 @@ class Present:
     sequences: Sequences  # no event is later than `tick`
     tick: int
 
-    @classmethod
-    def after(cls, events: Events) -> Self:
+    @cached_property
+    def sharded(self) -> Sharded:
+        return Sharded.of(self.sequences)
+
+    @staticmethod
+    def after(events: Events) -> "Present":
         """The end of the observed period."""
-        sequences = events.sequences()
-        # Only --spans can list a sequence that has no events and has not begun.
-        begun = (np.diff(sequences.offsets) > 0) | (sequences.starts < events.end)
-        kept = replace(
-            sequences,
-            sequence_names=sequences.sequence_names.filter(begun),
-            offsets=sequences.offsets[np.append(True, begun)],
-            first_scored=sequences.first_scored[begun],
-            starts=sequences.starts[begun],
-            ends=sequences.ends[begun],
-        )
-        return cls(kept, events.end)
+        return Present(_begun(events).whole(), events.end)
 
     @classmethod
     def blank(cls, scale: Scale, at: Moment | None = None, count: int = 1) -> Self:
@@ -51,3 +46,17 @@ class Present:
         names = pl.Series(np.arange(count)).cast(pl.String)
         sequences = Sequences(clock, [], names, *rows, offsets[1:], offsets[1:])
         return cls(sequences, round(time * clock.ticks_per_unit))
+
+
+class ShardedPresent(Present):
+    """As `Present.after`, but the rows stay where they are: `sequences` are only an outline."""
+
+    def __init__(self, events: Events) -> None:
+        sharded = vars(self)["sharded"] = _begun(events)
+        super().__init__(sharded.outline, events.end)
+
+
+def _begun(events: Events) -> Sharded:
+    """Only --spans can list a sequence that has no events and has not begun."""
+    sharded = events.sharded()
+    return sharded.only((np.diff(sharded.frame.offsets) > 0) | (sharded.frame.starts < events.end))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.errors import SettingsError
+from eventscope.events.sharded import Cut
 from eventscope.forecast.effort import MAX_RUN_EVENTS, Effort, plan_effort, runaway
 from eventscope.forecast.estimators import estimate
 from eventscope.forecast.influence import influences
@@ -22,11 +23,12 @@ Z95 = 1.959964
 _BLOCK = 1 << 15
 _UNLIKE = 10  # times the mean
 
-_Job = tuple[slice, range]  # sequences, and samples
+_Job = tuple[Cut, range]  # sequences, and samples
 
 
 class _Sampled(NamedTuple):
-    job: _Job
+    piece: slice
+    block: range
     moments: NDArray[np.float64]
     exact: NDArray[np.bool_]
     steps: int
@@ -54,29 +56,31 @@ def probabilities(
     guess = influences(outlook)
 
     def sample(job: _Job) -> _Sampled:
-        piece, block = job
-        future, histories = outlook.start(piece, MAX_RUN_EVENTS)
+        cut, block = job
+        future, histories = outlook.start(cut, MAX_RUN_EVENTS)
         bounds = (block.start, block.stop)
         steering = new_steering(future, METHODS[method], MAX_RUN_EVENTS, guess, len(block))
         moments, exact = np.zeros((len(histories.keys), 2)), np.zeros(len(histories.keys), np.bool_)
         if not estimate(future, steering, histories, bounds, moments, exact):
             raise runaway(outlook, future, MAX_RUN_EVENTS)
-        return _Sampled(job, moments, exact, int(steering.account["steps"][0]))
+        return _Sampled(cut.bounds, block, moments, exact, int(steering.account["steps"][0]))
 
-    samples, piece_size = plan_effort(outlook, effort, lambda at, n: sample((at, range(n))).steps)
+    samples, piece_size = plan_effort(
+        outlook, effort, lambda at, n: sample((outlook.cut(at), range(n))).steps
+    )
 
     def jobs() -> Iterator[_Job]:
         blocks = -(-samples // _BLOCK)
-        for piece in outlook.pieces(piece_size):
+        for cut in map(outlook.cut, outlook.pieces(piece_size)):
             for block in range(blocks):
-                yield piece, range(samples * block // blocks, samples * (block + 1) // blocks)
+                yield cut, range(samples * block // blocks, samples * (block + 1) // blocks)
 
     means, spreads, exact = (
         np.zeros(len(outlook)),
         np.zeros(len(outlook)),
         np.zeros(len(outlook), bool),
     )
-    for (piece, block), moments, is_exact, _ in executor.map(sample, jobs()):
+    for piece, block, moments, is_exact, _ in executor.map(sample, jobs()):
         exact[piece] = is_exact
         # Chan's update. Blocks come in order, so `block.start` samples are already in.
         shift, share = moments[:, 0] - means[piece], len(block) / block.stop

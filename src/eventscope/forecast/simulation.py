@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
 from eventscope.errors import LimitError
+from eventscope.events.sharded import Cut
 from eventscope.forecast.effort import runaway
 from eventscope.forecast.future import Future, Histories, new_rows, replay_history
 from eventscope.forecast.outlook import Outlook
@@ -29,19 +30,19 @@ class Arrivals(NamedTuple):
 
 
 def simulate(outlook: Outlook, copies: int, executor: Executor, progress: Progress) -> Arrivals:
-    def simulate_piece(piece: slice) -> NDArray[np.int64]:
-        future, histories = outlook.start(piece, MAX_SIMULATED)
+    def simulate_piece(cut: Cut) -> NDArray[np.int64]:
+        future, histories = outlook.start(cut, MAX_SIMULATED)
         steering = plain_steering(future, MAX_SIMULATED)
         lines = np.empty((MAX_SIMULATED, 4), np.int64)  # Only the lines in use take memory.
         filled = _simulate(future, steering, histories, copies, lines)
         if filled < 0:
             raise runaway(outlook, future, MAX_SIMULATED)
-        lines[:filled, 0] += piece.start * copies
+        lines[:filled, 0] += cut.bounds.start * copies
         return lines[:filled]
 
     parts, events = [], 0
-    pieces = list(outlook.pieces(max(_PIECE // copies, 1)))
-    for done, part in enumerate(executor.map(simulate_piece, pieces), 1):
+    pieces = outlook.pieces(max(_PIECE // copies, 1))
+    for done, part in enumerate(executor.map(simulate_piece, map(outlook.cut, pieces)), 1):
         parts.append(part.T.copy())
         if (events := events + int(part[:, 3].sum(dtype=np.float64))) > MAX_SIMULATED:
             raise LimitError(

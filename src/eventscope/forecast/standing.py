@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
+from eventscope.events.sharded import Cut
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.outlook import Outlook
 from eventscope.pcim.model import CountTest, Feature, Leaf, paths
@@ -17,13 +18,18 @@ _SHOWN_FEATURES = 3
 
 def standing_rules(outlook: Outlook, labels: Sequence[str]) -> pl.Series:
     """For each sequence, a list with the `label`, `when` and `rate` of each of these labels."""
-    future, histories = outlook.start(slice(0, len(outlook)), 0)
     places = {test: place for place, test in enumerate(outlook.forest.tests)}
     features = [outlook.model.features.get(label, []) for label in labels]
     counters = np.array([places[_test(each, 1)] for own in features for each in own], np.int64)
     numbers = np.array([outlook.labels.index(label) for label in labels])
-    found = np.empty((len(outlook), 2 * len(labels) + len(counters)))
-    _read_present(future, histories, numbers, counters, found)
+
+    def read(cut: Cut) -> NDArray[np.float64]:
+        future, histories = outlook.start(cut, 0)
+        found = np.empty((len(histories.keys), 2 * len(labels) + len(counters)))
+        _read_present(future, histories, numbers, counters, found)
+        return found
+
+    found = np.concatenate(list(outlook.glance(read)))
     leaves, rates, *counts = np.split(
         found, np.cumsum([len(labels), len(labels), *map(len, features)]), axis=1
     )

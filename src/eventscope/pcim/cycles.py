@@ -92,7 +92,9 @@ def calendar_tests(sequences: Sequences, *, asked: bool) -> list[CalendarTest]:
     def follows(step: int, steps: int) -> bool:
         # Dates with no time of day would make a cycle of midnights.
         visible = clock.units(clock.resolution) <= step * HOUR and days * 24 / step <= budget
-        return asked or (visible and any(_has_cycle(own // step, steps) for own in groups))
+        return asked or (
+            visible and any(_has_cycle(own // step, steps) for own in groups if len(own))
+        )
 
     tests = []
     if follows(_BLOCK, 24 // _BLOCK):

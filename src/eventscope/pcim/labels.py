@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.errors import LimitError
+from eventscope.events.sharded import Sharded
 from eventscope.events.views import Sequences
 from eventscope.pcim.grouping import group_by
 
@@ -14,15 +15,15 @@ MAX_LABELS = 100_000
 POOL = "(other)"
 
 
-def pool_rare_labels(sequences: Sequences) -> tuple[list[str], dict[str, list[str]]]:
+def pool_rare_labels(sequences: Sharded) -> tuple[list[str], dict[str, list[str]]]:
     """The labels to model, at most MAX_TREES, and the pool of the rarest if there are more."""
-    names = sequences.label_names
+    names = sequences.outline.label_names
     if len(names) <= MAX_TREES:
         return names, {}
-    counts = np.bincount(sequences.labels, minlength=len(names))
-    if len(names) > MAX_LABELS or 2 * len(names) > len(sequences.labels):
+    counts = sequences.label_counts
+    if len(names) > MAX_LABELS or 2 * len(names) > len(sequences.rows):
         raise LimitError(
-            f"The label has {len(names):,} values in {len(sequences.labels):,} events, so it is "
+            f"The label has {len(names):,} values in {len(sequences.rows):,} events, so it is "
             "more like an id than a type. Name a column with fewer values in --label."
         )
     pool = POOL
@@ -54,6 +55,17 @@ def relabel(
         first_scored=kept_before[sequences.first_scored],
     )
     return kept, {sequences.label_names[label]: int(lost[label]) for label in np.flatnonzero(lost)}
+
+
+def unknown_labels(
+    sequences: Sharded, labels: list[str], pools: dict[str, list[str]]
+) -> dict[str, int]:
+    """What `relabel` leaves out."""
+    known, names = set(labels).union(*pools.values()), sequences.outline.label_names
+    if known.issuperset(names):
+        return {}
+    counts = zip(names, sequences.label_counts.tolist(), strict=True)
+    return {name: count for name, count in counts if count and name not in known}
 
 
 def rows_by_label(sequences: Sequences, chosen: NDArray[np.bool_]) -> list[NDArray[np.intp]]:

@@ -4,29 +4,28 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from eventscope.errors import InputError
 from eventscope.events.clock import Scale
+from eventscope.events.sharded import Sharded
 from eventscope.events.views import Sequences
+from eventscope.pcim.batches import tally_sizes
 from eventscope.pcim.boosted.kind import BOOSTED
 from eventscope.pcim.candidates import MAX_TABLE_BYTES, Candidates
 from eventscope.pcim.charges import charges
 from eventscope.pcim.conjoint import CONJOINT
-from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.growth import UNSEEN
-from eventscope.pcim.labels import pool_rare_labels, relabel, rows_by_label
+from eventscope.pcim.labels import pool_rare_labels, relabel
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import GRAPHS
 from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
 from eventscope.pcim.planning import plans
+from eventscope.pcim.preparing import cued, relabelled
 from eventscope.pcim.settings import Settings
-from eventscope.pcim.shards import scored_rows, total_exposure
+from eventscope.pcim.shards import total_exposure
 from eventscope.pcim.states import TableTooLargeError, build_table
-from eventscope.pcim.study import Kind, Study, Swept
+from eventscope.pcim.study import Study, Swept
 from eventscope.pcim.tracker import compile_basis
 from eventscope.pcim.trees import TREES
 from eventscope.pcim.trial import Choice
@@ -36,6 +35,8 @@ from eventscope.workers import Executor
 
 # The default kappa keeps the chance of any split, where labels are independent, under this.
 FALSE_SPLITS = 0.05
+SAMPLE_ROWS = 2_000_000  # that the tests are chosen from
+_NEED_ALL_ROWS = ("boosted", "poisson-net")  # at once
 
 _KINDS = {
     "tree": TREES,
@@ -52,20 +53,23 @@ class Learned(NamedTuple):
 
 
 def learn(
-    sequences: Sequences,
+    events: Sequences | Sharded,
     settings: Settings,
     executor: Executor,
     progress: Progress,
     validation: Sequences | None = None,
 ) -> Learned:
-    clock, kind = sequences.clock, _KINDS[settings.kind]
-    labels, pools = pool_rare_labels(sequences)
-    sequences, _ = relabel(sequences, labels, pools)
-    exposure = clock.units(total_exposure(sequences))
-    label_rows = rows_by_label(sequences, scored_rows(sequences))
-    _check_learnable(exposure, label_rows)
+    sharded = Sharded.of(events)
+    outline, kind = sharded.outline, _KINDS[settings.kind]
+    labels, pools = pool_rare_labels(sharded)
+    clock, sharded = outline.clock, relabelled(sharded, labels, pools)
+    exposure = clock.units(total_exposure(outline))
+    sizes = tally_sizes(sharded, len(labels))
+    counts = [sum(tally.values()) for tally in sizes]
+    _check_learnable(exposure, counts)
     prior_time = settings.given_prior_time(clock)
-    choice, tests, swept = _sweep(sequences, settings, kind, executor, progress)
+    sequences = sharded.whole() if settings.kind in _NEED_ALL_ROWS else sharded.thinned(SAMPLE_ROWS)
+    choice, tests, swept = _sweep(sharded, sequences, settings, executor, progress)
     candidates, leans = choice.candidates, kind.has_thresholds and not settings.as_published
     wary = leans and not settings.kappa
     strict = FALSE_SPLITS / max(candidates.size * len(labels), 1)
@@ -76,16 +80,15 @@ def learn(
         tests=tests,
         **swept._asdict(),
         exposure=exposure,
-        prior_rates=[
-            settings.prior_rate or (len(rows) or UNSEEN) / exposure for rows in label_rows
-        ],
+        prior_rates=[settings.prior_rate or (count or UNSEEN) / exposure for count in counts],
         prior_time=prior_time,
         kappa=kappa,
         charges=charges(tests, sequences, swept.unit, kappa, wary=wary),
         weight=choice.weight if leans else None,
         sequences=sequences,
         validation=validation and relabel(validation, labels, pools)[0],
-        sweep=lambda other: _swept(other, tests, executor, progress, MAX_TABLE_BYTES),
+        # A study travels to the workers, which `progress` cannot.
+        sweep=lambda other: _swept(other, labels, tests, executor, silent, MAX_TABLE_BYTES),
     )
     fits = {}
     for label, fit in zip(labels, kind.fit(study, executor), strict=True):
@@ -101,16 +104,14 @@ def learn(
         common=next((fit.common for fit in fits.values() if fit.common), []),
         priors={label: fit.prior for label, fit in fits.items()},
         batches={
-            label: _tally(sequences.sizes[rows])
-            for label, rows in zip(labels, label_rows, strict=True)
-            if (sequences.sizes[rows] > 1).any()
+            label: tally for label, tally in zip(labels, sizes, strict=True) if tally.keys() - {1}
         },
         pools=pools,
         links=sequences.linked,
         training={
             "kind": settings.kind,
-            "events": sum(map(len, label_rows)),
-            "sequences": len(sequences.starts),
+            "events": sum(counts),
+            "sequences": len(outline.starts),
             "log_likelihood": math.fsum(fit.log_likelihood for fit in fits.values()),
             "tests": candidates.size,
             "windows": [f"{near:.12g}..{far:.12g}" for near, far in candidates.windows],
@@ -124,17 +125,15 @@ def learn(
         },
     )
     if model.sums:  # They are fitted to samples of the table, so only a pass over the events tells.
-        model.training["log_likelihood"] = score(
-            model, sequences, executor, progress
-        ).log_likelihood
+        model.training["log_likelihood"] = score(model, events, executor, progress).log_likelihood
     notes = _notes(model, candidates, settings)
     if validation and not model.sums:
         notes.append("--validation was not used: only --kind boosted has anything to stop early.")
     return Learned(model, notes)
 
 
-def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> None:
-    if not any(map(len, label_rows)):
+def _check_learnable(exposure: float, counts: list[int]) -> None:
+    if not any(counts):
         raise InputError(
             "There is nothing to learn from: every event only opens its sequence. "
             "Check --by, or pass --observed shared."
@@ -147,17 +146,25 @@ def _check_learnable(exposure: float, label_rows: list[NDArray[np.intp]]) -> Non
 
 
 def _sweep(
-    sequences: Sequences, settings: Settings, kind: Kind, executor: Executor, progress: Progress
+    sharded: Sharded,
+    sequences: Sequences,
+    settings: Settings,
+    executor: Executor,
+    progress: Progress,
 ) -> tuple[Choice, Sequence[Test], Swept]:
-    """The first plan whose state table fits, its tests, and that table."""
+    """The first plan whose state table fits, its tests, and that table.
+
+    The candidates are chosen from `sequences`, which may be a sample.
+    """
+    kind, labels = _KINDS[settings.kind], sequences.label_names
 
     def quietly(some: Sequences, tests: Sequence[Test], max_bytes: int) -> Swept:
-        return _swept(some, tests, executor, silent, max_bytes)
+        return _swept(some, labels, tests, executor, silent, max_bytes)
 
-    for choice in plans(sequences, len(sequences.ticks), settings, kind, quietly, executor):
+    for choice in plans(sequences, len(sharded.rows), settings, kind, quietly, executor):
         tests = kind.tests(choice.candidates, sequences)
         try:
-            swept = _swept(sequences, tests, executor, progress, choice.candidates.max_bytes)
+            swept = _swept(sharded, labels, tests, executor, progress, choice.candidates.max_bytes)
         except TableTooLargeError:
             continue
         return choice, tests, swept
@@ -165,23 +172,18 @@ def _sweep(
 
 
 def _swept(
-    sequences: Sequences,
+    events: Sequences | Sharded,
+    labels: list[str],
     tests: Sequence[Test],
     executor: Executor,
     progress: Progress,
     max_bytes: int,
 ) -> Swept:
-    basis = compile_basis(tests, sequences.label_names, sequences.clock, Period.of(sequences))
-    cued = with_cues(sequences, tests)
-    table = build_table(cued, basis, executor, progress, max_bytes)
-    own = table.event_states[cued.labels < len(sequences.label_names)]
-    seen = [own[rows] for rows in rows_by_label(sequences, scored_rows(sequences))]
-    return Swept(table.states, seen, sequences.clock.units(table.exposure_ticks))
-
-
-def _tally(sizes: NDArray[np.int64]) -> dict[int, int]:
-    values, counts = np.unique(sizes, return_counts=True)
-    return dict(zip(values.tolist(), counts.tolist(), strict=True))
+    sharded = Sharded.of(events)
+    clock = sharded.outline.clock
+    basis = compile_basis(tests, labels, clock, Period.of(sharded.outline))
+    table = build_table(cued(sharded, tests), len(labels), basis, executor, progress, max_bytes)
+    return Swept(table.states, table.seen, clock.units(table.exposure_ticks))
 
 
 def _notes(model: Model, candidates: Candidates, settings: Settings) -> list[str]:

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from eventscope import notebook
 from eventscope.compiled import kernel, step
+from eventscope.events.sharded import Cut, Sharded
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import Words
-from eventscope.pcim.cues import with_cues
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.goodness import Fit, Trace, goodness_of_fit
-from eventscope.pcim.labels import relabel
+from eventscope.pcim.labels import unknown_labels
 from eventscope.pcim.model import Model
+from eventscope.pcim.preparing import cued, relabelled
 from eventscope.pcim.process import Process, change, copy_words, new_process
-from eventscope.pcim.shards import Shard, cut_shard, shard_bounds
+from eventscope.pcim.shards import Shard, cuts_of, load_shard
 from eventscope.pcim.tracker import begin, compile_basis, next_change, take_event
 from eventscope.progress import Progress
 from eventscope.text import counted, quoted
@@ -125,23 +126,23 @@ class _Totals(NamedTuple):
 
 def score(
     model: Model,
-    sequences: Sequences,
+    sequences: Sequences | Sharded,
     executor: Executor,
     progress: Progress,
     fit_seed: int | None = None,
 ) -> Score:
     """With a `fit_seed`, the goodness of fit as well."""
     labels = list(model.trees)
-    sequences, unknown = relabel(sequences, labels, model.pools)
-    forest = compile_forest(model)
-    basis = compile_basis(forest.tests, labels, sequences.clock, Period.of(sequences))
-    sequences = with_cues(sequences, forest.tests, model.links)
+    given = Sharded.of(sequences)
+    clock, forest = given.outline.clock, compile_forest(model)
+    basis = compile_basis(forest.tests, labels, clock, Period.of(given.outline))
+    prepared = cued(relabelled(given, labels, model.pools), forest.tests, model.links)
 
     def zeros() -> _Totals:
         return _Totals(*np.zeros((2, len(labels)), np.int64), *np.zeros((2, len(labels))))
 
-    def total(bounds: slice) -> tuple[_Totals, Trace, NDArray[np.int32]]:
-        shard, totals = cut_shard(sequences, bounds), zeros()
+    def total(cut: Cut) -> tuple[_Totals, tuple[Trace, NDArray[np.int32]] | None]:
+        shard, totals = load_shard(cut), zeros()
         process = new_process(forest, basis, shard.ticks, shard.labels)
         trace = Trace(
             np.full(len(shard.ticks), np.nan),
@@ -149,30 +150,31 @@ def score(
             np.zeros(len(shard.starts)),
         )
         _total_by_label(shard, process, process.memory.copy(), totals, trace)
-        return totals, trace, shard.labels
+        return totals, None if fit_seed is None else (trace, shard.labels)
 
-    shards, whole = shard_bounds(sequences), zeros()
-    unit, traces = sequences.clock.units(1), []
-    for done, (part, trace, seen) in enumerate(executor.map(total, shards), 1):
-        if fit_seed is not None:
+    (cuts, shards), whole = cuts_of(prepared), zeros()
+    unit, traces = clock.units(1), []
+    for done, (part, traced) in enumerate(executor.map(total, cuts), 1):
+        if traced is not None:
+            trace, seen = traced
             earlier = whole.integrals.take(seen, mode="clip")  # A cue's does not matter.
             expected = np.diff(trace.expected, prepend=0) * unit
             traces.append(Trace(trace.rates, (trace.integrals + earlier) * unit, expected))
         whole = _Totals(*map(np.add, whole, part))
-        progress("Scoring", done, len(shards))
+        progress("Scoring", done, shards)
 
     expected = whole.integrals * unit
     columns = (whole.events, expected, whole.log_rates - expected)
     fit = None
     if fit_seed is not None:
         fit = goodness_of_fit(
-            sequences, Trace(*map(np.concatenate, zip(*traces, strict=True))), fit_seed
+            prepared.whole(), Trace(*map(np.concatenate, zip(*traces, strict=True))), fit_seed
         )
     return Score(
         fit=fit,
         labels=list(map(LabelScore, labels, *(column.tolist() for column in columns))),
-        sequences=len(sequences.starts),
-        unknown_labels=unknown,
+        sequences=len(given.outline.starts),
+        unknown_labels=unknown_labels(given, labels, model.pools),
         impossible_events=int(whole.impossible.sum()),
     )
 

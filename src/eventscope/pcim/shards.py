@@ -1,11 +1,12 @@
 """Sequences cut into pieces for the kernels."""
 
-from itertools import pairwise
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.events.sharded import Cut, Sharded
 from eventscope.events.views import Sequences
 
 # Small enough for a shard's states to stay in the processor's cache.
@@ -23,26 +24,15 @@ class Shard(NamedTuple):
     ends: NDArray[np.int64]
 
 
-def shard_bounds(sequences: Sequences) -> list[slice]:
-    """Runs of sequences of about equal work. They do not depend on the number of workers."""
-    count = len(sequences.starts)
-    work = sequences.offsets[:-1] + np.arange(count)
-    cuts = np.flatnonzero(np.diff(work // SHARD_ROWS)) + 1
-    return [slice(first, last) for first, last in pairwise([0, *cuts.tolist(), count])]
+def cuts_of(sequences: Sharded) -> tuple[Iterator[Cut], int]:
+    """The shards, which are not loaded yet, and their number."""
+    runs = sequences.runs(SHARD_ROWS)
+    return map(sequences.cut, runs), len(runs)
 
 
-def cut_shard(sequences: Sequences, bounds: slice) -> Shard:
-    offsets = sequences.offsets[bounds.start : bounds.stop + 1]
-    rows = slice(offsets[0], offsets[-1])
-    # Copies, as numba would compile every kernel again for the read-only arrays that frames lend.
-    return Shard(
-        ticks=sequences.ticks[rows].copy(),
-        labels=sequences.labels[rows].copy(),
-        offsets=offsets - offsets[0],
-        first_scored=sequences.first_scored[bounds] - offsets[0],
-        starts=sequences.starts[bounds].copy(),
-        ends=sequences.ends[bounds].copy(),
-    )
+def load_shard(cut: Cut) -> Shard:
+    part = cut.load()
+    return Shard(*(getattr(part, field) for field in Shard._fields))
 
 
 def scored_rows(sequences: Sequences) -> NDArray[np.bool_]:

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.errors import LimitError
-from eventscope.events.views import Sequences
+from eventscope.events.sharded import Cut, Sharded
 from eventscope.pcim.bits import Words, lowest
-from eventscope.pcim.shards import Shard, cut_shard, shard_bounds, total_exposure
+from eventscope.pcim.grouping import group_by
+from eventscope.pcim.shards import Shard, cuts_of, load_shard, total_exposure
 from eventscope.pcim.tracker import (
     Basis,
     Tracker,
@@ -31,10 +32,12 @@ _FULL = -1
 
 
 class TableTooLargeError(LimitError):
-    def __init__(self, max_bytes: int) -> None:
-        super().__init__(
+    """It is raised with the bytes that were allowed."""
+
+    def __str__(self) -> str:
+        return (
             f"These tests tell so many histories apart that learning would need over "
-            f"{max_bytes >> 20:,} MB. Give fewer --windows or --thresholds, or none at all."
+            f"{self.args[0] >> 20:,} MB. Give fewer --windows or --thresholds, or none at all."
         )
 
 
@@ -53,8 +56,15 @@ class States(NamedTuple):
 
 class StateTable(NamedTuple):
     states: States
-    event_states: NDArray[np.int32]  # the row that each event saw, or UNSCORED
+    seen: list[NDArray[np.int32]]  # by label: the row that each of its scored events saw
     exposure_ticks: int  # ticks in one unit of `exposures`
+
+
+class _Seen(NamedTuple):
+    """The rows that a shard's scored events saw, one label after another."""
+
+    rows: NDArray[np.int32]
+    counts: NDArray[np.uint32]  # by label
 
 
 class _Index(NamedTuple):
@@ -66,7 +76,8 @@ class _Index(NamedTuple):
 
 
 def build_table(
-    sequences: Sequences,
+    sequences: Sharded,
+    labels: int,
     basis: Basis,
     executor: Executor,
     progress: Progress,
@@ -76,13 +87,13 @@ def build_table(
     test_keys = np.random.default_rng(0).integers(2**64, size=tests, dtype=np.uint64)
     # Exposures are whole numbers, so that they add and subtract exactly, in any order.
     exposure_ticks = 1
-    while total_exposure(sequences) / exposure_ticks > 2**62:
+    while total_exposure(sequences.outline) / exposure_ticks > 2**62:
         exposure_ticks *= 10
     # A row costs its place in the hash table and in `states`, and a bit for each test.
     row_bytes, code_bytes = 32 + tests // 8, 4
 
-    def sweep(bounds: slice) -> tuple[States, NDArray[np.int32]]:
-        shard = cut_shard(sequences, bounds)
+    def sweep(cut: Cut) -> tuple[States, _Seen]:
+        shard = load_shard(cut)
         # An event changes the state at each lag and as the last; so does each step of the schedule.
         changes = len(shard.ticks) * (len(basis.lags) + bool(len(basis.last_tests)))
         changes += len(shard.starts) * len(basis.calendar.ticks)
@@ -92,25 +103,37 @@ def build_table(
         tracker = new_tracker(basis, shard.ticks, shard.labels)
         if not _sweep(shard, tracker, test_keys, exposure_ticks, index, event_states):
             raise TableTooLargeError(max_bytes)
-        return _filled(index), event_states
+        scored = (event_states != UNSCORED) & (shard.labels < labels)  # The others are cues.
+        order, offsets = group_by(shard.labels[scored], labels)
+        return _filled(index), _Seen(event_states[scored][order], np.diff(offsets))
 
-    shards = shard_bounds(sequences)
-    whole, event_states = _new_index(0, 0), []
-    for done, (part, seen) in enumerate(executor.map(sweep, shards), 1):
+    cuts, shards = cuts_of(sequences)
+    whole, sights = _new_index(0, 0), []
+    for done, (part, seen) in enumerate(executor.map(sweep, cuts), 1):
         held = _filled(whole)
         rows, codes = len(held.keys) + len(part.keys), len(held.codes) + len(part.codes)
         if rows * row_bytes + codes * code_bytes > max_bytes:
             raise TableTooLargeError(max_bytes)
         if rows > len(whole.states.keys) or codes > len(whole.states.codes):
             # Room for the shards to come as well, so that the table is seldom copied.
-            growth = min(1.25 * len(shards) / done, 16)
+            growth = min(1.25 * shards / done, 16)
             whole = _new_index(int(rows * growth), int(codes * growth))
             _merge(held, whole, np.empty(len(held.keys), np.int32))
-        renumbered = np.full(len(part.keys) + 1, UNSCORED, np.int32)  # The last maps UNSCORED.
+        renumbered = np.empty(len(part.keys), np.int32)
         _merge(part, whole, renumbered)
-        event_states.append(renumbered[seen])
-        progress("Sweeping the events", done, len(shards))
-    return StateTable(_filled(whole), np.concatenate(event_states), exposure_ticks)
+        sights.append(seen._replace(rows=renumbered[seen.rows]))
+        progress("Sweeping the events", done, shards)
+    return StateTable(_filled(whole), _by_label(sights), exposure_ticks)
+
+
+def _by_label(sights: list[_Seen]) -> list[NDArray[np.int32]]:
+    ends = np.cumsum(np.sum([seen.counts for seen in sights], axis=0, dtype=np.int64))
+    rows, cursors = np.empty(ends[-1], np.int32), np.append(0, ends[:-1])
+    for seen in sights:
+        cursors += seen.counts
+        shifts = np.repeat(cursors - seen.counts.cumsum(dtype=np.int64), seen.counts)
+        rows[shifts + np.arange(len(shifts))] = seen.rows
+    return np.split(rows, ends[:-1])
 
 
 def _new_index(rows: int, codes: int) -> _Index:

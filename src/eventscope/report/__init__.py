@@ -20,12 +20,13 @@ def report(
     cubescope: "CubeScope | None" = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
 ) -> "Report":
     """Findings and their evidence, from `Events` or from anything that `read` takes.
 
-    A method that is left out runs with its defaults, `seed` and `threads`, and is skipped, with
-    the reason, where the events do not suit it. One that is passed in always runs on the events.
+    A method that is left out runs with its defaults, `seed`, `threads` and `scheduler`, and is
+    skipped, with the reason, where the events do not suit it. One that is passed in always runs.
     """
     # Imported here, as the package binds this function at once and --help must not wait.
     from eventscope.api.cubescope import CubeScope
@@ -38,5 +39,5 @@ def report(
         if not (given is None or isinstance(given, kind)):
             raise SettingsError(f"{name} takes a {kind.__name__}(), not a {type(given).__name__}.")
     if not isinstance(events, Events):
-        events = read(events)
+        events = read(events, scheduler=scheduler)
     return Report(analyse(events, pcim, cubescope, seed, threads, progress))
