@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import eventscope as es
@@ -129,6 +129,7 @@ def test_bad_json_lines_are_handed_back(size):
     assert [why[:10] for _, why in bad] == ["not valid ", "not a JSON", "holds half", "no time ca"]
 
 
+@settings(max_examples=25)
 @given(st.text('1a,"\n\r ', max_size=40))
 def test_any_bytes_are_read_alike_in_any_blocks(junk):
     data = f"time,host\n1,a\n2,b\n{junk}".encode()

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -161,6 +162,13 @@ def test_a_row_that_is_a_little_ahead_waits_for_its_window(cli, lines):
     assert [window["events"] for window in lines("out.jsonl")] == [10] * 7 + [11, 10]
 
 
+def test_a_stray_that_the_next_rows_oppose_adds_no_empty_windows(cli, lines):
+    Path("events.csv").write_text(numbered([*range(5), 3000, *range(5, 30)]))
+    cli("watch events.csv --attrs host --window 10 --lateness 0 --flush", WATCH)
+    assert [window["events"] for window in lines("out.jsonl")] == [10] * 3
+    assert [one["row"] for one in lines("state/rejects.jsonl")] == ["3000,h"]
+
+
 def test_a_long_silence_that_rows_confirm_is_real(cli, lines):
     Path("events.csv").write_text(numbered([*range(20), *range(12_000, 12_020)]))
     cli("watch events.csv --attrs host --window 10 --flush", WATCH)
@@ -245,3 +253,12 @@ def test_the_state_does_not_grow_with_age(cli, tmp_path):
         cli("watch part.csv --flush", WATCH)
         sizes.append(sum(map(len, contents().values())) - len(contents()["rejects.jsonl"]))
     assert sizes[2] < 1.1 * sizes[1]
+
+
+def test_a_watch_of_the_first_format_still_goes_on(cli, lines):
+    """Never write this fixture anew. It stopped within a line, with one window's line unsent."""
+    shutil.copytree(Path(__file__).parent / "state-format-1", "state")
+    Path("events.csv").write_text(numbered(range(40)))
+    assert cli("watch events.csv --flush", WATCH).status == 0
+    found = [(window["start"], window["events"]) for window in lines("out.jsonl")]
+    assert found == [(0, 10), (10, 10), (20, 10), (30, 10)]

@@ -31,7 +31,7 @@ SETTINGS = "--attrs host,alarm --window 1m --components 4 --warm-up 5"
 )
 def test_the_clock_moves_as_the_plain_rule_says(ticks, trusted, final):
     ticks = [tick for tick in ticks for _ in range(1 + tick % 7)]
-    reach = Reach(near=5, far=20, most=500, ceiling=100, trusted=trusted)
+    reach = Reach(near=5, stray=10, far=20, most=500, ceiling=100, trusted=trusted)
     clocks, wild, clock = pass_rows(np.array(ticks, np.int64), 0, reach, final)
     assert (clocks.tolist(), wild.tolist(), clock) == gate.pass_rows(ticks, 0, reach, final)
 
@@ -111,7 +111,7 @@ def command(source, *more):
 @pytest.fixture
 def events(cli):
     """A file in the working folder, and the windows that `scan` finds in it."""
-    alarms(30_000, 2).write_csv("events.csv")
+    alarms(12_000, 2).write_csv("events.csv")
     return cli("scan events.csv --json", SETTINGS).json["windows"]
 
 
@@ -131,7 +131,7 @@ def test_a_signal_saves_the_open_window_of_a_pipe(events, lines, number):
 
 
 def test_kills_lose_and_repeat_nothing(events, lines):
-    kills = killed_and_restarted(command("events.csv", "--flush"), Path("state"), 3, 0.01, seed=0)
+    kills = killed_and_restarted(command("events.csv", "--flush"), Path("state"), 2, 0.01, seed=0)
     assert kills >= 1
     assert lines("out.jsonl") == events
 

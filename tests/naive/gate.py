@@ -13,6 +13,7 @@ def pass_rows(ticks, clock, reach, final):
         if unopposed and not moves and not final:
             break
         clocks.append(clock)
-        wild.append(far and not moves)
+        stray = tick - clock > reach.stray and min(run) < tick - reach.near
+        wild.append((far or stray) and not moves)
         clock = max(clock, tick) if moves else clock
     return clocks, wild, clock

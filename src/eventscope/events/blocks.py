@@ -128,7 +128,9 @@ class Layout:
         faults = dict.fromkeys(long, f"longer than {MAX_LINE:,} bytes")
         if not self._is_text(data):
             for row, (start, end) in enumerate(pairwise(bounds.tolist())):
-                if not self._is_text(data[start:end]):
+                if b"\0" in data[start:end]:
+                    faults[row] = "holds a NUL character, which text does not"
+                elif not self._is_text(data[start:end]):
                     faults[row] = f"not {self.encoding.upper()} text; --encoding names another"
         return faults
 

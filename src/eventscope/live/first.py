@@ -27,6 +27,7 @@ SAMPLE = 8 << 20  # bytes
 # attributes known, with the window alone, and with neither.
 _GLANCE, _LOOK, _STUDY = 0.5, 3.0, 60.0
 _LIVE_WINDOWS = (60, 300, 600, 1800, 3600)  # seconds
+_FEWEST_LINES = 10  # from which attributes are guessed, while more may come
 _ENOUGH_EVENTS = 100  # in a window
 _IN_TIME = 0.999  # the share of the first rows that the default lateness goes by
 
@@ -83,7 +84,7 @@ class Sample:
         self._source = source
         self._sizes: dict[int, int] = defaultdict(int)
         self._patience = _STUDY if not knows_window else _GLANCE if knows_attributes else _LOOK
-        self._lines = 0
+        self._lines, self._fewest_lines = 0, 2 if knows_attributes else _FEWEST_LINES
         self._began = math.inf
 
     def gather(self, chunks: list[Chunk]) -> None:
@@ -91,7 +92,7 @@ class Sample:
         for chunk in chunks:
             self._sizes[chunk.lane] += len(chunk.data)
             self._lines += chunk.data.count(b"\n")
-        if self._lines > 1:
+        if self._lines >= self._fewest_lines:
             self._began = min(self._began, time.monotonic())
         self._source.hold([lane for lane, size in self._sizes.items() if size >= self._share])
 

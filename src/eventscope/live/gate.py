@@ -15,9 +15,10 @@ CONFIRMING = 10  # rows in a run
 
 
 class Reach(NamedTuple):
-    """In ticks. The first three are leaps from the clock, and the others are times."""
+    """In ticks. The first four are leaps from the clock, and the others are times."""
 
     near: int  # needs no confirming
+    stray: int  # is wild if the next rows fall back
     far: int  # is wild unless confirmed
     most: int  # is never confirmed
     ceiling: int  # past which a far leap is never confirmed
@@ -52,16 +53,16 @@ def _pass(
         tick, clocks[row] = ticks[row], clock
         leap = tick - clock
         if leap > reach.near:
-            is_far = leap > reach.far
-            confirmed = leap <= reach.most and not (is_far and tick > reach.ceiling)
+            is_far, opposed = leap > reach.far, False
             for later in range(row + 1, min(row + CONFIRMING, len(ticks))):
-                confirmed &= tick - ticks[later] <= reach.near
+                opposed |= tick - ticks[later] > reach.near
+            confirmed = not (opposed or leap > reach.most or (is_far and tick > reach.ceiling))
             if confirmed and row + CONFIRMING > len(ticks) and (is_far or tick > reach.trusted):
                 if not final:
                     return row, clock
                 confirmed = False
             if not confirmed:
-                wild[row] = is_far
+                wild[row] = is_far or (opposed and leap > reach.stray)
                 continue
         clock = max(clock, tick)
     return len(ticks), clock

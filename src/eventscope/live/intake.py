@@ -15,7 +15,7 @@ from eventscope.cubescope.leaps import FAR
 from eventscope.cubescope.state import Scanned
 from eventscope.events.blocks import Layout
 from eventscope.events.clock import FOREVER
-from eventscope.events.frozen import ROW, TICK, FrozenReader
+from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows
 from eventscope.events.limits import MAX_LINE
 from eventscope.live.gate import Reach, pass_rows
 from eventscope.live.lanes import Lane, next_layout
@@ -26,6 +26,7 @@ from eventscope.live.windows import Windows
 KINDS = ("late", "malformed", "wild", "outside", "limit")
 
 _DAY = 86_400
+_STRAY = 50  # windows
 _SHOWN = 10_000  # bytes of a rejected row
 _LATE = ("late", "its window had closed")
 _AHEAD, _BEHIND = ("wild", "far ahead of the rows around it"), ("wild", "far behind the stream")
@@ -50,7 +51,7 @@ class Intake:
         self.warner: Warner | None = None
         self.scanned: Scanned | None = None  # whose rows the source may hold again
         self.reject: Callable[[list[Reject]], None] = lambda rejects: None
-        self.taken = self.skipped = 0  # rows, in this run
+        self.skipped = 0  # of its rows, in this run
 
     @property
     def slack(self) -> int:
@@ -111,47 +112,46 @@ class Intake:
         clocks, wild, lane.clock = pass_rows(ticks, max(lane.clock, floor), reach, final)
         used = numbers[len(clocks)] if len(clocks) < len(rows) else len(cells.bounds) - 1
         lane.pending = data[cells.bounds[used] :]
-        rows, ticks, numbers = rows.head(len(clocks)), ticks[: len(clocks)], numbers[: len(clocks)]
+        rows = rows.head(len(clocks))
 
+        kept, verdicts = self._sift(rows, clocks, wild, floor, reach.far)
+        verdicts |= {row: _fault(why) for row, why in faults.items() if row < used}
+        texts = {row: data[cells.bounds[row] : cells.bounds[row + 1]] for row in sorted(verdicts)}
+        self.reject([Reject(*verdicts[row], number, self._text(texts[row])) for row in texts])
+
+        rows = rows if kept.all() else rows.filter(pl.Series(kept))
+        self.windows.add(rows.drop(ROW))
+        if self.warner is not None and len(rows):
+            own = cells.frame[cells.rows.searchsorted(rows[ROW].to_numpy())]
+            known = np.maximum(rows[TICK].to_numpy(), clocks[kept] - self.slack)
+            self.warner.add(own, rows, known)
+
+    def _sift(
+        self, rows: Rows, clocks: NDArray[np.int64], wild: NDArray[np.bool_], floor: int, far: int
+    ) -> tuple[NDArray[np.bool_], dict[int, tuple[str, str]]]:
+        """Which rows count, and the reason and detail of each reject, by its number."""
+        ticks, numbers = rows[TICK].to_numpy(), rows[ROW].to_numpy()
         seen = self._already_scanned(ticks, clocks)
-        late = self._late(ticks, clocks - self.slack, floor, seen)
-        behind = late & (clocks - ticks > reach.far)
+        self.skipped += int(seen.sum())
+        late = self._late(ticks, clocks - self.slack, floor) & ~seen
         kept = ~(seen | late | wild)
         orphans = np.zeros(len(rows), bool)
         orphans[kept] = self.windows.lack_monitor(rows.filter(pl.Series(kept)))
-        kept &= ~orphans
-        verdicts = {row: _fault(why) for row, why in faults.items() if row < used}
-        for flags, verdict in (
-            (late, _LATE),
-            (behind, _BEHIND),
-            (wild, _AHEAD),
-            (orphans, _NO_MONITOR),
-        ):
-            verdicts |= dict.fromkeys(numbers[flags].tolist(), verdict)
-        texts = (data[cells.bounds[row] : cells.bounds[row + 1]] for row in sorted(verdicts))
-        pairs = zip(sorted(verdicts), map(self._text, texts), strict=True)
-        self.reject([Reject(*verdicts[row], number, text) for row, text in pairs])
-
-        rows = rows if kept.all() else rows.filter(pl.Series(kept))
-        self.taken, self.skipped = self.taken + len(rows), self.skipped + int(seen.sum())
-        self.windows.add(rows.drop(ROW))
-        if self.warner is not None and len(rows):
-            own = cells.frame[cells.rows.searchsorted(numbers[kept])]
-            self.warner.add(own, rows, np.maximum(ticks, clocks - self.slack)[kept])
+        behind = late & (clocks - ticks > far)
+        verdicts = {_LATE: late, _BEHIND: behind, _AHEAD: wild, _NO_MONITOR: orphans}
+        return kept & ~orphans, {
+            row: verdict for verdict, flags in verdicts.items() for row in numbers[flags].tolist()
+        }
 
     def _reach(self, trusted: int) -> Reach:
         clock, wall = self.reader.clock, self.wall_tick()
-        leaps = (self.slack + windows * self.window for windows in (1, FAR, MAX_WINDOWS))
-        near, far, most = (min(leap, FOREVER) for leap in leaps)
+        leaps = (self.slack + windows * self.window for windows in (1, _STRAY, FAR, MAX_WINDOWS))
+        near, stray, far, most = (min(leap, FOREVER) for leap in leaps)
         ceiling = FOREVER if wall is None else wall + clock.ticks(_DAY)
-        return Reach(near, far, most, ceiling, trusted)
+        return Reach(near, stray, far, most, ceiling, trusted)
 
     def _late(
-        self,
-        ticks: NDArray[np.int64],
-        marks: NDArray[np.int64],
-        floor: int,
-        seen: NDArray[np.bool_],
+        self, ticks: NDArray[np.int64], marks: NDArray[np.int64], floor: int
     ) -> NDArray[np.bool_]:
         """A row is late if its own lane has closed its window, whatever other lanes have done."""
         late = ticks < floor
@@ -164,7 +164,7 @@ class Intake:
             )
             late[suspects[at:end]] = ticks[suspects[at:end]] < windows.start(number)
             at = max(end, at + 1)
-        return late & ~seen
+        return late
 
     def _already_scanned(
         self, ticks: NDArray[np.int64], clocks: NDArray[np.int64]

@@ -101,7 +101,9 @@ class Kafka(Source):
             self._set_reachable(False, self._words(error))
             return False
         self._set_reachable(True)
-        return all(not end.error and end.offset <= self._offsets[end.partition] for end in ends)
+        return all(
+            not end.error and end.offset <= self._offsets.get(end.partition, 0) for end in ends
+        )
 
     def hold(self, lanes: Collection[int]) -> None:
         if set(lanes) != self._held:

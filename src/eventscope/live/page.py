@@ -2,6 +2,7 @@
 
 import time
 from importlib.resources import files
+from pathlib import PurePath
 from typing import Any
 
 import jinja2
@@ -41,6 +42,7 @@ class Page:
         alerts = [[*map(printable, spoken_alert(line))] for line in reversed(status.alerts)]
         return self._template.render(
             status=status,
+            name=PurePath(status.source).name,  # A page may be passed on; its folders stay private.
             running=running,
             bars=bars,
             top=top,

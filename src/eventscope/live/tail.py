@@ -60,12 +60,13 @@ class Tail(Source):
         with self._reading():
             if self._current.grows and self._before(self._current.file, self._offset) != self._last:
                 self._resume(self._place)
-            opens, data = self._offset == 0, self._current.file.read(BLOCK)
-            self._offset += len(data)
-            self._last = (self._last + data[-_SPAN:])[-_SPAN:]
-            self._drained = len(data) < BLOCK and not self._queue
-            if not data and (self._queue or self._was_rotated()):
-                self._switch()
+            # A file is never left at its start, where no bytes would tell which one it was.
+            while not (data := self._current.file.read(BLOCK)) and self._switch():
+                pass
+        opens = self._offset == 0
+        self._offset += len(data)
+        self._last = (self._last + data[-_SPAN:])[-_SPAN:]
+        self._drained = not data or (len(data) < BLOCK and not self._queue)
         self.ended = self._drained and not self._follow
         return [Chunk(0, data, opens)] if data else []
 
@@ -73,7 +74,8 @@ class Tail(Source):
         return self._drained
 
     def confirm(self, lanes: Collection[int]) -> bool:
-        return os.fstat(self._current.file.fileno()).st_size == self._offset
+        file, _, grows = self._current
+        return not grows or os.fstat(file.fileno()).st_size == self._offset
 
     def position(self) -> Record:
         path, offset, crc = self._place
@@ -154,21 +156,18 @@ class Tail(Source):
 
     def _was_rotated(self) -> bool:
         """The writer may go on with the old file until it has written to the new one."""
-        if not (self._follow and self._current.grows):
+        if self._queue or not (self._follow and self._current.grows):
             return False
         with suppress(FileNotFoundError):
             new, old = self._path.stat(), os.fstat(self._current.file.fileno())
             return new.st_size > 0 and not os.path.samestat(new, old) and self.confirm(())
         return False
 
-    def _switch(self) -> None:
-        if not self._queue:
+    def _switch(self) -> bool:
+        """At the end of a file, go on to the next, if there is one."""
+        if self._queue and self._queue[0].exists():
+            return self._open(self._queue.pop(0), Place(str(self._path), 0, 0))
+        if self._queue[1:] or self._was_rotated():
             self._resume(self._place)
-        if self._queue and self._offset >= self._size():
-            self._queue = self._queue if self._path.exists() else []
-            if self._queue:
-                self._open(self._queue.pop(0), Place(str(self._path), 0, 0))
-        self._drained = False
-
-    def _size(self) -> int:
-        return os.fstat(self._current.file.fileno()).st_size if self._current.grows else 0
+            return True
+        return False
