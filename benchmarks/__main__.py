@@ -48,6 +48,7 @@ SUITES = {
     "watch-latency": watching.latency,
     "watch-memory": watching.memory,
     "watch-kills": watching.kills,
+    "watch-kafka-kills": watching.kafka_kills,
 }
 
 

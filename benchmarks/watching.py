@@ -117,40 +117,43 @@ def memory(bench: Bench, total: int = 50_000_000, part: int = 500_000) -> None:
 
 
 def kills(bench: Bench) -> None:
-    """Each source has late, wild and malformed rows among the others."""
-    frame = alarms(2_000_000, 10).with_row_index()
-    time_, index = pl.col("time"), pl.col("index")
-    flawed = frame.with_columns(
-        time=pl.when(index % 10_007 == 5000)
-        .then(time_.shift(3000))
-        .when(index % 50_021 == 7)
-        .then(pl.lit("2041-01-01T00:00:00.000Z"))
-        .when(index % 30_011 == 9)
+    _flawed(2_000_000).write_csv(csv := bench.folder / "flawed.csv")
+    print_table([_kill_trial(bench, "File", csv)])
+
+
+def kafka_kills(bench: Bench) -> None:
+    with mock_cluster() as cluster:
+        cluster.send("kills", _flawed(600_000))
+        print_table([_kill_trial(bench, "Kafka", cluster.url("kills"))])
+
+
+def _flawed(size: int) -> pl.DataFrame:
+    """Events with late, wild and malformed rows among them."""
+    at, row = pl.col("time"), pl.int_range(pl.len())
+    return alarms(size, 10).with_columns(
+        time=pl.when(row % 10_007 == 5000)
+        .then(at.shift(3000))
+        .when(row % 50_021 == 7)
+        .then(pl.lit("2141-01-01T00:00:00.000Z"))
+        .when(row % 30_011 == 9)
         .then(pl.lit("soon"))
-        .otherwise(time_)
-    ).drop("index")
+        .otherwise(at)
+    )
 
-    def row(name: str, source: object, longest: float) -> dict[str, str]:
-        command, unbroken = _command(bench, source, "--flush")
-        subprocess.run(command, check=True, **_QUIET)
-        done = runs = same = 0
-        while done < _KILLS:
-            command, out = _command(bench, source, "--flush")
-            done += killed_and_restarted(command, out.parent, _KILLS - done, longest, seed=runs)
-            runs += 1
-            same += _outputs(out) == _outputs(unbroken)
-        windows, rejects = (f"{len(lines):,}" for lines in _outputs(unbroken))
-        counts = {"Kills": str(done), "Runs": str(runs), "Identical": str(same)}
-        return {"Source": name, "Windows": windows, "Rejects": rejects} | counts
 
-    def rows() -> Iterator[dict[str, str]]:
-        flawed.write_csv(csv := bench.folder / "flawed.csv")
-        yield row("File", csv, 0.5)
-        with mock_cluster() as cluster:
-            cluster.send("kills", flawed.head(1_000_000))
-            yield row("Kafka", cluster.url("kills"), 0.5)
-
-    print_table(rows())
+def _kill_trial(bench: Bench, name: str, source: object) -> dict[str, str]:
+    """As many runs as it takes to fit in the kills. Each is held against an unbroken one."""
+    command, unbroken = _command(bench, source, "--flush")
+    subprocess.run(command, check=True, **_QUIET)
+    done = runs = same = 0
+    while done < _KILLS:
+        command, out = _command(bench, source, "--flush")
+        done += killed_and_restarted(command, out.parent, _KILLS - done, 0.5, seed=runs)
+        runs += 1
+        same += _outputs(out) == _outputs(unbroken)
+    windows, rejects = (f"{len(lines):,}" for lines in _outputs(unbroken))
+    counts = {"Kills": str(done), "Runs": str(runs), "Identical": str(same)}
+    return {"Source": name, "Windows": windows, "Rejects": rejects} | counts
 
 
 def killed_and_restarted(
