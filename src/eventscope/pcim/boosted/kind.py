@@ -15,6 +15,7 @@ from eventscope.pcim.boosted.holdout import divide
 from eventscope.pcim.boosted.rounds import Evidence, Term, Vector, boost, product, weighted_sum
 from eventscope.pcim.boosted.shapes import Shape
 from eventscope.pcim.boosted.thinning import Thinned, thin
+from eventscope.pcim.boundaries import elapsed_changes, elapsed_ladder
 from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.context_tests import ElapsedTest
 from eventscope.pcim.growth import LEAF, UNSEEN
@@ -30,6 +31,7 @@ PATIENCE = 30  # rounds
 _CONVINCING, _WORTHWHILE = 2.0, 0.2
 _SURPRISING = 8.0  # the same as the first, where a single tree finds nothing
 _SPANS = (2, 3, 8, 16, 32)  # the numbers of recent events whose time is asked about
+_RUNGS, _CUTS = 48, 6  # boundaries for the time since the last event, and for each of those
 
 
 class _Boosted(NamedTuple):
@@ -42,16 +44,16 @@ class _Boosted(NamedTuple):
 def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
     """A sum can follow a smooth curve, so it gets finer tests on elapsed time than a tree."""
     tests = candidates.tests()
-    if not any(isinstance(test, ElapsedTest) for test in tests):
+    if not candidates.refinable:
         return tests
-    clock, windows = sequences.clock, len(candidates.windows)
-    owners = sequences.owners
-    for least, count in [(1, 3 * windows), *((span, windows // 2) for span in _SPANS)]:
+    clock, owners = sequences.clock, sequences.owners
+    tests += map(ElapsedTest, [*elapsed_ladder(sequences, _RUNGS), *elapsed_changes(sequences)])
+    for least in _SPANS:
         spans = sequences.ticks[least:] - sequences.ticks[:-least]
         spans = spans[(spans > 0) & (owners[least:] == owners[:-least])]
         if len(spans):
             # Closer together in the tails. Just off the gaps, which rounding might move across.
-            levels = np.sin(np.linspace(0, np.pi / 2, count + 2)[1:-1]) ** 2
+            levels = np.sin(np.linspace(0, np.pi / 2, _CUTS + 2)[1:-1]) ** 2
             steps = np.quantile(spans, levels, method="lower") * 1.0001 // clock.resolution
             fars = [clock.units(int(step) * clock.resolution) for step in np.unique(steps.clip(1))]
             tests += [ElapsedTest(far, least) for far in fars]
