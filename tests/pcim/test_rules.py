@@ -3,9 +3,10 @@ import math
 import pytest
 
 from eventscope.events.clock import Scale
+from eventscope.pcim.context_tests import ElapsedTest
 from eventscope.pcim.model import CountTest, Feature, Leaf, Model, Split
 from eventscope.pcim.rules import rules
-from eventscope.pcim.wording import spoken_rate
+from eventscope.pcim.wording import spoken_conditions, spoken_rate
 
 DATES = Scale("date")
 MODEL = Model(
@@ -58,3 +59,12 @@ def test_rates_in_words():
     assert spoken_rate(1 / 1200, DATES) == "3 per hour"
     assert spoken_rate(2, Scale("number", time_unit="h")) == "2 per hour"
     assert spoken_rate(0.25, Scale("number")) == "0.25"
+
+
+@pytest.mark.parametrize(
+    ("near", "age"),
+    [(3600, "1 h to 15 days ago"), (15 * 86400 - 240, "15 days ago, to within 4 min")],
+)
+def test_two_bounds_on_the_last_event_read_as_one(near, age):
+    conditions = [(ElapsedTest(15 * 86400), True), (ElapsedTest(near), False)]
+    assert spoken_conditions(conditions, DATES) == f"the last event was {age}"

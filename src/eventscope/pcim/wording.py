@@ -24,7 +24,16 @@ AT_REST = "at rest"  # of a net whose features are all 0
 
 def spoken_conditions(conditions: Sequence[Condition], scale: Scale) -> str:
     """Such as '`A` in the last 5 min; no `B` or `C` in the last 1 h'. What holds comes first."""
-    clauses = [_clause(test, True, scale) for test, holds in conditions if holds]
+    ages = {
+        holds: test
+        for test, holds in conditions
+        if isinstance(test, ElapsedTest) and test.at_least == 1 and test.far < math.inf
+    }
+    between = []
+    if len(ages) == 2:
+        between = [_last_age(ages[False].far, ages[True].far, scale)]
+        conditions = [each for each in conditions if each[0] not in ages.values()]
+    clauses = [_clause(test, True, scale) for test, holds in conditions if holds] + between
     absent: dict[CountTest, list[str]] = {}
     for test, holds in conditions:
         if not holds and isinstance(test, CountTest):
@@ -35,6 +44,12 @@ def spoken_conditions(conditions: Sequence[Condition], scale: Scale) -> str:
         clauses.append(f"{few} {names} {_when(test, scale)}")
     others = (test for test, holds in conditions if not (holds or isinstance(test, CountTest)))
     return "; ".join([*clauses, *(_clause(test, False, scale) for test in others)]) or "always"
+
+
+def _last_age(near: float, far: float, scale: Scale) -> str:
+    if scale.spoken(near) == scale.spoken(far):  # as at a timer
+        return f"the last event was {scale.spoken(far)} ago, to within {scale.spoken(far - near)}"
+    return f"the last event was {scale.spoken(near)} to {scale.spoken(far)} ago"
 
 
 def _clause(test: Test, holds: bool, scale: Scale) -> str:
