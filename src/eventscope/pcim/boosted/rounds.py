@@ -21,7 +21,8 @@ Vector = NDArray[np.float64]
 
 LEARNING_RATE = 0.07
 EVENT_SHARE = 0.8  # of the real events, that a shape is chosen on
-TEST_SHARE = 0.8  # of the tests, that it may ask
+TEST_SHARES = (0.25, 0.8)  # of the tests, that it may ask: the least and the most
+_ASKED = 80  # tests, where that lies between
 MOST_SAMPLED = 40_000
 DRAWS = 3  # expected events for each real one in the sample
 FEWEST_DRAWS = 2_000
@@ -57,7 +58,7 @@ def boost(columns: Columns, evidence: Evidence, rates: Vector) -> Iterator[Term]
         chosen = seen[rng.random(len(seen)) < share]
         real = np.column_stack([chosen, np.ones(len(chosen), np.int64)])
         lines = _draw(rates, evidence.exposures, total / draws, rng.random(), drawn)
-        offered = rng.random(tests) < TEST_SHARE
+        offered = rng.random(tests) < np.clip(_ASKED / max(tests, 1), *TEST_SHARES)
         shape = grow_shape(
             columns, Sample((real, drawn[:lines]), share * total / draws, offered), scratch
         )
