@@ -55,7 +55,7 @@ def plans(
     for candidates in candidate_sets(sequences, events, settings):
         if not (candidates.is_leanest or fits(candidates)):
             continue
-        if choice is None and kind.is_tried and not settings.as_published:
+        if choice is None and kind.is_tried and settings.wants_trial:
             choice = choose(sequences, candidates, settings.kappa, fits, roomy_sweep, executor)
             if choice.candidates != candidates:
                 yield choice

@@ -71,6 +71,11 @@ class Settings:
         return any(option is not None for option in given)
 
     @property
+    def wants_trial(self) -> bool:
+        """Whether trial trees may choose the tests and priors, which is most of a short fit."""
+        return not self.as_published
+
+    @property
     def own_windows(self) -> bool:
         return self.windows is not None or self.boundaries is not None
 

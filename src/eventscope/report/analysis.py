@@ -17,6 +17,7 @@ from eventscope.pcim.model import Edge
 from eventscope.progress import Progress
 from eventscope.report.changes import Change, changes
 from eventscope.report.episodes import Episode, episodes
+from eventscope.report.haste import HastyPCIM
 from eventscope.report.narrator import Narrator
 from eventscope.report.prospects import Prospects, prospects
 from eventscope.report.questions import tested_from
@@ -33,7 +34,7 @@ Result = TypeVar("Result")
 _FEWEST_EVENTS = 30
 _FEWEST_WINDOWS = 4
 # Limits on work, and not on time, so that a page is the same on any machine.
-_LEARNED = Bounds(arrivals=120_000, sequences=40_000)
+_LEARNED = Bounds(arrivals=100_000, sequences=30_000, labels=100)
 
 
 @dataclass
@@ -111,7 +112,9 @@ def analyse(
         found.scan = scanned.pooled if isinstance(scanned, KeyedScan) else scanned
     if pcim is None:
         found.sample = sample_of(events.sequences(), _LEARNED)
-        learned = events if found.sample is None else Thinned(events, found.sample)
+        learned = events
+        if found.sample is not None:
+            learned, default_pcim = Thinned(events, found.sample), HastyPCIM.like(default_pcim)
         found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
         found.model = pcim.fit(events, progress)
@@ -192,7 +195,8 @@ def _forecast(found: Analysis, progress: Progress) -> Prospects:
     assert found.model is not None
     if _has_own_clocks(found.events.sequences()):
         raise _UnsuitedError("Each sequence seems to keep its own clock, so they share no present.")
-    ahead = prospects(found.events, found.model, found.triggers, progress)
+    labels = None if found.sample is None else found.sample.labelled
+    ahead = prospects(found.events, found.model, found.triggers, progress, labels)
     if isinstance(ahead, str):
         raise _UnsuitedError(ahead)
     return ahead

@@ -1,5 +1,6 @@
 """What is likely next, each forecast with the backtest that says how far to trust it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +13,7 @@ from eventscope.api.backtest import FEWEST_OUTCOMES, Trial, outlook_for
 from eventscope.api.bridge import with_tables
 from eventscope.api.pcim import PCIM
 from eventscope.errors import InputError, LimitError, SettingsError
-from eventscope.events import Events
+from eventscope.events import Events, Sequences
 from eventscope.forecast.effort import Effort
 from eventscope.forecast.hindsight import Hindsight
 from eventscope.forecast.outlook import Outlook
@@ -24,6 +25,7 @@ from eventscope.forecast.track_record import Backtest
 from eventscope.pcim.learning import learn
 from eventscope.pcim.model import Model
 from eventscope.progress import Progress, silent
+from eventscope.report.haste import HastyPCIM
 from eventscope.report.phrases import duration
 from eventscope.report.questions import (
     FEWEST_ARRIVALS,
@@ -39,7 +41,7 @@ from eventscope.workers import Threads
 RECENT = 10  # horizons, whose counts are set beside the forecast
 
 # Limits on work, and not on time, so that a page is the same on any machine.
-_FORECAST, _WATCHED = Bounds(40_000, 6_000), Bounds(20_000, 1_000)
+_FORECAST, _WATCHED = Bounds(30_000, 6_000), Bounds(20_000, 1_000)
 _STEPS, _MOST_STEPS = 1.2e6, 8e6  # in one backtest: planned, and refused
 _REPLAYED, _MOST_ORIGINS = 300_000, 12  # events of history in one backtest
 _RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
@@ -68,17 +70,24 @@ class Prospects:
 
 
 def prospects(
-    events: Events, pcim: PCIM, triggers: list[Trigger], progress: Progress
+    events: Events,
+    pcim: PCIM,
+    triggers: list[Trigger],
+    progress: Progress,
+    labelled: Callable[[Sequences], Sequences] | None = None,
 ) -> Prospects | str:
-    """Or the reason why there are none."""
+    """Or the reason why there are none. `labelled` keeps the labels that the model knows."""
     sequences = events.sequences()
     if (sequences.ends < events.end).any():
         return "Not every sequence was watched to the end, so they share no present to start from."
-    everyone, notes = Present.after(events), []
-    if sample := sample_of(sequences, _FORECAST):
+    if labelled is not None:
+        events = Thinned(events, labelled)
+    everyone, model, hasty, notes = Present.after(events), pcim.model, HastyPCIM.like(pcim), []
+    known = float(everyone.sequences.sizes.sum() / sequences.sizes.sum())
+    if sample := sample_of(events.sequences(), _FORECAST):
         events = Thinned(events, sample)
         notes.append(sample.note("the forecasts were made and tested"))
-    if (asked := questions(pcim.model, events.sequences(), triggers)) is None:
+    if (asked := questions(model, events.sequences(), triggers)) is None:
         return (
             f"No type of event comes at least {FEWEST_ARRIVALS} times in the last quarter of the "
             "period, and yet so seldom that its coming is in doubt."
@@ -87,8 +96,8 @@ def prospects(
         found = None
         if not _is_bursty(events, asked):
             with suppress(LimitError):
-                found = _answers(events, everyone, pcim, pcim.model, asked, progress)
-        found = found or _without_bursts(events, everyone, pcim, asked, progress)
+                found = _answers(events, everyone, hasty, model, asked, progress)
+        found = found or _without_bursts(events, everyone, hasty, asked, progress)
     except (SettingsError, InputError):
         return _NO_PAST
     except LimitError:
@@ -96,7 +105,8 @@ def prospects(
             "The simulated futures hold too many events for a quick report. "
             "The commands `forecast` and `backtest` allow more."
         )
-    return replace(found, notes=notes + found.notes) if found.targets else _NO_PAST
+    total = found.total and found.total / known
+    return replace(found, total=total, notes=notes + found.notes) if found.targets else _NO_PAST
 
 
 def _is_bursty(events: Events, asked: Questions) -> bool:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from eventscope.events import Events, Sequences
 from eventscope.events.annotation import Annotator
+from eventscope.pcim.labels import relabel
 from eventscope.report.phrases import joined, percent
 
 _FEWEST_SEQUENCES = 30  # Rather than keep fewer, the period is shortened.
@@ -19,48 +20,60 @@ _SLACK = 1.25  # A sample must leave out enough to be worth its note.
 class Bounds(NamedTuple):
     arrivals: int
     sequences: int
+    labels: int | None = None
 
 
 @dataclass(frozen=True)
 class Sample:
     """Whole sequences, drawn without regard to what they hold; and of those, the latest events."""
 
+    labels: list[str] | None  # None for every label
     names: pl.Series | None  # None for every sequence
     since: int | None  # a tick; None for the whole period
-    sequences: int  # that it was drawn from
-    share: float  # of the period
+    parts: list[str]  # those three in words
 
     def __call__(self, sequences: Sequences) -> Sequences:
         chosen = np.ones(len(sequences.starts), np.bool_)
         if self.names is not None:
             chosen = sequences.sequence_names.is_in(self.names.implode()).to_numpy()
-        return part(sequences, chosen, self.since)
+        return self.labelled(part(sequences, chosen, self.since))
+
+    def labelled(self, sequences: Sequences) -> Sequences:
+        """Every sequence and the whole period, but only the sample's labels."""
+        return sequences if self.labels is None else relabel(sequences, self.labels, {})[0]
 
     def note(self, what: str) -> str:
-        parts = [
-            self.names is not None and f"{len(self.names):,} of the {self.sequences:,} sequences",
-            self.since is not None and f"the last {percent(self.share)} of the period",
-        ]
-        return f"To stay quick, {what} from a sample: {joined([one for one in parts if one])}."
+        return f"To stay quick, {what} from a sample: {joined(self.parts)}."
 
 
 def sample_of(sequences: Sequences, bounds: Bounds) -> Sample | None:
     """None where all of them fit."""
-    sizes = np.diff(sequences.offsets)
-    if sizes.sum() <= _SLACK * bounds.arrivals and len(sizes) <= _SLACK * bounds.sequences:
-        return None
-    chosen = np.ones(len(sizes), np.bool_)
-    if not sequences.linked:  # A sequence cannot do without its neighbours.
+    labels, names, since, parts = _commonest(sequences, bounds), None, None, []
+    if labels is not None:
+        parts.append(f"the {len(labels):,} commonest of {len(sequences.label_names):,} labels")
+        sequences, _ = relabel(sequences, labels, {})
+    sizes, ticks = np.diff(sequences.offsets), sequences.ticks
+    is_large = len(ticks) > _SLACK * bounds.arrivals or len(sizes) > _SLACK * bounds.sequences
+    if is_large and not sequences.linked:  # A sequence cannot do without its neighbours.
         chosen = leading(sequences, np.random.default_rng(0).permutation(len(sizes)), bounds)
-    ticks, since, share = sequences.ticks[np.repeat(chosen, sizes)], None, 1.0
-    start, end = int(sequences.starts.min()), int(sequences.ends.max())
+        if not chosen.all():
+            names, ticks = sequences.sequence_names.filter(chosen), ticks[np.repeat(chosen, sizes)]
+            parts.append(f"{len(names):,} of the {len(sizes):,} sequences")
     if len(ticks) > _SLACK * bounds.arrivals:
-        cut = int(np.partition(ticks, -bounds.arrivals)[-bounds.arrivals])
-        since, share = (cut, (end - cut) / (end - start)) if start < cut < end else (None, 1.0)
-    if chosen.all() and since is None:
+        start, end = int(sequences.starts.min()), int(sequences.ends.max())
+        if start < (cut := int(np.partition(ticks, -bounds.arrivals)[-bounds.arrivals])) < end:
+            since = cut
+            parts.append(f"the last {percent((end - cut) / (end - start))} of the period")
+    return Sample(labels, names, since, parts) if parts else None
+
+
+def _commonest(sequences: Sequences, bounds: Bounds) -> list[str] | None:
+    """None where the labels are few enough; or as many as ids, which `learn` refuses."""
+    names = sequences.label_names
+    if bounds.labels is None or not _SLACK * bounds.labels < len(names) <= len(sequences.ticks) / 2:
         return None
-    names = None if chosen.all() else sequences.sequence_names.filter(chosen)
-    return Sample(names, since, len(sizes), share)
+    ranked = np.argsort(-np.bincount(sequences.labels), kind="stable")
+    return [names[label] for label in np.sort(ranked[: bounds.labels])]
 
 
 def leading(sequences: Sequences, order: NDArray[np.intp], bounds: Bounds) -> NDArray[np.bool_]:
