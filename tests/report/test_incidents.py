@@ -19,7 +19,7 @@ def test_a_burst_that_alerts_has_one_row_and_ordinary_days_have_none():
     rows, costliest = section.split('id="costliest"')
     _, burst = rows.split("<article")
     assert "31 Jan 2024" in burst
-    assert "incident 0." in burst
+    assert "as incident 0." in burst
     assert "31 Jan 2024" in costliest.split("<tr>")[2]
 
 

@@ -26,7 +26,7 @@ _SKEWED = 15  # With a peak this many times the median, a linear axis would show
 _IN_VIEW = 260  # A finer depth is drawn once no more of its steps are in view.
 _MOST_WASHED = 16  # More bands than this would stripe the whole chart.
 _MOST_INCIDENTS = 300
-_HEIGHT, _STRIP, _RIBBON, _NUMBER = 270, 52, 18, 22  # pixels
+_HEIGHT, _FLAT, _STRIP, _RIBBON, _NUMBER = 270, 40, 52, 18, 22  # pixels
 
 _DATE_LABELS = {
     "year": "%Y",
@@ -68,21 +68,32 @@ class TimeCharts:
         x, top, bands = self._x(), alt.value(alt.ExprRef("datum.top")), self._bands()
         numbers = self._marks(marks, _RIBBON * bool(bands) + 14)
         room = max([_RIBBON * bool(bands), *(mark["top"] + 10 for mark in numbers)]) + 8
-        y, steps = self._y(room), self._in_view("start", "events", "expected", "when").encode(x)
+        events = self._whole.events
+        # A row number as the clock gives a solid block, which deserves little room.
+        is_flat = events[:-1].std() == 0 if len(events) > 2 else False
+        height = room + _FLAT if is_flat else _HEIGHT
+        y = self._y(height, room)
+        steps = self._in_view("start", "events", "expected", "when").encode(x)
         banded = layer("bands").transform_filter(_OVERLAPS).encode(x)
         ribbon = {"x2": "end", "y": alt.value(0), "y2": alt.value(_RIBBON)}
         numbered = layer("marks").transform_filter(_WITHIN).encode(x)
         odd = layer("incidents").transform_filter(_OVERLAPS)
-        events, colour = self._whole.events, alt.Color("colour:N", scale=None)
-        # A row number as the clock gives a solid block, which must not hide the bands.
-        opacity = 0.15 if np.median(events) == events.max() else 0.62
+        colour, opacity = alt.Color("colour:N", scale=None), 0.15 if is_flat else 0.62
+        # Over many steps, a strong line would blacken the chart.
+        strength = alt.ExprRef(f"span[1] - span[0] > {200 * self._whole.width!r} ? 0.45 : 0.9")
         layers = [
             self._wash(),
             steps.mark_area(
                 interpolate="step-after", color="var(--volume)", opacity=opacity, clip=True
             ).encode(y.stack(None)),
             steps.transform_calculate(events="datum.expected")
-            .mark_line(interpolate="step-after", color="var(--ink)", strokeWidth=1.2, clip=True)
+            .mark_line(
+                interpolate="step-after",
+                color="var(--ink)",
+                strokeWidth=1.2,
+                opacity=strength,
+                clip=True,
+            )
             .encode(y),
             steps.transform_calculate(end="+datum.start + datum.width", tip=_TIP)
             .mark_rect(opacity=0, aria=False, clip=True)
@@ -95,7 +106,7 @@ class TimeCharts:
             .mark_text(align="left", dx=3, color="var(--ink)", fontWeight=600, clip=True)
             .encode(y=alt.value(_RIBBON / 2 + 1), text="name:N"),
             odd.mark_rect(color="var(--alert)", clip=True).encode(
-                x, x2="end", y=alt.value(_HEIGHT - 4), y2=alt.value(_HEIGHT)
+                x, x2="end", y=alt.value(height - 4), y2=alt.value(height)
             ),
             odd.transform_calculate(
                 start="(max(datum.start, span[0]) + min(datum.end, span[1])) / 2"
@@ -103,9 +114,9 @@ class TimeCharts:
             .mark_point(
                 shape="triangle-up", size=130, fill="var(--alert)", stroke="var(--paper)", opacity=1
             )
-            .encode(x, y=alt.value(_HEIGHT - 8), tooltip="tip:N"),
+            .encode(x, y=alt.value(height - 8), tooltip="tip:N"),
             numbered.mark_rule(color="var(--ink)", strokeDash=[2, 3], opacity=0.6).encode(
-                y=top, y2=alt.value(_HEIGHT)
+                y=top, y2=alt.value(height)
             ),
             numbered.mark_circle(size=380, color="var(--ink)", opacity=1).encode(y=top),
             numbered.mark_text(color="var(--paper)", fontWeight=600, fontSize=12, dy=1).encode(
@@ -121,7 +132,7 @@ class TimeCharts:
                 for span in self._course.incidents[:_MOST_INCIDENTS]
             ],
         }
-        return self._spec(layers, _HEIGHT, data)
+        return self._spec(layers, height, data)
 
     def scores(self, windows: dict[int, list[Any]]) -> Spec:
         """The highest score in each step. `windows` has a score and an alert for those scored."""
@@ -244,7 +255,7 @@ class TimeCharts:
         return {"start": place(edges[first]), "end": place(edges[end]), "tip": tip}
 
     def _x(self) -> alt.X:
-        ticks = alt.ExprRef("max(3, width / 100)")
+        ticks = alt.ExprRef("max(5, width / 100)")
         axis = alt.Axis(grid=False, title=None, tickCount=ticks, labelSeparation=8)
         scale = alt.Scale(domain=alt.ExprRef("span"), nice=False)
         if not isinstance(self._course.edges[0], datetime):
@@ -253,17 +264,17 @@ class TimeCharts:
         axis["format"], scale["type"] = _DATE_LABELS, "utc"
         return alt.X("start:T", scale=scale, axis=axis)
 
-    def _y(self, room: int) -> alt.Y:
+    def _y(self, height: int, room: int) -> alt.Y:
         """It fits what is in view, below so many pixels."""
         # Label by label: one format for the axis would write 500 as 0.5k.
         axis = alt.Axis(
             title=None,
             labelExpr="format(datum.value, '~s')",
             labelPadding=6,
-            tickCount=4,
+            tickCount=4 if height - room > _FLAT else 1,
             tickMinStep=1,
         )
-        scale = alt.Scale(range=[_HEIGHT, room], nice=False, zero=True)
+        scale = alt.Scale(range=[height, room], nice=False, zero=True)
         if self.is_logarithmic:
             powers = range(1, int(math.log10(self._whole.events.max())) + 1)
             axis["values"], axis["tickCount"] = [0, *(10**at for at in powers)], len(powers) + 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from eventscope.report.analysis import Analysis
 from eventscope.report.incidents import brief_oddities
 from eventscope.report.rule_findings import is_sound
-from eventscope.report.time_findings import lasting_changes
+from eventscope.report.time_findings import change_moment, greatest_change, lasting_changes
 from eventscope.report.verdicts import spoken_horizon
 from eventscope.text import counted, figure
 
@@ -36,9 +36,8 @@ def _changed(analysis: Analysis) -> tuple[str, str]:
         return "Not checked", _WHY
     if not (changes := lasting_changes(analysis)):
         return "Nothing lasting", "some patterns recur" if analysis.cycles else "in volume or mix"
-    return counted(len(changes), "change"), "the last " * (len(changes) > 1) + narrator.at(
-        changes[-1].at
-    )
+    when = change_moment(narrator, greatest_change(narrator, analysis))
+    return counted(len(changes), "change"), "the greatest " * (len(changes) > 1) + when
 
 
 def _odd(analysis: Analysis) -> tuple[str, str]:
@@ -46,9 +45,8 @@ def _odd(analysis: Analysis) -> tuple[str, str]:
         return "Not checked", _WHY
     if not (spans := brief_oddities(analysis)):
         return "Nothing", "no burst and no gap"
-    return counted(len(spans), "incident"), "the last " * (len(spans) > 1) + narrator.at(
-        spans[-1].first
-    )
+    when = narrator.during(spans[-1])
+    return counted(len(spans), "incident"), "the last " * (len(spans) > 1) + when
 
 
 def _triggers(analysis: Analysis) -> tuple[str, str]:
@@ -65,6 +63,7 @@ def _next(analysis: Analysis) -> tuple[str, str]:
     if (ahead := analysis.prospects) is None:
         return "No forecast", _WHY
     horizon = spoken_horizon(ahead.horizon, analysis.events)
+    horizon = {"1 day": "day", "1 h": "hour", "1 min": "minute"}.get(horizon, horizon)
     if ahead.total is None:
         return counted(len(ahead.targets), "forecast"), f"for the next {horizon}"
     amount = figure(ahead.total, 2) if ahead.total >= 10 else f"{ahead.total:.0f}"

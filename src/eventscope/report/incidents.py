@@ -17,10 +17,10 @@ from eventscope.report.narrator import Narrator
 from eventscope.report.phrases import joined, valued
 from eventscope.report.time_findings import episode_id, lull_id
 from eventscope.report.timeline import Span, leading, runs
-from eventscope.text import clipped, counted, figure, quoted
+from eventscope.text import clipped, figure, quoted
 
 _SHOWN, _OPEN = 12, 4  # alerts that get a row, and rows that are not folded away
-_COSTLIEST = 5
+_COSTLIEST, _NAMED = 5, 3
 _CHANCE = 0.01  # A finding is an incident that a quiet stream this long has less chance to show.
 
 
@@ -135,7 +135,7 @@ def _joined(analysis: Analysis, alerts: list[Span]) -> list[Span]:
 
 def _turns(analysis: Analysis) -> list[Span]:
     return [
-        *(Span(change.at - 1, change.after.first + 2) for change in analysis.changes),
+        *(Span(one.at - 1, max(one.at + 2, one.after.first + 1)) for one in analysis.changes),
         *(Span(at - 1, at + 2) for change in analysis.changes for at in change.repeats),
     ]
 
@@ -160,12 +160,13 @@ def incident_findings(analysis: Analysis) -> Iterator[Finding]:
         *_turns(analysis),
         *(span for cycle in analysis.cycles for span in cycle.spans),
     ]
-    types = set()
-    for row in _incidents(analysis):
+    types, incidents = set(), list(_incidents(analysis))
+    for row in incidents:
         span, kind = row["span"], (row.get("per"), row["type"])
         is_told = any(span.overlaps(other) for other in told)
         if not (kind in types or is_told or row["p_value"] * len(scan.windows) > _CHANCE):
-            yield _finding(row, narrator, scan.settings.per)
+            alike = (one["span"] for one in incidents if (one.get("per"), one["type"]) == kind)
+            yield _finding(row, sorted({*alike} - {span}), narrator, scan.settings.per)
         types.add(kind)
 
 
@@ -196,7 +197,9 @@ def _ratio(reason: Reason) -> float:
     return (reason.observed + 1) / (reason.expected + 1)
 
 
-def _finding(row: dict[str, Any], narrator: Narrator, per: str | None) -> Finding:
+def _finding(
+    row: dict[str, Any], alike: list[Span], narrator: Narrator, per: str | None
+) -> Finding:
     first, *others = (Reason(**reason) for reason in row["reasons"][:3])
     if first.value == ALL_EVENTS:  # A value that only moved with the volume adds nothing.
         others = [one for one in others if not 0.5 < _ratio(one) / _ratio(first) < 2]
@@ -208,9 +211,10 @@ def _finding(row: dict[str, Any], narrator: Narrator, per: str | None) -> Findin
         f"{one.observed:,} {_subject(one)} ({_expected(one)} expected)" for one in (first, *others)
     ]
     text = f"{'Its oddest window' if row['windows'] > 1 else 'It'} had {joined(counts)}."
-    if row["alike"]:
-        text += f" There {'was' if row['alike'] == 1 else 'were'} "
-        text += f"{counted(row['alike'], 'other incident')} like it."
+    if len(alike) > _NAMED:
+        text += f" There were {len(alike):,} other incidents like it."
+    elif alike:
+        text += f" The like happened {joined([narrator.during(span) for span in alike])}."
     weight = min(0.25 - math.log10(row["p_value"]) / 40, 0.7)
     facts = {name: row[name] for name in ("incident", "type", "p_value", "reasons")}
     return Finding("incident", title, text, weight, row["id"], row["start"], row["end"], facts)

@@ -30,6 +30,7 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
         "tested": times.at(record.at),
         "origins": len(record.origins),
         "by": None if events.options.by == NONE else events.options.by,
+        "label": events.label_name,
         "notes": found.notes,
         "recent": RECENT,
         "counts": [

@@ -20,7 +20,7 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.bundle import vega_bundle
 from eventscope.report.findings import Finding
 from eventscope.report.glance import answers
-from eventscope.report.phrases import Times, capitalised, percent, times_as_often
+from eventscope.report.phrases import Times, capitalised, percent
 from eventscope.report.provenance import without_folders
 from eventscope.report.regimes import regime_name
 from eventscope.report.sections import sections
@@ -28,6 +28,7 @@ from eventscope.report.sketches import finding_sketches
 from eventscope.text import clipped, counted, figure, printable
 
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
+_CLAUSE = re.compile(r"(?:`[^`]*`|[^;])+")
 _UNIT = re.compile(r"(?<=\d) (?=(?:ms|s|min|h)\b)")
 _LONGEST_SENTENCE = 4_000
 _MOST_NOTES = 50
@@ -76,13 +77,13 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "prose": _prose,
+        "abridged": _abridged,
         "name": _name,
         "capitalised": capitalised,
         "counted": counted,
         "figure": figure,
         "percent": percent,
         "place": place,
-        "times": times_as_often,
         "regime_colour": regime_colour,
         "regime_name": regime_name,
     }
@@ -102,10 +103,18 @@ def _rate(rate: float, scale: Scale) -> str:
     return f"{figure(rate * units, 2)} per {f'{figure(units)} units' if units > 1 else 'unit'}"
 
 
-def _prose(sentence: str, longest: int = _LONGEST_SENTENCE) -> Markup:
+def _abridged(rule: str, most: int) -> str:
+    """A rule's first conditions, which are those that hold."""
+    clauses = _CLAUSE.findall(rule)
+    if len(clauses) <= most + 1:
+        return rule
+    return f"{';'.join(clauses[:most])}; and {len(clauses) - most} more conditions"
+
+
+def _prose(sentence: str) -> Markup:
     """A sentence whose names, which come in backticks, are set apart. All of it stays text."""
     sentence = _NAMES.sub(lambda name: clipped(name[0][:-1], 90) + name[0][-1], sentence)
-    parts = _NAMES.split(clipped(sentence, longest))
+    parts = _NAMES.split(clipped(sentence, _LONGEST_SENTENCE))
     parts[::3] = [_UNIT.sub("\N{NO-BREAK SPACE}", words) for words in parts[::3]]
     forms = Markup("{}"), Markup('<span class="column">{}</span> '), Markup("<code>{}</code>")
     return Markup().join(forms[at % 3].format(part) for at, part in enumerate(parts) if part)

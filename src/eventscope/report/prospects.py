@@ -41,9 +41,10 @@ from eventscope.workers import Threads
 RECENT = 10  # horizons, whose counts are set beside the forecast
 
 # Limits on work, and not on time, so that a page is the same on any machine.
-_FORECAST, _WATCHED = Bounds(30_000, 6_000), Bounds(20_000, 1_000)
+_FORECAST, _WATCHED = Bounds(45_000, 6_000), Bounds(20_000, 1_000)
 _STEPS, _MOST_STEPS = 1.2e6, 8e6  # in one backtest: planned, and refused
-_REPLAYED, _MOST_ORIGINS = 300_000, 12  # events of history in one backtest
+_REPLAYED, _MOST_ORIGINS = 1_200_000, 39  # events of history, and origins, in all the backtests
+_FEWEST_ORIGINS = 4
 _RUN_STEPS, _ARRIVAL_STEPS = 15, 40  # about what a run costs, and each event in it
 _FEWEST_SAMPLES, _MOST_SAMPLES, _REHEARSALS = 6, 200, 4
 _NO_PAST = "Nearly all the events come late in the period, which leaves no past to test on."
@@ -97,7 +98,7 @@ def prospects(
         if not _is_bursty(events, asked):
             with suppress(LimitError):
                 found = _answers(events, everyone, hasty, model, asked, progress)
-        found = found or _without_bursts(events, everyone, hasty, asked, progress)
+        found = found or _without_bursts(events, everyone, hasty, asked, triggers, progress)
     except (SettingsError, InputError):
         return _NO_PAST
     except LimitError:
@@ -115,7 +116,12 @@ def _is_bursty(events: Events, asked: Questions) -> bool:
 
 
 def _without_bursts(
-    events: Events, everyone: Present, pcim: PCIM, asked: Questions, progress: Progress
+    events: Events,
+    everyone: Present,
+    pcim: PCIM,
+    asked: Questions,
+    triggers: list[Trigger],
+    progress: Progress,
 ) -> Prospects:
     """Whether a label comes does not hang on the many events of a burst, which are slow to draw."""
     gap = asked.horizon / _BURST
@@ -126,6 +132,7 @@ def _without_bursts(
     )
     learned = learn(events.sequences(), pcim.settings, Threads(pcim.threads), progress)
     model, _ = with_tables(learned, events, pcim.settings)
+    asked = questions(model, events.sequences(), triggers) or asked  # Fewer arrivals see further.
     note = (
         "To stay quick, the forecasts come from rules of their own, for which repeats of a label "
         f"within {duration(gap, events.clock)} of each other are one burst."
@@ -146,7 +153,8 @@ def _answers(
     count, arrivals = len(present.sequences.starts), len(present.sequences.ticks)
     runs = int(_STEPS / (_RUN_STEPS + _ARRIVAL_STEPS * asked.arrivals))
     affordable = runs // (count * (_FEWEST_SAMPLES + _REHEARSALS))
-    origins = max(min(affordable, _REPLAYED // arrivals, _MOST_ORIGINS), 1)
+    shared = min(_REPLAYED // arrivals, _MOST_ORIGINS) // len(asked.targets[:MOST_TARGETS])
+    origins = max(min(affordable, shared), _FEWEST_ORIGINS)
 
     def samples(cases: int) -> int:
         return int(np.clip(runs // cases - _REHEARSALS, _FEWEST_SAMPLES, _MOST_SAMPLES))
@@ -158,8 +166,8 @@ def _answers(
     watching = replace(forecaster, present=_with_latest(present, everyone))
     at = events.clock.moment(tested_from(present.sequences))
     trial, found = Trial(events, pcim, asked.horizon, at, origins, spread=True), []
-    testable_first = sorted(asked.targets, key=lambda target: trial.hits(target) < FEWEST_OUTCOMES)
-    asked = asked._replace(targets=testable_first[:MOST_TARGETS])
+    testable = [target for target in asked.targets if trial.hits(target) >= FEWEST_OUTCOMES]
+    asked = asked._replace(targets=testable[:MOST_TARGETS] or asked.targets[:1])
     for done, target in enumerate(asked.targets):
         progress("Forecasting", done, len(asked.targets))
         try:

@@ -11,6 +11,7 @@ from eventscope.report.timeline import Span, Timeline, leading
 
 _PERIODS = 2  # listed for a regime
 _OPEN = 6  # regimes; the others are folded away
+_ALONE = 9  # components of an only regime
 _COMPARED = 10  # values
 _SIDE_BY_SIDE, _COMPONENTS, _TOP = 3, 5, 4  # regimes, components of each, and values of each
 
@@ -70,7 +71,7 @@ def components_section(analysis: Analysis, findings: list[Finding]) -> dict[str,
         regime: [
             {"share": row["share"], "values": _marks(row)}
             for row in scan.components.filter(pl.col("regime") == timeline.scanned_as[regime])
-            .head(_COMPONENTS)
+            .head(_COMPONENTS if regimes[1:] else _ALONE)
             .iter_rows(named=True)
         ]
         for regime in sorted(regimes[:_SIDE_BY_SIDE])

@@ -13,7 +13,7 @@ from eventscope.text import clipped, counted, quoted
 
 _FEWEST_CASES = 10
 _FEWEST_OCCASIONS = 4  # A rule that held on fewer only retells an episode.
-_LEAST_RATIO = {"follows": 2.0, "accompanies": 4.0, "repeats": 4.0}
+_LEAST_RATIO = {"follows": 2.0, "accompanies": 4.0, "repeats": 10.0}
 _LOOSE = 0.25  # Labels that meet less often than this are only loosely tied.
 _BUNCHED = 8  # loosely tied pairs
 _WORTH = {"follows": 0.8, "accompanies": 0.5, "repeats": 0.35}
@@ -143,6 +143,7 @@ def is_sound(trigger: Trigger) -> bool:
 
 def spoken_label(name: str, events: Events) -> str:
     """A code such as `7` means nothing without its column."""
-    if sum(map(str.isalpha, name)) < 2 and (events.options.label != "label" or not name.isalpha()):
+    is_code = sum(map(str.isalpha, name)) < max(2, sum(map(str.isdigit, name)))
+    if is_code and (events.options.label != "label" or not name.isalpha()):
         return valued(str(events.options.label), name)
     return quoted(clipped(name))

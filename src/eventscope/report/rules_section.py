@@ -48,7 +48,7 @@ def rules_section(analysis: Analysis, findings: list[Finding]) -> dict[str, Any]
             "size": (WIDTH, ROW * len(joined)),
             "row": ROW,
             "labels": len(joined),
-            "captioned": len(drawn) <= _MOST_CAPTIONED,
+            "captioned": len(drawn) == len({arc.turn[1] for arc in drawn}) <= _MOST_CAPTIONED,
             "directions": sorted({arc.edge.direction for arc in drawn}, reverse=True),
             "left_out": sum(edge.cause != edge.effect for edge in analysis.edges) - len(drawn),
             "arcs": [
@@ -79,8 +79,9 @@ def _clearest(analysis: Analysis, findings: list[Finding]) -> list[Trigger]:
 
 
 def _panel(label: str, events: int, model: Model, analysis: Analysis) -> dict[str, Any]:
-    causes = [one for one in analysis.triggers if one.edge.effect == label]
-    effects = [one for one in analysis.triggers if label == one.edge.cause != one.edge.effect]
+    shaped = [one for one in analysis.triggers if one.pattern != "drifts"]  # whose curve is flat
+    causes = [one for one in shaped if one.edge.effect == label]
+    effects = [one for one in shaped if label == one.edge.cause != one.edge.effect]
     own = rules(model, label)
     return {
         "label": label,

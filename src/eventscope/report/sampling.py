@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from eventscope.events import Events, Sequences
 from eventscope.events.annotation import Annotator
+from eventscope.events.sharded import Sharded
 from eventscope.pcim.labels import relabel
 from eventscope.report.phrases import joined, percent
 
@@ -134,6 +135,9 @@ class Thinned(Events):
 
     def sequences(self) -> Sequences:
         return self._kept
+
+    def sharded(self) -> Sharded:
+        return Sharded.of(self._kept)
 
     def replace(self, **options: Any) -> Events:
         return Thinned(self._whole.replace(**options), self._thin)

@@ -48,6 +48,12 @@ def lasting_changes(analysis: Analysis) -> list[Change]:
     ]
 
 
+def greatest_change(narrator: Narrator, analysis: Analysis) -> Change:
+    return max(
+        lasting_changes(analysis), key=lambda one: _change(narrator, one, analysis.changes).weight
+    )
+
+
 def change_moment(narrator: Narrator, change: Change) -> str:
     """With its preposition. A shift in volume is dated less surely, and may be a slide."""
     if not change.of_volume:

@@ -70,7 +70,7 @@ def _first_picks(record: Backtest) -> str:
     full, ever = record.skill("full"), record.skill("ever-seen")
     hits = int(full.happened.sum())
     return (
-        f"{percent(full.precision_among(hits))} of its top {hits:,} picks came true, "
+        f"of its top {hits:,} picks, {percent(full.precision_among(hits))} came true, "
         f"against {percent(ever.precision_among(hits))} for a simple guess."
     )
 
@@ -117,7 +117,7 @@ def _finding(prospect: Prospect, likely: pl.DataFrame, number: int, events: Even
     return Finding(
         kind="forecast",
         title=title,
-        text=f"{now} In a test on the past, {_first_picks(record)}",
+        text=f"{now} It was tested on the past: {_first_picks(record)}",
         weight=_WEIGHT,
         evidence=prospect_id(number),
         facts={
