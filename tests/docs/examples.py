@@ -1,6 +1,6 @@
 """Run a page's fenced blocks. What cannot run here is checked as far as it can be.
 
-A block with no language is shell. Tag output as `text`.
+A block with no language is shell, or Kafka's settings. Tag output as `text`.
 """
 
 import ast
@@ -16,11 +16,13 @@ import typer
 
 import eventscope as es
 from eventscope.cli.main import app
+from eventscope.live.kafka_settings import ClientSettings
 from tests.docs import made_up
 
 ROOT = Path(__file__).resolve().parents[2]
 
 _FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```", re.DOTALL | re.MULTILINE)
+_SETTING = re.compile(r"\w+\.[\w.]+=")
 # It would never end, or would need a server.
 _CANNOT_RUN = re.compile(r"--follow\b|--metrics-port\b|--scheduler\b|\bscheduler=|\w://")
 _OUTPUT_FLAGS = ("-o", "--output", "--out")
@@ -31,7 +33,10 @@ _OTHER_PROGRAMS = {"cat", "cd", "curl", "dask", "echo", "git", "jq", "systemctl"
 def blocks(text):
     """Each block's language and lines."""
     return [
-        (language or "sh", re.sub(f"(?m)^{indent}", "", body))
+        (
+            language or ("properties" if _SETTING.match(body) else "sh"),
+            re.sub(f"(?m)^{indent}", "", body),
+        )
         for indent, language, body in _FENCE.findall(text)
     ]
 
@@ -50,6 +55,7 @@ class Reader:
                 "python": self._python,
                 "json": _json,
                 "ini": _service,
+                "properties": _kafka_settings,
                 "text": str,
             }.get(language)
             assert follow, f"Teach {__name__} to check a block of {language}."
@@ -144,6 +150,11 @@ def _service(body):
     ((program, *words),) = _commands(re.search(r"ExecStart=((?:.*\\\n)*.*)", body)[1])
     assert Path(program).name == "eventscope"
     _parse(words)
+
+
+def _kafka_settings(body):
+    Path("example.properties").write_text(body)
+    ClientSettings(Path("example.properties"))
 
 
 def _json(body):

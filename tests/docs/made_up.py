@@ -40,6 +40,7 @@ _TABLES = {
     "train": lambda: alarms()[:300],
     "flows": lambda: _from(2024, 2, 10),
     "links": lambda: pl.DataFrame({"a": ["dub-core-1"], "b": ["dub-core-2"]}),
+    "piped": lambda: alarms().rename({"severity": "level"})[:200],  # standard input
     "orders": lambda: alarms().rename({"site": "tenant"}),
     "tickets": lambda: _from(2013, 5, 8).with_columns(
         pl.col("alarm").replace("link_down", "Closed")

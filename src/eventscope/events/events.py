@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope import notebook
+from eventscope.arguments import checked
 from eventscope.errors import SettingsError
 from eventscope.events.annotation import Annotator
 from eventscope.events.body import body_for
@@ -34,6 +35,7 @@ VIEWS = ("sequences", "stream")
 _CLOCK_OPTIONS = ("tz", "time_unit", "epoch", "time_format")
 
 
+@checked
 def read(
     source: Any,
     *,
