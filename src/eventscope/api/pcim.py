@@ -116,11 +116,11 @@ class PCIM(Estimator):
         self._check_params()
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
-    @checked
     def executor(self) -> Executor:
         """With a `scheduler`, the cluster is kept for as long as this is."""
         return executor_for(self.threads, self.scheduler)
 
+    @checked
     def fit(self, events: Any, progress: Progress = silent, *, validation: Any = None) -> Self:
         """Learn from `Events`, or from anything that `read` takes.
 
@@ -213,6 +213,7 @@ class PCIM(Estimator):
         sharded = self.read(events).sharded()
         return likelihood.score(self.model, sharded, executor, progress, self.seed if fit else None)
 
+    @checked
     def forecast(
         self,
         events: Any,
