@@ -89,6 +89,7 @@ def test_no_window_closes_while_the_broker_is_away(watching, monkeypatch):
         with watching(own.url("away"), window="250ms") as run:
             while not run.lines and not run.errors:
                 send_for(0.1)
+            time.sleep(0.5)  # The partitions now seem drained, so only the broker can tell.
             own.process.send_signal(signal.SIGSTOP)
             send_for(2.5)
             own.process.send_signal(signal.SIGCONT)

@@ -67,6 +67,8 @@ def watch(
     """Monitor a pipe, a growing file or a Kafka topic, and lose nothing in a crash."""
     if len({model is None, query is None, above is None}) > 1:
         raise SettingsError("An early warning takes all of --model, --query and --above.")
+    if common.scheduler is not None:
+        remark("Each window builds on the last, so watch works here, and not on the cluster.")
     to_screen = watching.out is None and sys.stdout.isatty() and not common.json
     watching.out = None if to_screen else watching.out or Path("-")
     screen = _Screen(in_words=watching.out != Path("-") and not common.json)

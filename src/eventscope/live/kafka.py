@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 from eventscope.cubescope.saved import Record, Saved
@@ -19,7 +20,7 @@ from eventscope.live.kafka_settings import SCHEME, ClientSettings, Topic
 from eventscope.live.source import PATIENCE, Chunk, Notify, Source
 
 _MESSAGES = 20_000  # read at once
-_FIRST_WAIT, _WAIT = 10.0, 1.0  # seconds, for a broker's answer
+_FIRST_WAIT, _WAIT, _LAST_WAIT = 10.0, 1.0, 5.0  # seconds, for a broker's answer
 _SURVEY = 30.0  # seconds between looks for new partitions
 _WITHIN_OBJECT = re.compile(rb"(?<![}\r])\r?\n|\n(?!\{)")
 
@@ -123,7 +124,10 @@ class Kafka(Source):
                 self._consumer.commit(offsets=offsets, asynchronous=True)
 
     def close(self) -> None:
-        self._consumer.close()
+        """The client waits for its last commit, which takes a minute if the broker is away."""
+        closing = Thread(target=self._consumer.close, daemon=True)
+        closing.start()
+        closing.join(_LAST_WAIT)
 
     def _partition(self, lane: int, offset: int) -> Any:
         return self._client.TopicPartition(self._topic, lane, offset)
@@ -204,7 +208,7 @@ class Kafka(Source):
         if error.code() != self._client.KafkaError._ALL_BROKERS_DOWN:
             self._complaint = self._words(error)
         elif self._assigned:
-            self._set_reachable(False, self._complaint)
+            self._set_reachable(False, self._complaint or "all brokers are down")
 
     def _set_reachable(self, reachable: bool, why: str = "") -> None:
         if reachable != self.reachable:
