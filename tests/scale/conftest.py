@@ -2,6 +2,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from eventscope.cubescope import incident_rows
 from eventscope.events import sharded, survey
 from eventscope.events.large import sizes
 from eventscope.pcim import shards
@@ -22,6 +23,7 @@ def in_blocks(monkeypatch):
         with monkeypatch.context() as patch:
             for name, size in SMALL.items():
                 patch.setattr(sizes, name, size)
+            patch.setattr(incident_rows, "PART_ROWS", 100)
             yield
 
     return forced

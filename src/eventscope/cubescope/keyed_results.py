@@ -1,6 +1,6 @@
 """The result of scanning a finished stream with a monitor for each key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from eventscope import notebook
-from eventscope.arguments import checked
 from eventscope.cubescope import tables
 from eventscope.cubescope.feeding import feed
+from eventscope.cubescope.incident_rows import Blamed, Source
 from eventscope.cubescope.keyed import MAX_KEYS, KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.output import Tables
-from eventscope.cubescope.results import Scan, Source, with_rows
+from eventscope.cubescope.results import Scan
 from eventscope.cubescope.settings import Settings
 from eventscope.events.flow import Flow
 from eventscope.progress import Progress
@@ -86,14 +86,11 @@ class KeyedScan(Tables):
         monitor = Monitor(replace(self.settings, per=None), flow.outline)
         return Scan(monitor, feed(monitor, flow, flow.outline, last=True), flow, self._source)
 
-    @checked
-    def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
+    def _blamed(self, incident: int | None) -> Iterator[Blamed]:
         owners = self._incidents.select("per", "incident").rows()
-        numbers = tables.chosen(incident, len(owners))
-        blamed = [
-            self.scans[owners[number][0]].blamed(owners[number][1], number) for number in numbers
-        ]
-        return with_rows(blamed, self._source)
+        for number in tables.chosen(incident, len(owners)):
+            key, own = owners[number]
+            yield from self.scans[key].blamed(own, number)
 
     def __repr__(self) -> str:
         monitors, incidents = counted(len(self.scans), "monitor"), len(self.incidents)

@@ -2,19 +2,22 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from eventscope.arguments import checked
+from eventscope.cubescope.incident_rows import Blamed, Source, in_parts, with_rows
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import SettingsError
 from eventscope.events.clock import Clock
-from eventscope.events.writing import table_writer
+from eventscope.events.writing import write_csv
 
 TABLES = ("windows", "segments", "regimes", "components", "incidents")
 FILES = (*(f"{name}.csv" for name in TABLES), "incident_rows.csv")
@@ -27,13 +30,18 @@ class Tables(ABC):
     clock: Clock
     total_bits: float
     notes: list[str]
+    _source: Source
 
     @abstractmethod
+    def _blamed(self, incident: int | None) -> Iterator[Blamed]: ...
+
+    @checked
     def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
         """The input's rows during an incident, or during each.
 
         Two columns come first: `incident`, and `reason`, the strongest reason that the row adds to.
         """
+        return with_rows(list(self._blamed(incident)), self._source)
 
     def settings_json(self) -> dict[str, Any]:
         settings = asdict(self.settings)
@@ -52,12 +60,14 @@ class Tables(ABC):
     @checked
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write `FILES` in `folder`. Lists become text; the JSON has them in full."""
-        frames = [*(_flat(getattr(self, name)) for name in TABLES), self.incident_rows()]
+        frames = [*(_flat(getattr(self, name)) for name in TABLES), with_rows([], self._source)]
         tables = {Path(folder) / name: frame for name, frame in zip(FILES, frames, strict=True)}
         for path, frame in tables.items():
             _check_replaceable(path, frame.columns)
-        for path, frame in tables.items():
-            table_writer(path)(frame)
+        *small, (last, heading) = tables.items()
+        for path, frame in small:
+            write_csv(path, [frame])
+        write_csv(last, chain([heading], in_parts(self._blamed(None), self._source)))
 
 
 def _check_replaceable(path: Path, columns: list[str]) -> None:

@@ -1,20 +1,20 @@
 """The result of scanning a finished stream."""
 
-from collections.abc import Callable, Sized
+from collections.abc import Callable, Iterator, Sized
 from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from eventscope import notebook
 from eventscope.arguments import checked
-from eventscope.cubescope import naming, tables
+from eventscope.cubescope import incident_rows, naming, tables
 from eventscope.cubescope.compressor import MAX_REGIMES
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
 from eventscope.cubescope.feeding import feed
+from eventscope.cubescope.incident_rows import Blamed, Source, numbers_alone
 from eventscope.cubescope.incidents import incidents
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.output import Tables
@@ -32,11 +32,6 @@ if TYPE_CHECKING:
 _TOP = 5
 _MARKED = 5  # incidents in a chart
 _VALUES = pl.List(pl.Struct(CONTRAST))
-
-Source = Callable[[NDArray[np.int64]], pl.DataFrame]  # the input's rows with these origins
-Blamed = tuple[
-    pl.DataFrame, NDArray[np.int64]
-]  # the incident and reason of rows, and their origins
 
 
 def scan(
@@ -76,7 +71,7 @@ class Scan(Tables):
         self.windows = tables.windows(rows, flow.outline.clock)
         self.components = tables.components(monitor)
         self._flow, self._rows, self._incidents = flow, rows, incidents(rows)
-        self._source = source or _numbers_alone
+        self._source = source or numbers_alone
         self._contents = Contents(flow, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
         self._bounds = np.cumsum([0, *(row.rows for row in rows)])
@@ -169,18 +164,22 @@ class Scan(Tables):
             *peaks.select(pl.col("start").alias("peak"), "score", "p_value", "reasons"),
         )
 
-    @checked
-    def incident_rows(self, incident: int | None = None) -> pl.DataFrame:
-        numbers = tables.chosen(incident, len(self._incidents))
-        return with_rows([self.blamed(number, number) for number in numbers], self._source)
+    def _blamed(self, incident: int | None) -> Iterator[Blamed]:
+        for number in tables.chosen(incident, len(self._incidents)):
+            yield from self.blamed(number, number)
 
-    def blamed(self, incident: int, number: int) -> Blamed:
+    def blamed(self, incident: int, number: int) -> Iterator[Blamed]:
         """`number` is the one that the incident is to go by."""
         first, end, peak, _ = self._incidents[incident]
-        rows = slice(int(self._bounds[first]), int(self._bounds[end]))
-        reasons = self._contents.blame(self._rows[peak].reasons, rows)
-        labels = pl.DataFrame({"incident": np.full(len(reasons), number), "reason": reasons})
-        return labels, self._flow[rows].origins()
+        begin, stop, step = (
+            int(self._bounds[first]),
+            int(self._bounds[end]),
+            incident_rows.PART_ROWS,
+        )
+        for rows in (slice(at, min(at + step, stop)) for at in range(begin, stop, step)):
+            reasons = self._contents.blame(self._rows[peak].reasons, rows)
+            labels = pl.DataFrame({"incident": np.full(len(reasons), number), "reason": reasons})
+            yield labels, self._flow[rows].origins()
 
     @checked
     def changes(self, segment: int, top: int = _TOP) -> pl.DataFrame:
@@ -256,16 +255,6 @@ class Scan(Tables):
         return self._contents.count(
             (self._bounds[first], self._bounds[end]) for first, end in spans
         )
-
-
-def with_rows(blamed: list[Blamed], source: Source) -> pl.DataFrame:
-    none = pl.DataFrame(schema={"incident": pl.Int64, "reason": pl.String}), np.zeros(0, np.int64)
-    labels, origins = zip(none, *blamed, strict=True)
-    return tables.beside(pl.concat(labels), source(np.concatenate(origins)))
-
-
-def _numbers_alone(origins: NDArray[np.int64]) -> pl.DataFrame:
-    return pl.DataFrame({"row": origins})
 
 
 def notes(monitor: Monitor) -> list[str]:

@@ -2,7 +2,8 @@
 
 import gzip
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import count
 from pathlib import Path
 
 import polars as pl
@@ -30,11 +31,23 @@ def table_writer(path: Path) -> Callable[[pl.DataFrame], None]:
     return write
 
 
-def _write_delimited(frame: pl.DataFrame, buffer: io.BytesIO, separator: str) -> None:
+def write_csv(path: Path, frames: Iterable[pl.DataFrame]) -> None:
+    """One table from its parts, which need not be in memory together."""
+
+    def text(number: int, frame: pl.DataFrame) -> bytes:
+        _write_delimited(frame, buffer := io.BytesIO(), ",", header=not number)
+        return buffer.getvalue()
+
+    write_whole(path, map(text, count(), frames))
+
+
+def _write_delimited(
+    frame: pl.DataFrame, buffer: io.BytesIO, separator: str, header: bool = True
+) -> None:
     names = inert(pl.Series(frame.columns))
     columns = map(_for_spreadsheets, frame)
     table = pl.DataFrame(dict(zip(names, columns, strict=True)))
-    table.write_csv(buffer, separator=separator, datetime_format=_ISO)
+    table.write_csv(buffer, include_header=header, separator=separator, datetime_format=_ISO)
 
 
 def _for_spreadsheets(column: pl.Series) -> pl.Series:

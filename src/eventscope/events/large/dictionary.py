@@ -24,6 +24,9 @@ class Dictionary(NamedTuple):
         return cls(cells, *encode(cells.get_columns()))
 
     def encode(self, cells: pl.DataFrame) -> NDArray[np.int32]:
+        if cells.dtypes == [pl.String]:  # The usual case, in half the time of a join.
+            names = cells.to_series().fill_null("").cast(pl.Enum(self.names))
+            return names.to_physical().to_numpy().astype(np.int32)
         known = self.cells.with_columns(code=self.codes)
         found = cells.join(known, cells.columns, "left", nulls_equal=True, maintain_order="left")
         return found["code"].to_numpy()
@@ -51,4 +54,5 @@ def distinct(parts: Iterable[Sequence[pl.DataFrame]]) -> list[pl.DataFrame]:
 
 
 def unique_rows(cells: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame(map(compact, cells.unique()))
+    found = [cells.to_series().unique()] if cells.width == 1 else cells.unique()
+    return pl.DataFrame(map(compact, found))

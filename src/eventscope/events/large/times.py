@@ -52,10 +52,8 @@ class _Reading(NamedTuple):
 
 
 def read_large_times(table: LargeTable, columns: tuple[str, ...], options: ReadOptions) -> Times:
-    guess, rows = _guess(table, columns, options)
+    guess, rows, witnesses = _guess(table, columns, options)
     settled = replace(options, epoch=options.epoch or guess.epoch)
-    sample = table.some(rows)
-    witnesses = pl.DataFrame([sample.column(name) for name in columns])
     kind = guess.clock.kind
 
     def read(block: Block) -> tuple[_Reading | None, Records]:
@@ -69,7 +67,7 @@ def read_large_times(table: LargeTable, columns: tuple[str, ...], options: ReadO
         if outcome is None:  # It fails again here, where any row's place can be named.
             interpreted(table.some(np.append(rows, block.rows)), columns, settled)
     readings = [outcome for outcome in outcomes if outcome is not None]
-    repeated = interpreted(sample, columns, settled)[1].notes * len(readings)
+    repeated = _read(witnesses, table.blocks[0], settled)[1].notes * len(readings)
     notes = [note for reading in readings for note in reading.notes]
     notes = added_up(notes + guess.notes, less=repeated + guess.notes)
     clock, blocks = _on_one_clock(readings, blocks, guess.clock, notes)
@@ -81,7 +79,7 @@ def read_large_times(table: LargeTable, columns: tuple[str, ...], options: ReadO
 
 def _guess(
     table: LargeTable, columns: tuple[str, ...], options: ReadOptions
-) -> tuple[Times, NDArray[np.int64]]:
+) -> tuple[Times, NDArray[np.int64], pl.DataFrame]:
     """How a sample reads, or else the first block that can be read, and rows that show as much."""
     faults = []
     for rows in chain([table.sampled_rows], (block.rows for block in table.blocks)):
@@ -91,12 +89,18 @@ def _guess(
         except InputError as fault:
             faults.append(str(fault))
             continue
-        few = rows[:: len(rows) // sizes.WITNESS_ROWS + 1]
+        cells = pl.DataFrame([sample.column(name) for name in columns])
+        step = len(rows) // sizes.WITNESS_ROWS + 1
         with suppress(InputError):
-            if interpreted(table.some(few), columns, options)[1].time_format == guess.time_format:
-                return guess, few
-        return guess, rows
+            if _read(cells[::step], table.blocks[0], options)[1].time_format == guess.time_format:
+                return guess, rows[::step], cells[::step]
+        return guess, rows, cells
     raise InputError(faults[1])
+
+
+def _read(cells: pl.DataFrame, like: Block, options: ReadOptions) -> tuple[pl.Series, Times]:
+    part = Part("", cells.columns, len(cells), cells.get_column, str, (), like.decimal_comma)
+    return interpreted(Table([part], ""), tuple(cells.columns), options)
 
 
 def _read_block(
@@ -104,8 +108,7 @@ def _read_block(
 ) -> tuple[_Reading, Records]:
     own = block.table()
     both = pl.concat([witnesses, pl.DataFrame([own.column(name) for name in witnesses.columns])])
-    part = Part(own.name, both.columns, len(both), both.get_column, str, (), block.decimal_comma)
-    cells, times = interpreted(Table([part], own.name), tuple(both.columns), options)
+    cells, times = _read(both, block, options)
     cells, values = cells[len(witnesses) :], times.values[len(witnesses) :]
     if times.clock.kind != kind:  # So few of its cells are numbers.
         values = values.clear(len(values))
