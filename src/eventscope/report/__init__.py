@@ -40,4 +40,4 @@ def report(
             raise SettingsError(f"{name} takes a {kind.__name__}(), not a {type(given).__name__}.")
     if not isinstance(events, Events):
         events = read(events, scheduler=scheduler)
-    return Report(analyse(events, pcim, cubescope, seed, threads, progress))
+    return Report(analyse(events, pcim, cubescope, seed, threads, scheduler, progress))

@@ -27,7 +27,7 @@ from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
 from eventscope.report.volume import Lull, lulls
 from eventscope.text import counted, counted_events
-from eventscope.workers import Threads
+from eventscope.workers import executor_for
 
 Result = TypeVar("Result")
 
@@ -87,6 +87,7 @@ def analyse(
     cubescope: CubeScope | None,
     seed: int,
     threads: int | None,
+    scheduler: str | None,
     progress: Progress,
 ) -> Analysis:
     events = _with_both_views(events)
@@ -101,9 +102,10 @@ def analyse(
             found.skipped[part] = str(error)
             return None
 
-    # Made outside `attempt`, so that a bad seed or thread count is an error.
-    default_pcim = PCIM(seed=seed, threads=threads)
-    default_cubescope = CubeScope(seed=seed, threads=threads)
+    # Made outside `attempt`, so that a bad seed, thread count or scheduler is an error.
+    executor = executor_for(threads, scheduler)
+    default_pcim = PCIM(seed=seed, threads=threads, scheduler=scheduler)
+    default_cubescope = CubeScope(seed=seed, threads=threads, scheduler=scheduler)
     if cubescope is None:
         found.scan = attempt("regimes", lambda: _scan(default_cubescope, events, progress))
     else:
@@ -137,7 +139,7 @@ def analyse(
         model, sequences = found.model.model, events.sequences()
         # The edges of a model's tests may only tell busy sequences from quiet ones.
         found.edges = (
-            measure_edges(model, sequences, Threads(threads), progress)
+            measure_edges(model, sequences, executor, progress)
             if model.edges is None
             else model.edges
         )

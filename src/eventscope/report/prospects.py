@@ -130,7 +130,7 @@ def _without_bursts(
         Thinned(events, merge),
         replace(everyone, sequences=merge(everyone.sequences)),
     )
-    learned = learn(events.sequences(), pcim.settings, Threads(pcim.threads), progress)
+    learned = learn(events.sequences(), pcim.settings, pcim.executor(), progress)
     model, _ = with_tables(learned, events, pcim.settings)
     asked = questions(model, events.sequences(), triggers) or asked  # Fewer arrivals see further.
     note = (
