@@ -97,6 +97,8 @@ def test_the_timeline_zooms_by_mouse_keys_and_links(opened, demo):
         expect(per).to_have_text("per hour")
         expect(stage).to_be_in_viewport()
         assert f"{fleet().incident.start:%-d %b}" in axes(page)[0]
+        sign = page.locator(".stage .mark-symbol path[fill='var(--alert)']").bounding_box()
+        assert sign["x"] == pytest.approx(box["x"] + box["width"] / 2, abs=20)
 
 
 def test_the_timeline_zooms_by_touch(opened, demo):

@@ -16,7 +16,7 @@ def alarms(tmp_path):
     return path
 
 
-def test_people_get_numbered_findings(cli, alarms):
+def test_people_get_numbered_findings(cli, alarms, quickly):
     status, out, err = cli("report", alarms, "-o page.html")
     assert status == 0
     assert "1. Events fell by " in out

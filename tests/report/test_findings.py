@@ -8,14 +8,11 @@ import eventscope as es
 from eventscope.report.findings import Finding, foremost
 from tests.report.streams import DAY, at_seconds, daily, day, with_follower
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 
 def findings(frame, **options):
     return es.report(es.read(frame, **options)).findings
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_steady_stream_has_no_findings(seed):
-    assert findings(daily([300] * 60, seed), by="host") == []
 
 
 def test_quiet_weekends_and_busy_afternoons_are_not_findings():

@@ -1,8 +1,11 @@
 import numpy as np
 import polars as pl
+import pytest
 
 import eventscope as es
 from tests.report.streams import DAY, at_seconds, daily, day
+
+pytestmark = pytest.mark.usefixtures("quickly")
 
 
 def test_a_host_that_goes_missing_is_an_incident():

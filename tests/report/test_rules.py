@@ -5,6 +5,8 @@ import pytest
 import eventscope as es
 from tests.report.streams import DAY, at_seconds, daily, with_follower
 
+pytestmark = pytest.mark.usefixtures("quickly")
+
 
 def rules(events, **settings):
     report = es.report(events, pcim=es.PCIM(**settings))

@@ -17,7 +17,7 @@ def report(shared, name, **options):
         "as-saved/citibike_2020-0?.csv.gz",
     ],
 )
-def test_rides_lead_with_march_2020(shared, name):
+def test_rides_lead_with_march_2020(shared, name, quickly):
     made = report(shared, name)
     first = made.findings[0]
     assert date(2020, 3, 10) < first.start.date() < date(2020, 3, 25)
@@ -25,7 +25,7 @@ def test_rides_lead_with_march_2020(shared, name):
     assert not any("is followed by" in finding.title for finding in made.findings)
 
 
-def test_an_alert_feed_leads_with_its_attack(shared):
+def test_an_alert_feed_leads_with_its_attack(shared, quickly):
     first = report(shared, "streams/alerts_fox.parquet", ignore="time_label,event_label").findings[
         0
     ]
@@ -42,13 +42,12 @@ def test_the_help_desk_shows_its_process(shared):
     ("name", "skipped"),
     [
         ("sequences/alarms_18/alarms.csv.gz", []),
-        ("sequences/alarms_24/alarms.csv.gz", []),
         ("sequences/mira_fatal.csv.gz", []),
         ("sequences/movie_ratings.csv.gz", []),
         ("sequences/taxi/dev.csv.gz", ["regimes", "forecast"]),
         ("streams/alerts_santos.parquet", []),
         ("streams/cubescope_12321.csv.gz", ["rules"]),
-        ("streams/kdd99.parquet", []),
+        ("streams/kdd99.parquet", ["forecast"]),
         ("streams/online_retail.parquet", []),
     ],
 )

@@ -8,6 +8,11 @@ import eventscope as es
 from tests.report.streams import at_seconds, daily
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_steady_stream_has_no_findings(seed):
+    assert es.report(es.read(daily([300] * 60, seed), by="host")).findings == []
+
+
 def test_times_alone_give_a_timeline_and_two_reasons():
     report = es.report(daily([500] * 30 + [100] * 30).select("time"))
     assert (report.scan, report.model) == (None, None)

@@ -25,7 +25,7 @@ Values = Mapping[tuple[str, str], NDArray[np.float64]]  # by attribute and value
 _SKEWED = 15  # With a peak this many times the median, a linear axis would show only the peak.
 _IN_VIEW = 260  # A finer depth is drawn once no more of its steps are in view.
 _MOST_WASHED = 16  # More bands than this would stripe the whole chart.
-_MOST_INCIDENTS = 300
+_MOST_STRETCHES = 500  # incidents, or bands
 _HEIGHT, _FLAT, _STRIP, _RIBBON, _NUMBER = 270, 40, 52, 18, 22  # pixels
 
 _DATE_LABELS = {
@@ -102,19 +102,19 @@ class TimeCharts:
                 color=colour, tooltip="tip:N", **ribbon
             ),
             banded.transform_filter("(datum.end - datum.start) * width > 14 * (span[1] - span[0])")
-            .transform_calculate(start="max(datum.start, span[0])")
+            .transform_calculate(left="max(datum.start, span[0])")
             .mark_text(align="left", dx=3, color="var(--ink)", fontWeight=600, clip=True)
-            .encode(y=alt.value(_RIBBON / 2 + 1), text="name:N"),
+            .encode(self._x("left"), y=alt.value(_RIBBON / 2 + 1), text="name:N"),
             odd.mark_rect(color="var(--alert)", clip=True).encode(
                 x, x2="end", y=alt.value(height - 4), y2=alt.value(height)
             ),
             odd.transform_calculate(
-                start="(max(datum.start, span[0]) + min(datum.end, span[1])) / 2"
+                middle="(max(datum.start, span[0]) + min(datum.end, span[1])) / 2"
             )
             .mark_point(
                 shape="triangle-up", size=130, fill="var(--alert)", stroke="var(--paper)", opacity=1
             )
-            .encode(x, y=alt.value(height - 8), tooltip="tip:N"),
+            .encode(self._x("middle"), y=alt.value(height - 8), tooltip="tip:N"),
             numbered.mark_rule(color="var(--ink)", strokeDash=[2, 3], opacity=0.6).encode(
                 y=top, y2=alt.value(height)
             ),
@@ -129,7 +129,7 @@ class TimeCharts:
             "marks": numbers,
             "incidents": [
                 self._stretch(*span, "Incident")
-                for span in self._course.incidents[:_MOST_INCIDENTS]
+                for span in self._course.incidents[:_MOST_STRETCHES]
             ],
         }
         return self._spec(layers, height, data)
@@ -237,8 +237,9 @@ class TimeCharts:
         return wash
 
     def _bands(self) -> list[dict[str, Any]]:
-        """The regimes, to the nearest step of the deepest view of the course itself."""
-        steps = self._depths[-1 - len(self._finer)]
+        """The regimes, to the nearest step: of the course's deepest view, unless they are many."""
+        is_few = len(self._course.segments) <= _MOST_STRETCHES
+        steps = self._depths[-1 - len(self._finer)] if is_few else self._whole
         by_window = np.zeros(len(self._course.events), np.int64)
         for span, regime in self._course.segments:
             by_window[slice(*span)] = regime
@@ -254,15 +255,15 @@ class TimeCharts:
         edges, tip = self._course.edges, f"{name}: {self._course.period(first, end)}"
         return {"start": place(edges[first]), "end": place(edges[end]), "tip": tip}
 
-    def _x(self) -> alt.X:
+    def _x(self, field: str = "start") -> alt.X:
         ticks = alt.ExprRef("max(5, width / 100)")
         axis = alt.Axis(grid=False, title=None, tickCount=ticks, labelSeparation=8)
         scale = alt.Scale(domain=alt.ExprRef("span"), nice=False)
         if not isinstance(self._course.edges[0], datetime):
             scale["zero"] = False
-            return alt.X("start:Q", scale=scale, axis=axis)
+            return alt.X(f"{field}:Q", scale=scale, axis=axis)
         axis["format"], scale["type"] = _DATE_LABELS, "utc"
-        return alt.X("start:T", scale=scale, axis=axis)
+        return alt.X(f"{field}:T", scale=scale, axis=axis)
 
     def _y(self, height: int, room: int) -> alt.Y:
         """It fits what is in view, below so many pixels."""
