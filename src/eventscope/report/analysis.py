@@ -34,7 +34,7 @@ Result = TypeVar("Result")
 _FEWEST_EVENTS = 30
 _FEWEST_WINDOWS = 4
 # Limits on work, and not on time, so that a page is the same on any machine.
-_LEARNED = Bounds(arrivals=100_000, sequences=30_000, labels=100)
+_LEARNED = Bounds(arrivals=80_000, sequences=30_000, labels=100)
 
 
 @dataclass
