@@ -47,7 +47,7 @@ def run_made_up(_: Bench) -> None:
         train, test = _divided(es.read(make(np.random.default_rng(0)), observed=observed))
         figures = {
             "Table": rate_table.per_event(train, test),
-            **{f"`{kind}`": _ours(train, test, Settings(kind)) for kind in ("tree", "boosted")},
+            "`tree`": _ours(train, test, Settings()),
         }
         return _shown(name, figures)
 
