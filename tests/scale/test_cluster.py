@@ -4,6 +4,7 @@ import os
 import socket
 import tempfile
 import threading
+import time
 from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -22,6 +23,7 @@ from eventscope.workers import executor_for, joining, parcels
 from tests.scale.logs import alarms, partitioned
 
 LOG = alarms()
+WINDOWS = "0..5m,5m..1h"
 
 
 @pytest.fixture(scope="module")
@@ -92,10 +94,10 @@ def test_scan(agree, options):
 
 
 def test_the_workers_read_the_files(address, folder, monkeypatch):
-    alone = es.PCIM(windows="0..5m,5m..1h").fit(folder)
+    alone = es.PCIM(windows=WINDOWS).fit(folder)
     monkeypatch.setattr(pieces.ParquetPiece, "load", None)
     lock = threading.Lock()  # A progress callback need not be able to travel.
-    shared = es.PCIM(windows="0..5m,5m..1h", scheduler=address)
+    shared = es.PCIM(windows=WINDOWS, scheduler=address)
     assert_frame_equal(shared.fit(folder, lambda *_: lock).rules(), alone.rules())
 
 
@@ -158,7 +160,8 @@ def test_a_worker_that_is_killed_part_way_changes_nothing(started, address, fold
             victim.kill()
 
     stream = es.read(folder, needs="stream", scheduler=address)  # Half of it will be lost.
-    model, alone = es.PCIM(scheduler=address).fit(folder, kill), es.PCIM().fit(folder)
+    model = es.PCIM(windows=WINDOWS, scheduler=address).fit(folder, kill)
+    alone = es.PCIM(windows=WINDOWS).fit(folder)
     assert victim.status() == psutil.STATUS_ZOMBIE
     assert_frame_equal(model.rules(), alone.rules(), check_exact=True)
     ours, theirs = (one.forecast(folder, "flap in 0..1h", samples=50) for one in (model, alone))
@@ -178,3 +181,11 @@ def test_a_cluster_without_workers_is_explained(started, address, monkeypatch):
     cluster.close()
     with pytest.raises(ClusterError, match="has no workers"):
         executor_for(None, address)
+
+
+def test_a_connection_that_ends_is_explained(started):
+    cluster = started[0]
+    waiting = cluster.map(time.sleep, [5])
+    threading.Timer(0.3, cluster.client.close).start()
+    with pytest.raises(ClusterError, match="has ended"):
+        list(waiting)

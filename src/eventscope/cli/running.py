@@ -1,7 +1,10 @@
 """The frame around a command that reads events and runs kernels."""
 
 import glob
+import logging
 import os
+import signal
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
@@ -27,6 +30,10 @@ def running(common: Common) -> Iterator[Progress]:
     with progress_bar() as progress, prepared(common):
         from eventscope.workers import executor_for
 
+        if common.scheduler:  # Dask logs a traceback for each fault that we put in a sentence.
+            logging.disable()
+        if common.scheduler == "local":  # Only by unwinding is its folder removed.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         with closing(executor_for(common.threads, common.scheduler)):
             yield progress
 
