@@ -95,7 +95,7 @@ def test_a_trigger_has_its_share_and_its_lag():
     [rule] = findings(with_follower(daily([100] * 40), "a", "z", lag=20), by="host")
     assert rule.title == "`a` is followed by `z`"
     assert rule.text.endswith(
-        "It follows 100% of the time for the same `host`, typically after 20 s."
+        "It comes that soon 100% of the time for the same `host`, typically after 20 s."
     )
 
 

@@ -36,6 +36,7 @@ def test_an_alert_feed_leads_with_its_attack(shared, quickly):
 def test_the_help_desk_shows_its_process(shared):
     titles = [finding.title for finding in report(shared, "sequences/helpdesk.csv.gz").findings]
     assert "`Take in charge ticket` is followed by `Resolve ticket`" in titles
+    assert "`Resolve ticket` is followed by `Closed`" in titles
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,6 @@ def _next(analysis: Analysis) -> tuple[str, str]:
         return "No forecast", _WHY
     horizon = spoken_horizon(ahead.horizon, analysis.events)
     horizon = {"1 day": "day", "1 h": "hour", "1 min": "minute"}.get(horizon, horizon)
-    if ahead.total is None:
-        return counted(len(ahead.targets), "forecast"), f"for the next {horizon}"
     amount = figure(ahead.total, 2) if ahead.total >= 10 else f"{ahead.total:.0f}"
     events = f"About {amount} event{'s' * (amount != '1')}"
     return events if ahead.total >= 0.5 else "Likely nothing", f"in the next {horizon}"

@@ -214,7 +214,7 @@ def _finding(
     if len(alike) > _NAMED:
         text += f" There were {len(alike):,} other incidents like it."
     elif alike:
-        text += f" The like happened {joined([narrator.during(span) for span in alike])}."
+        text += f" It also happened {joined([narrator.during(span) for span in alike])}."
     weight = min(0.25 - math.log10(row["p_value"]) / 40, 0.7)
     facts = {name: row[name] for name in ("incident", "type", "p_value", "reasons")}
     return Finding("incident", title, text, weight, row["id"], row["start"], row["end"], facts)

@@ -65,7 +65,7 @@ class Prospect:
 class Prospects:
     horizon: float
     counts: pl.DataFrame  # `label`, `expected`, `low`, `high`, and the `least` and `most` of late
-    total: float | None  # events of all labels and sequences; None if unlike recent counts
+    total: float  # events of all labels and sequences
     targets: list[Prospect]
     notes: list[str] = field(default_factory=list)
 
@@ -87,7 +87,8 @@ def prospects(
     known = float(everyone.sequences.sizes.sum() / sequences.sizes.sum())
     if sample := sample_of(events.sequences(), _FORECAST):
         events = Thinned(events, sample)
-        notes.append(sample.note("the forecasts were made and tested"))
+        whose = "" if sample.names is None else " The table counts only those."
+        notes.append(sample.note("the forecasts were made and tested") + whose)
     if (asked := questions(model, events.sequences(), triggers)) is None:
         return (
             f"No type of event comes at least {FEWEST_ARRIVALS} times in the last quarter of the "
@@ -106,7 +107,7 @@ def prospects(
             "The simulated futures hold too many events for a quick report. "
             "The commands `forecast` and `backtest` allow more."
         )
-    total = found.total and found.total / known
+    total = found.total / known
     return replace(found, total=total, notes=notes + found.notes) if found.targets else _NO_PAST
 
 
@@ -179,13 +180,21 @@ def _answers(
         at_risk, usual = _at_risk(watching, present, target, asked.horizon, samples(4 * count))
         found.append(Prospect(target, at_risk, usual, record))
     recent = _recent(events, asked.horizon)
-    total, lately = float(counts["expected"].sum()), recent.sum(axis=0)
-    scale = len(everyone.sequences.starts) / count
+    labels = events.sequences().label_names
     return Prospects(
         asked.horizon,
-        _beside(counts, recent, events.sequences().label_names, asked.targets),
-        None if is_doubtful(total, lately.min(), lately.max()) else total * scale,
+        _beside(counts, recent, labels, asked.targets),
+        _total(counts, recent, labels) * len(everyone.sequences.starts) / count,
         found,
+    )
+
+
+def _total(counts: pl.DataFrame, recent: NDArray[np.int64], labels: list[str]) -> float:
+    """A doubtful label counts for its recent mean: the odds of one flood would swamp the sum."""
+    expected = dict(counts.select("label", "expected").rows())
+    return sum(
+        float(own.mean()) if is_doubtful(amount, own.min(), own.max()) else amount
+        for amount, own in zip((expected.get(label, 0.0) for label in labels), recent, strict=True)
     )
 
 

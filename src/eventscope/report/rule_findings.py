@@ -24,7 +24,7 @@ def rule_findings(analysis: Analysis) -> Iterator[Finding]:
     if analysis.events.label_name is None:
         return  # That events of no type come in runs is no news.
     sound = [one for one in analysis.triggers if is_sound(one)]
-    top_gain = max((one.gain for one in sound if one.pattern != "repeats"), default=0)
+    between = [one for one in sound if one.pattern != "repeats"]
     loose = [one for one in sound if one.pattern == "accompanies" and one.followed < _LOOSE]
     if len(loose) >= _BUNCHED:
         # Where all sorts come together, no one pair of them is news.
@@ -39,12 +39,14 @@ def rule_findings(analysis: Analysis) -> Iterator[Finding]:
         )
         if not topics & told:
             told |= topics
-            yield _finding(trigger, analysis, top_gain)
+            yield _finding(trigger, analysis, between)
 
 
-def _finding(trigger: Trigger, analysis: Analysis, top_gain: float) -> Finding:
+def _finding(trigger: Trigger, analysis: Analysis, rivals: list[Trigger]) -> Finding:
     edge, events = trigger.edge, analysis.events
-    support = min(1, trigger.gain / top_gain) ** 0.25 if top_gain else 1
+    # A slow step of a process gains little, yet matters if it is common.
+    gain, count = max([0, *(one.gain for one in rivals)]), max([0, *(one.count for one in rivals)])
+    support = min(1, max(trigger.gain / gain, trigger.count / count)) ** 0.25 if gain else 1
     size = min(1, 0.4 + math.log(trigger.ratio, 300))
     weight = _WORTH[trigger.pattern] * support * size * (0.6 + 0.4 * trigger.followed)
     facts = {
@@ -97,7 +99,7 @@ def described(trigger: Trigger, events: Events) -> str:
         return _claim(trigger, events)
     where = " on a given neighbour" if edge.linked else _for_the_same(events)
     return (
-        f"{_claim(trigger, events)} It follows {percent(trigger.followed)} of the time{where}, "
+        f"{_claim(trigger, events)} It comes that soon {percent(trigger.followed)} of the time{where}, "
         f"typically after {_with_unit(duration(edge.lag, events.clock), events)}."
     )
 
