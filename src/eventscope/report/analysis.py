@@ -197,6 +197,8 @@ def _forecast(found: Analysis, progress: Progress) -> Prospects:
     assert found.model is not None
     if _has_own_clocks(found.events.sequences()):
         raise _UnsuitedError("Each sequence seems to keep its own clock, so they share no present.")
+    if found.timeline is not None and found.timeline.counts_rows:
+        raise _UnsuitedError("The clock only numbers the events, so it has no time to look into.")
     labels = None if found.sample is None else found.sample.labelled
     ahead = prospects(found.events, found.model, found.triggers, progress, labels)
     if isinstance(ahead, str):

@@ -39,6 +39,7 @@ from eventscope.report.triggers import Trigger
 from eventscope.workers import Threads
 
 RECENT = 10  # horizons, whose counts are set beside the forecast
+_LATELY = 40  # horizons, that the total is checked against
 
 # Limits on work, and not on time, so that a page is the same on any machine.
 _FORECAST, _WATCHED = Bounds(45_000, 6_000), Bounds(20_000, 1_000)
@@ -183,7 +184,7 @@ def _answers(
     labels = events.sequences().label_names
     return Prospects(
         asked.horizon,
-        _beside(counts, recent, labels, asked.targets),
+        _beside(counts, recent[:, :RECENT], labels, asked.targets),
         _total(counts, recent, labels) * len(everyone.sequences.starts) / count,
         found,
     )
@@ -250,8 +251,8 @@ def _recent(events: Events, horizon: float) -> NDArray[np.int64]:
     sequences = events.sequences()
     ages = (events.end - sequences.ticks) // events.clock.ticks(horizon)
     firsts = np.repeat(sequences.offsets[:-1], np.diff(sequences.offsets))
-    recent = (ages < RECENT) & (ages[firsts] > ages)
-    totals = np.zeros((len(sequences.label_names), RECENT), np.int64)
+    recent = (ages < _LATELY) & (ages[firsts] > ages)
+    totals = np.zeros((len(sequences.label_names), _LATELY), np.int64)
     np.add.at(totals, (sequences.labels[recent], ages[recent]), sequences.sizes[recent])
     return totals
 

@@ -99,8 +99,8 @@ def described(trigger: Trigger, events: Events) -> str:
         return _claim(trigger, events)
     where = " on a given neighbour" if edge.linked else _for_the_same(events)
     return (
-        f"{_claim(trigger, events)} It comes that soon {percent(trigger.followed)} of the time{where}, "
-        f"typically after {_with_unit(duration(edge.lag, events.clock), events)}."
+        f"{_claim(trigger, events)} It comes that soon {percent(trigger.followed)} of the "
+        f"time{where}, typically after {_with_unit(duration(edge.lag, events.clock), events)}."
     )
 
 
