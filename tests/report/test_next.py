@@ -97,3 +97,9 @@ def test_events_that_do_not_suit_are_skipped_with_the_reason(frame, options, rea
 def test_slow_work_is_skipped(monkeypatch):
     monkeypatch.setattr(prospects, "_MOST_STEPS", 100)
     assert "allow more" in es.report(machines(linked=True)).skipped["forecast"]
+
+
+def test_a_past_flood_does_not_swell_the_total():
+    counts = pl.DataFrame({"label": ["flood", "steady"], "expected": [250.0, 21.0]})
+    recent = np.array([[10_000] + [2] * 39, [20] * 40])
+    assert prospects._total(counts, recent, ["flood", "steady"]) == 23

@@ -192,10 +192,13 @@ def _answers(
 
 def _total(counts: pl.DataFrame, recent: NDArray[np.int64], labels: list[str]) -> float:
     """A doubtful label counts for its recent mean: the odds of one flood would swamp the sum."""
+    ordinary = np.minimum(recent, np.quantile(recent, 0.9, axis=1, method="lower", keepdims=True))
     expected = dict(counts.select("label", "expected").rows())
     return sum(
         float(own.mean()) if is_doubtful(amount, own.min(), own.max()) else amount
-        for amount, own in zip((expected.get(label, 0.0) for label in labels), recent, strict=True)
+        for amount, own in zip(
+            (expected.get(label, 0.0) for label in labels), ordinary, strict=True
+        )
     )
 
 
