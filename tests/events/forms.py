@@ -81,7 +81,16 @@ def _lines(records, **layout):
     return "".join(json.dumps(record, **layout) + "\n" for record in records)
 
 
+def _drawn(edge="", rule="-+-"):
+    """The header, the rule below it, and the rows, as a database client prints them."""
+    head, *body = (
+        edge + "|".join(f" {cell!s:<20} " for cell in row) + f"{edge}\n" for row in [HEADER, *ROWS]
+    )
+    return head + rule.join(["-" * 20] * len(HEADER)).join([edge, f"{edge}\n"]) + "".join(body)
+
+
 CLEAN = text()
+_BORDER = "+----+----+----+----+\n"
 _FRAME = pl.DataFrame(ROWS, HEADER, orient="row")
 _RECORDS = [dict(zip(HEADER, (at.isoformat(), *rest), strict=True)) for at, *rest in ROWS]
 _NESTED = [
@@ -119,12 +128,19 @@ FORMS = {
     "ruled header": CLEAN.replace("\n", "\n----,-----,----,-----\n", 1),
     "joined with marks": text(ROWS[:99]).encode("utf-8-sig") + text(ROWS[99:]).encode("utf-8-sig"),
     "row count": CLEAN + f"\n({len(ROWS)} rows affected)\n",
+    "completion time": CLEAN + "\n(9 rows affected)\n\nCompletion time: 2024-04-01T10:00:00\n",
+    "closing ctrl-z": CLEAN + "\x1a",
+    "psql": _drawn() + f"({len(ROWS)} rows)\n\n",
+    "mysql": _BORDER + _drawn("|") + _BORDER + f"{len(ROWS)} rows in set (0.01 sec)\n",
+    "markdown": _drawn("|", ":|:"),
     "header spelling": text(header=[" Time", "LABEL ", " Host ", "Price"]),
     "index column": _FRAME.to_pandas().to_csv(),
     "row names": table([HEADER, *((n, *row) for n, row in enumerate(ROWS, 1))], **_QUOTED),
     "day first": _dated("%d/%m/%Y %H:%M:%S"),
     "12-hour clock": _dated("%m/%d/%y %I:%M:%S %p"),
     "month names": _dated("%a, %d %b %Y %H:%M:%S GMT"),
+    "db2 dates": _dated("%Y-%m-%d-%H.%M.%S.%f"),
+    "dates kept as text": _dated('="%Y-%m-%d %H:%M:%S"'),
     "compact dates": _dated("%Y%m%d%H%M%S"),
     "offsets": _dated("%Y-%m-%dT%H:%M:%S%z", "America/New_York"),
     "zone names": _dated("%Y-%m-%d %H:%M:%S %Z", "America/Chicago"),

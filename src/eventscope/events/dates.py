@@ -47,11 +47,12 @@ _ZONE = (
     r"(?:\s+[a-z]{2,5})?)?(?:\s*(?:utc|\[[^\]]*\]|\([^)]*\)))?"
 )
 _DATE = (
-    rf"(?i)^[\s\['\"]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?(?:{_DAY})"
+    rf"(?i)^[\s\['\"=]*(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?(?:{_DAY})"
     rf"(?:(?:[t_:]|,?\s+(?:at\s+|@\s+|-\s+)?){_TIME}\s*{_ZONE}(?:\s+(?P<year6>\d{{4}}))?)?[\s\]'\"]*$"
 )
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _COMPACT_TIME = _COMPACT + r"[T_ -]?(\d\d)(\d\d)(\d\d)"
+_DB2 = r"^\s*(\d{4}-\d\d-\d\d)-(\d\d)\.(\d\d)\.(\d\d)"  # Otherwise, a dash there opens an offset.
 _ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
 # A spreadsheet counts days from 1900; these are the years from 2001 to 2037.
 _SERIAL_DAYS, SERIAL_1970 = (36_892, 50_406), 25_569
@@ -91,7 +92,7 @@ class Dates:
 
 
 def looks_like_date(text: pl.Series) -> pl.Series:
-    return text.str.contains(f"{_DATE}|{_COMPACT}T\\d{{6}}").fill_null(False)
+    return text.str.contains(f"{_DATE}|{_DB2}|{_COMPACT}T\\d{{6}}").fill_null(False)
 
 
 def may_be_serial(numbers: pl.Series) -> bool:
@@ -187,6 +188,7 @@ def _by_pattern(text: pl.Series, pattern: str) -> Dates:
 def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None, zone: str) -> Dates:
     spelled = text.str.replace(_COMPACT_TIME, "${1}-${2}-${3} ${4}:${5}:${6}")
     spelled = spelled.str.replace(_COMPACT + r"(\s|$)", "${1}-${2}-${3}${4}")
+    spelled = spelled.str.replace(_DB2, "${1} ${2}:${3}:${4}")
     parts = spelled.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
     day_first, pattern = _day_comes_first(parts, text, rows, time_format)
     day, month = ("first", "second") if day_first else ("second", "first")

@@ -13,7 +13,14 @@ import polars as pl
 from eventscope.errors import InputError
 from eventscope.events.cells import has_decimal_commas, has_grouping_points
 from eventscope.events.dates import looks_like_date
-from eventscope.events.header import FIRST_ROWS, FOOTER, header_index, title_notes, unique_names
+from eventscope.events.header import (
+    FIRST_ROWS,
+    FOOTER,
+    RULE,
+    header_index,
+    title_notes,
+    unique_names,
+)
 from eventscope.events.limits import MAX_LINE, check_lines
 from eventscope.events.part import Part, sheet_part
 from eventscope.text import counted
@@ -61,7 +68,8 @@ def read_header(text: str, file: str) -> tuple[Dialect, int, list[str]]:
     header, header_end = rows[index]
     if _has_row_names([cells for cells, _ in rows[index:]]):
         header = ["", *header]
-    spaced = len(header) > 1 and all(name.startswith(" ") for name in header[1:])
+    later = [name for name in header[1:] if name]
+    spaced = bool(later) and all(name.startswith(" ") for name in later)
     spaced |= separator == " "  # Columns may be padded into line.
     notes = title_notes([cells for cells, _ in rows[:index]], file)
     return Dialect(separator, unique_names(header, file), spaced), header_end, notes
@@ -164,8 +172,11 @@ def _read_irregular(
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=True)
     schema, width = dict.fromkeys(names, pl.String), len(names)
     batches, rows, line = [], [], header_end + 1
+    drawn = spaced and separator == "|"  # Such a table pads its cells on both sides.
     try:
         for cells in reader:
+            if drawn:
+                cells = [] if RULE.fullmatch("".join(cells)) else [cell.strip() for cell in cells]
             if len(cells) != width:
                 extra = cells[width:] if len(cells) > width else cells
                 is_footer = len(cells) < width and FOOTER.fullmatch("".join(cells[:1]))

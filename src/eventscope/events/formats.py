@@ -68,6 +68,8 @@ def read_frame(source: Any, name: str) -> Part:
 
 
 def _as_polars(source: Any) -> pl.DataFrame:
+    if hasattr(type(source), "to_frame"):  # a series
+        source = source.to_frame()
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return source.lazy().collect()
     if hasattr(source, "reset_index"):

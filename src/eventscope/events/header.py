@@ -14,8 +14,11 @@ _DATA = re.compile(r"\d[-/.]\d\d?[-/.]\d|\d:\d\d:\d\d|^\s*(\d{10,}|\d+[.,]\d+)\s
 # What spreadsheets and database clients write below a table.
 FOOTER = re.compile(
     r"(?i)\s*((grand |overall )?(totals?|totaa?le?|sum|summe|suma|somme|gesamt\w*|итого|合计|合計)"
-    r"( g[eé]n[eé]ral)?\s*(:.*)?|\(?\d+ (rows?|row\(s\)|records?)\b.*)\s*"
+    r"( g[eé]n[eé]ral)?\s*(:.*)?|\(?\d+ (rows?|row\(s\)|records?)\b.*"
+    r"|completion time:.*|\x1a)\s*"  # Old Windows programs end a file with Ctrl-Z.
 )
+# A line that database clients and Markdown draw across a table.
+RULE = re.compile(r"[\s|+:]*--[-\s|+:]*")
 
 
 def header_index(rows: Sequence[Sequence[str]], file: str) -> int:
