@@ -144,6 +144,7 @@ def test_refusals(model, frame):
         (lambda table: table["tallies"].append(table["tallies"][0]), "only one tally"),
         (lambda table: table["tallies"].clear(), "at least 1"),
         (lambda table: table.update(names=["x"] * 3), "must all differ"),
+        (lambda table: table.update(names=["x", "y", "z"]), "not named in components"),
     ],
 )
 def test_a_damaged_table_is_refused(model, tmp_path, damage, complaint):

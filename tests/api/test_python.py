@@ -218,3 +218,15 @@ def test_mypy_passes_a_users_script_and_catches_its_slips(tmp_path):
     found, _, _ = mypy.run([str(tmp_path / "script.py")])
     wrong = {n for n, line in enumerate(SCRIPT.splitlines(), 1) if line.endswith("# wrong")}
     assert set(map(int, re.findall(r"script\.py:(\d+): error", found))) == wrong, found
+
+
+def test_a_series_is_a_table_of_one_column(alarms):
+    for series in (alarms["at"], alarms.to_pandas()["at"]):
+        assert len(es.read(series)) == len(alarms)
+    indexed = alarms.to_pandas().set_index("at")["alarm"]
+    assert es.read(indexed).options.label == "alarm"
+
+
+def test_fit_takes_the_absent_targets_of_a_pipeline(alarms):
+    assert es.PCIM(windows="0..1h").fit(alarms, None).labels_
+    assert es.CubeScope(window="1d").fit(alarms, None).settings_

@@ -149,3 +149,17 @@ def test_a_test_of_an_unknown_regime_is_refused(model, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(es.InputError, match="is not named in regimes"):
         es.load(path)
+
+
+def test_too_many_windows_are_refused_by_the_options_own_name(frame):
+    with pytest.raises(es.LimitError, match="Lengthen --regime-window, or"):
+        es.PCIM(tests="regime", regime_window=1e-4).fit(watched(frame))
+
+
+def test_an_endless_window_is_refused_with_the_file(model, tmp_path):
+    model.save(path := tmp_path / "m.json")
+    document = json.loads(path.read_text()) | {"clock": "date"}
+    document["regimes"]["window"] = 1e12
+    path.write_text(json.dumps(document))
+    with pytest.raises(es.InputError, match="window of regimes"):
+        es.load(path)

@@ -130,3 +130,19 @@ def test_totals_add_sequences_and_batches():
 def test_a_count_that_no_sample_saw_is_not_certain():
     rows = pcim({"A": 1e-6, "B": (("A", 0, 1), 1, 0), "Z": 0}).expected_counts(None, 1, samples=100)
     assert dict(rows["label", "std_error"].rows()) == pytest.approx({"A": 0, "B": 0.01, "Z": 0})
+
+
+def test_simulated_events_keep_their_covariates_so_that_they_can_be_scored():
+    rng = np.random.default_rng(0)
+    sizes = np.repeat([1, 9], [40, 400])
+    frame = pl.DataFrame({"time": rng.uniform(0, 100, 440), "sequence": sizes, "size": sizes})
+    events = es.read(frame, label="none", covariates="size", observed="shared")
+    model = es.PCIM(tests="covariate").fit(events)
+    futures = model.simulate(100, events, sequences=2)
+    assert set(futures.select("sequence", "size").rows()) == {
+        (f"{size}#{copy}", size) for size in "19" for copy in "12"
+    }
+    fresh = model.simulate(1000)
+    assert fresh["size"].null_count() == len(fresh) > 0
+    for simulated in (futures, fresh):
+        assert model.score(simulated, fit=True).fit.passes

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from eventscope.errors import SettingsError
+from eventscope.errors import LimitError, SettingsError
 from eventscope.events import Category, Events, Stream
 from eventscope.events.annotation import Rows
 from eventscope.events.clock import Duration, Moment
@@ -130,8 +130,9 @@ def _with_regimes(events: Events, window: Duration | None, seed: int, progress: 
     stream = _described(events, "--tests regime")
     try:
         regimes = fit_regimes(stream, Request(window=window, seed=seed), progress)
-    except SettingsError as error:
-        raise SettingsError(str(error).replace("--window", "--regime-window")) from None
+    except (SettingsError, LimitError) as error:
+        message = str(error).replace(" and --tick", "").replace("--window", "--regime-window")
+        raise type(error)(message) from None
     return replace(Bridge.of(events), regimes=regimes).onto(events)
 
 

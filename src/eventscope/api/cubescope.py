@@ -127,8 +127,11 @@ class CubeScope(Estimator):
             return results.scan(flow, request, progress, whole.rows, keep)
         return KeyedScan(choose(request, flow), flow, whole.rows, executor, progress, keep)
 
-    def fit(self, events: Any) -> Self:
-        """Start afresh, and `update` with these events. The last window stays open."""
+    def fit(self, events: Any, y: None = None) -> Self:
+        """Start afresh, and `update` with these events. The last window stays open.
+
+        `y` is unused, but a scikit-learn pipeline passes it.
+        """
         self._forget()
         self.update(events)
         self._started()

@@ -121,11 +121,12 @@ class PCIM(Estimator):
         return executor_for(self.threads, self.scheduler)
 
     @checked
-    def fit(self, events: Any, progress: Progress = silent, *, validation: Any = None) -> Self:
+    def fit(self, events: Any, progress: Progress | None = None, *, validation: Any = None) -> Self:
         """Learn from `Events`, or from anything that `read` takes.
 
         A boosted model is stopped early on `validation`, read with the same roles, if it is given.
         """
+        progress = progress or silent  # A scikit-learn pipeline passes None, for the targets.
         settings, executor = self.settings, self.executor()
         if not isinstance(events, Events):
             events = read(events, needs=("sequences",), scheduler=self.scheduler)

@@ -100,6 +100,12 @@ class Forecaster:
                 **labels.to_dict(),
             }
         )
+        covariates = self.present.sequences.covariates
+        for column in covariates or filter(None, roles.get("covariates", "").split(",")):
+            if column not in frame.columns:
+                known = covariates.get(column, {})
+                cells = pl.Series(column, [known.get(name) for name in outlook.names], pl.String)
+                frame = frame.with_columns(cells.gather(arrivals.futures // copies))
         if "count" in roles:
             return frame.with_columns(pl.Series(roles["count"], arrivals.sizes))
         return (

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, PositiveInt, ValidationError, model_validator
 
 from eventscope.errors import InputError, LimitError
-from eventscope.events.clock import Scale
+from eventscope.events.clock import DAY, Scale
 from eventscope.pcim.context_tests import CalendarTest, RegimeTest
 from eventscope.pcim.model import (
     FEATURE_COUNTS,
@@ -35,6 +35,7 @@ from eventscope.text import printable, quoted
 Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 # A running model sums a label's log factors in fixed point, which has room for this much.
 _MAX_LOG_FACTORS = 8e6
+_LONGEST_WINDOW = 1000 * 365 * DAY  # of a scan
 MAX_DEPTH = 5_000  # Each rule spells out its path, so the rules grow as the square of the depth.
 
 
@@ -177,6 +178,11 @@ def _model(file: _File) -> Model:
     for regime in (test.regime for test in tests if isinstance(test, RegimeTest)):
         if not (file.regimes and regime in file.regimes.names):
             raise ValueError(f"the regime {quoted(regime)} is used, but is not named in regimes")
+    if file.components:
+        for name in sorted(trees.keys() - file.components.names):
+            raise ValueError(f"the label {quoted(name)} has a tree, but is not named in components")
+    if file.regimes and file.clock == "date" and file.regimes.window > _LONGEST_WINDOW:
+        raise ValueError("the window of regimes may be at most 1,000 years")
     tested = [label for test in tests if (label := cause(test)) is not None]
     tested += [feature.label for own in file.features.values() for feature in own]
     tested += [label for edge in file.edges or [] for label in (edge.cause, edge.effect)]
