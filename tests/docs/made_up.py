@@ -3,6 +3,7 @@
 import functools
 from datetime import UTC, datetime
 from pathlib import Path
+from types import SimpleNamespace
 
 import polars as pl
 
@@ -17,11 +18,22 @@ _WRITERS = {
 
 
 @functools.cache
-def alarms():
+def five_weeks():
     """Five weeks from 3 March 2025, of three devices. The login failures of 30 March stand out."""
     events = fleet(0).events.filter(pl.col("device").str.contains("dub-core|osl-core-1"))
     early = events.filter(pl.col("time") < datetime(2025, 4, 7, tzinfo=UTC))
     return early.select("device", "alarm", "severity", "site", at="time", host="device")
+
+
+def alarms():
+    """Twelve of those days, as examples with short windows take time in proportion."""
+    period = datetime(2025, 3, 20, tzinfo=UTC), datetime(2025, 4, 1, tzinfo=UTC)
+    return five_weeks().filter(pl.col("at").is_between(*period))
+
+
+def small_fleet(seed):
+    """For `demo`, whose full size has tests of its own."""
+    return SimpleNamespace(events=alarms())
 
 
 @functools.cache
@@ -29,20 +41,18 @@ def model():
     return es.PCIM().fit(es.read(alarms(), time="at", label="alarm", by="device"))
 
 
-def _from(year, month, day):
-    return alarms().with_columns(
-        pl.col("at") - pl.min("at") + datetime(year, month, day, tzinfo=UTC)
-    )
+def _from(rows, year, month, day):
+    return rows.with_columns(pl.col("at") - pl.min("at") + datetime(year, month, day, tzinfo=UTC))
 
 
 _TABLES = {
     "dev": lambda: alarms()[300:500],
     "train": lambda: alarms()[:300],
-    "flows": lambda: _from(2024, 2, 10),
+    "flows": lambda: _from(alarms(), 2024, 2, 24),
     "links": lambda: pl.DataFrame({"a": ["dub-core-1"], "b": ["dub-core-2"]}),
     "piped": lambda: alarms().rename({"severity": "level"})[:200],  # standard input
     "orders": lambda: alarms().rename({"site": "tenant"}),
-    "tickets": lambda: _from(2013, 5, 8).with_columns(
+    "tickets": lambda: _from(five_weeks(), 2013, 5, 8).with_columns(
         pl.col("alarm").replace("link_down", "Closed")
     ),
 }
@@ -55,6 +65,8 @@ def provide(name):
         return
     if path.name == "model.json":
         model().save(path)
+    elif name == "alarms/":
+        alarms().write_parquet(path, partition_by="site")
     elif path.suffix in _WRITERS:
         path.parent.mkdir(parents=True, exist_ok=True)
         _WRITERS[path.suffix](_TABLES.get(path.stem, alarms)(), path)

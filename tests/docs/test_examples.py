@@ -4,13 +4,15 @@ import re
 
 import pytest
 
+from tests.docs import made_up
 from tests.docs.examples import ROOT, Reader, blocks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_a_pages_examples_work(page, cli):
+def test_a_pages_examples_work(page, cli, monkeypatch):
+    monkeypatch.setattr("eventscope.demo.fleet", made_up.small_fleet)
     text = page.read_text(encoding="utf-8")
     assert 2 * len(blocks(text)) == len(re.findall(r"(?m)^ *(?:```|~~~)", text))
     Reader(cli).follow(text)
