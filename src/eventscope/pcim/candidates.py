@@ -71,6 +71,9 @@ _LEVELS = (
     _Level(12, [1, 4, 16]),
     _Level(8, [1, 4]),
     _Level(6, [1]),
+    # The longest windows tell nearly every history apart, and add the least.
+    _Level(6, [1], kept=(0, -2)),
+    _Level(6, [1], optional=False, kept=(0, -2)),
     _Level(6, [1], optional=False, kept=(1, 4)),
     _Level(6, [1], causes=64, optional=False),
     _Level(4, [1], causes=12, optional=False),
