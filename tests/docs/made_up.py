@@ -46,6 +46,9 @@ def _from(rows, year, month, day):
 
 
 _TABLES = {
+    "alerts": lambda: alarms().select("host", time="at", short="alarm", ip="site"),
+    "rides": lambda: alarms().select(time="at", pickup="site", dropoff="alarm"),
+    "sales": lambda: _from(five_weeks(), 2011, 5, 8).select(time="at", customer="alarm"),
     "dev": lambda: alarms()[300:500],
     "train": lambda: alarms()[:300],
     "flows": lambda: _from(alarms(), 2024, 2, 24),
