@@ -7,8 +7,8 @@ from eventscope.events import sharded, survey
 from eventscope.events.large import sizes
 from eventscope.pcim import shards
 
-SMALL = {"LARGE_BYTES": 1, "LARGE_CELLS": 1, "CHUNK_BYTES": 16_000, "BLOCK_ROWS": 700}
-SMALL |= {"SAMPLE_ROWS": 300, "WITNESS_ROWS": 40}
+SMALL = {"LARGE_BYTES": 1, "LARGE_CELLS": 1, "CHUNK_BYTES": 50_000, "BLOCK_ROWS": 1100}
+SMALL |= {"FEWEST_BLOCKS": 2, "SAMPLE_ROWS": 300, "WITNESS_ROWS": 40}
 
 
 @pytest.fixture

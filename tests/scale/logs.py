@@ -41,6 +41,6 @@ def partitioned(frame, folder, key="site"):
     """As Spark and Hive write it: the key is in the folders' names alone."""
     for (value,), rows in frame.group_by(key):
         (folder / f"{key}={value}").mkdir(parents=True)
-        for number, part in enumerate(rows.drop(key).iter_slices(600)):
+        for number, part in enumerate(rows.drop(key).iter_slices(800)):
             part.write_parquet(folder / f"{key}={value}" / f"part-{number}.parquet")
     return folder

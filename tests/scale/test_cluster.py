@@ -17,25 +17,40 @@ from polars.testing import assert_frame_equal
 
 import eventscope as es
 from eventscope.errors import ClusterError
-from eventscope.events.large import pieces
+from eventscope.events import sharded
+from eventscope.events.large import pieces, sizes
 from eventscope.workers import cluster as clusters
 from eventscope.workers import executor_for, joining, parcels
 from tests.scale.logs import alarms, partitioned
 
 LOG = alarms()
 WINDOWS = "0..5m,5m..1h"
+LONG = 300  # seconds
+
+
+def listeners(*processes):
+    found = (one for process in processes for one in process.net_connections())
+    return {one.laddr for one in found if one.status == "LISTEN"}
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """However slow the machine is, only the tests of a timeout reach one."""
+    monkeypatch.setattr(joining, "CONNECTING", LONG)
+    monkeypatch.setattr(joining, "WAITING", LONG)
 
 
 @pytest.fixture(scope="module")
 def started(tmp_path_factory):
     """What `--scheduler local` starts, and the worker processes. Nothing of it may outlast it."""
     scratch, before = tmp_path_factory.mktemp("scratch"), set(psutil.Process().children())
+    listening = listeners(psutil.Process())  # for other tests
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tempfile, "tempdir", str(scratch))
         cluster = executor_for(2, "local")
     joining._joined.clear()  # The tests reach it by its address, as any other.
     workers = set(psutil.Process().children()) - before
-    yield cluster, workers
+    yield cluster, workers, listeners(psutil.Process(), *workers) - listening
     cluster.close()
     assert not any(worker.is_running() for worker in workers)
     assert not list(scratch.iterdir())
@@ -52,7 +67,11 @@ def address(client):
 
 
 @pytest.fixture
-def folder(tmp_path, in_blocks):
+def folder(tmp_path, in_blocks, monkeypatch):
+    """In two blocks, as each task costs Dask some milliseconds."""
+    monkeypatch.setattr(sizes, "FEWEST_BLOCKS", 1)
+    monkeypatch.setattr(sizes, "BLOCK_ROWS", 2100)
+    monkeypatch.setattr(sharded, "RUN_ROWS", 2100)
     return partitioned(LOG, tmp_path / "log")
 
 
@@ -71,39 +90,35 @@ def agree(cli, address, folder):
 
 
 def test_local_listens_on_loopback_alone_and_serves_no_page(started, client):
-    processes = [psutil.Process(), *started[1]]
-    open_ports = [one for process in processes for one in process.net_connections()]
-    assert {one.laddr.ip for one in open_ports if one.status == "LISTEN"} == {"127.0.0.1"}
+    assert {one.ip for one in started[2]} == {"127.0.0.1"}
     assert len(started[1]) == 2
     port = client.run_on_scheduler(lambda dask_scheduler: dask_scheduler.http_server.port)
     for page in ("/status", "/info/main/workers.html"):
-        with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as connection:
+        with closing(HTTPConnection("127.0.0.1", port, timeout=LONG)) as connection:
             connection.request("GET", page)
             assert connection.getresponse().status == 404
 
 
-def test_learn_score_and_forecast(agree):
+def test_learn_and_score(agree):
     assert agree("learn log --covariates site -o m.json", "m.json")["leaves"] > 5
     agree("score m.json log --fit")
-    assert agree("forecast m.json log --query 'flap in 0..1h' --samples 50")["forecasts"]
 
 
-@pytest.mark.parametrize("options", ["", "--per site"])
-def test_scan(agree, options):
-    assert agree(f"scan log --window 1d {options} -o out", "out/incident_rows.csv")["incidents"]
+def test_scan(agree):
+    command = "scan log --time at --attrs alarm,site --window 1d -o out"
+    assert agree(command, "out/incident_rows.csv")["incidents"]
 
 
-def test_the_workers_read_the_files(address, folder, monkeypatch):
-    alone = es.PCIM(windows=WINDOWS).fit(folder)
-    monkeypatch.setattr(pieces.ParquetPiece, "load", None)
-    lock = threading.Lock()  # A progress callback need not be able to travel.
-    shared = es.PCIM(windows=WINDOWS, scheduler=address)
-    assert_frame_equal(shared.fit(folder, lambda *_: lock).rules(), alone.rules())
+def test_both_workers_share_the_items_and_refusals_come_back(address, tmp_path):
+    def meet(_):  # so that a quick worker cannot take a slow one's items
+        (tmp_path / str(os.getpid())).touch()
+        deadline = time.monotonic() + LONG
+        while len(list(tmp_path.iterdir())) < 2 and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return os.getpid()
 
-
-def test_both_workers_share_the_items_and_refusals_come_back(address):
     cluster = executor_for(None, address)
-    assert len(set(cluster.map(lambda _: os.getpid(), range(8))) - {os.getpid()}) == 2
+    assert len(set(cluster.map(meet, range(2))) - {os.getpid()}) == 2
     (_, kept), *_ = cluster.keep(lambda size: (None, np.arange(size)), [10])
     assert list(cluster.map(lambda own: own[1:].load().tolist(), [kept[2:5]])) == [[3, 4]]
     with pytest.raises(es.SettingsError, match="at least 1"):
@@ -152,28 +167,35 @@ def test_what_is_no_address_is_refused(scheduler):
 # The rest use the workers up.
 
 
-def test_a_worker_that_is_killed_part_way_changes_nothing(started, address, folder):
+def test_a_worker_that_is_killed_part_way_changes_nothing(started, address, folder, monkeypatch):
     victim = next(iter(started[1]))
+    lock = threading.Lock()  # A progress callback need not be able to travel.
+    monkeypatch.setattr(pieces.ParquetPiece, "load", None)  # The workers read the files.
 
     def kill(task, done, total):
         if task.startswith("Sweeping") and done == 1 < total:
-            victim.kill()
+            with lock:
+                victim.kill()
+                os.waitid(os.P_PID, victim.pid, os.WEXITED | os.WNOWAIT)
 
-    stream = es.read(folder, needs="stream", scheduler=address)  # Half of it will be lost.
-    model = es.PCIM(windows=WINDOWS, scheduler=address).fit(folder, kill)
-    alone = es.PCIM(windows=WINDOWS).fit(folder)
+    roles = {"time": "at", "label": "alarm", "by": "host", "attrs": "alarm,site"}
+    spread = es.read(folder, scheduler=address, **roles)  # Half of it will be lost.
+    whole = es.read(folder, **roles)
+    model = es.PCIM(windows=WINDOWS, scheduler=address).fit(spread, kill)
+    alone = es.PCIM(windows=WINDOWS).fit(whole)
     assert victim.status() == psutil.STATUS_ZOMBIE
     assert_frame_equal(model.rules(), alone.rules(), check_exact=True)
-    ours, theirs = (one.forecast(folder, "flap in 0..1h", samples=50) for one in (model, alone))
-    assert_frame_equal(ours, theirs, check_exact=True)
-    scanned = es.CubeScope(window="1d", per="site", scheduler=address).scan(stream)
-    assert scanned.to_json() == es.CubeScope(window="1d", per="site").scan(folder).to_json()
+    ours = model.forecast(spread, "flap in 0..1h", samples=50)
+    assert_frame_equal(ours, alone.forecast(whole, "flap in 0..1h", samples=50), check_exact=True)
+    scanned = es.CubeScope(window="1d", per="site", scheduler=address).scan(spread)
+    assert scanned.to_json() == es.CubeScope(window="1d", per="site").scan(whole).to_json()
 
 
 def test_a_cluster_without_workers_is_explained(started, address, monkeypatch):
-    monkeypatch.setattr(clusters, "PATIENCE", 0.5)
-    monkeypatch.setattr(joining, "WAITING", 0.3)
     cluster = executor_for(None, address)
+    monkeypatch.setattr(clusters, "PATIENCE", 0.2)
+    monkeypatch.setattr(clusters, "_GLANCE", 0.1)
+    monkeypatch.setattr(joining, "WAITING", 0.2)
     for worker in started[1]:
         worker.kill()
     with pytest.raises(ClusterError, match="has had no worker"):
@@ -185,7 +207,8 @@ def test_a_cluster_without_workers_is_explained(started, address, monkeypatch):
 
 def test_a_connection_that_ends_is_explained(started):
     cluster = started[0]
-    waiting = cluster.map(time.sleep, [5])
-    threading.Timer(0.3, cluster.client.close).start()
+    waiting = cluster.submit(time.sleep, LONG)
+    (closer := threading.Timer(0.2, cluster.client.close)).start()
     with pytest.raises(ClusterError, match="has ended"):
-        list(waiting)
+        cluster.wait(waiting)
+    closer.join()

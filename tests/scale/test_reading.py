@@ -1,5 +1,6 @@
 """Input that is taken in blocks reads as it does whole."""
 
+import gc
 import gzip
 import io
 import os
@@ -25,7 +26,7 @@ from tests.scale.logs import START, alarms, partitioned, with_cells
 LOG = alarms()
 IN_ORDER = LOG.sort("at")
 SECONDS = (pl.col("at").dt.epoch("s") - START).alias("at")
-ROLES = {"time": "at", "label": "alarm", "by": "host"}
+ROLES = {"time": "at", "label": "alarm", "by": "host", "attrs": "alarm,bytes"}
 
 
 def spelled(pattern, frame=IN_ORDER):
@@ -90,7 +91,7 @@ def test_folders_name_a_column_of_a_partitioned_table(agree, tmp_path):
     agree(folder)
     for source in (folder, f"{folder}/*/*.parquet"):
         assert_frame_equal(
-            es.read(source).frame, LOG, check_row_order=False, check_column_order=False
+            es.read(source, **ROLES).frame, LOG, check_row_order=False, check_column_order=False
         )
 
 
@@ -99,7 +100,7 @@ def test_files_of_several_formats_and_columns(agree, tmp_path):
     LOG[1000:2000].drop("site").write_csv(tmp_path / "b.csv")
     (tmp_path / "c.jsonl.gz").write_bytes(gzip.compress(LOG[2000:].write_ndjson().encode()))
     (tmp_path / "d.csv").write_text("a,b\n1,2\n")
-    notes = agree(tmp_path, **ROLES)
+    notes = agree(tmp_path, time="at")
     assert "lacks `site`" in notes
     assert "Skipped" in notes
 
@@ -115,13 +116,13 @@ def test_files_of_several_formats_and_columns(agree, tmp_path):
     ],
 )
 def test_options(agree, csv, options, note):
-    assert note in agree(csv(LOG), **options)
+    assert note in agree(csv(LOG), time="at", **options)
 
 
 def test_spans(agree, csv, tmp_path):
     spans = "sequence,start,end\nhost-1,2024-03-09,2024-03-20\nidle,2024-03-02,2024-03-03\n"
     (tmp_path / "spans.csv").write_text(spans)
-    notes = agree(csv(LOG), spans=tmp_path / "spans.csv")
+    notes = agree(csv(LOG), spans=tmp_path / "spans.csv", **ROLES)
     assert "after the end of their span" in notes
     assert "only as history" in notes
 
@@ -149,7 +150,7 @@ def test_rows_that_are_set_aside_are_counted_and_placed(agree, csv):
     ids=["day first", "no year", "nanoseconds", "one fraction", "hours", "epoch", "days"],
 )
 def test_a_clock_is_settled_by_the_whole_column(agree, csv, frame):
-    agree(csv(frame), time="at")
+    agree(csv(frame), **ROLES)
 
 
 def test_one_date_settles_the_order_of_day_and_month(agree, csv):
@@ -160,7 +161,7 @@ def test_one_date_settles_the_order_of_day_and_month(agree, csv):
 def test_numbers_are_spelled_alike_in_every_block(agree, tmp_path):
     codes = pl.Series("code", np.arange(len(LOG)) % 3, pl.Float64).scatter(2900, 0.5)
     LOG.with_columns(codes).write_parquet(tmp_path / "log.parquet")
-    agree(tmp_path / "log.parquet", label="code", attrs="code", categories="code")
+    agree(tmp_path / "log.parquet", time="at", label="code", attrs="code", categories="code")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
@@ -176,7 +177,7 @@ def test_standard_input(in_blocks, monkeypatch):
     def read():
         data = gzip.compress(LOG.write_csv().encode())
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
-        return described(es.read("-"))
+        return described(es.read("-", **ROLES))
 
     whole = read()
     with in_blocks():
@@ -209,6 +210,7 @@ def test_refusals_name_the_same_row(in_blocks, tmp_path, text, options):
 def test_spilled_rows_have_no_name_and_go_with_the_events(in_blocks, csv, tmp_path, monkeypatch):
     (spill := tmp_path / "spill").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(spill))
+    gc.collect()  # Or files that other tests left could close meanwhile.
     path, before = csv(LOG), psutil.Process().num_fds()
     with in_blocks():
         events = es.read(path)

@@ -96,8 +96,10 @@ class Cluster:
 
         for item, seat in zip(items, itertools.cycle(seats or [None]), strict=False):
             task = self._task(parcel, keeps, item, seat)
-            records = self.submit(getitem, task, 1) if keeps else None
-            pending.append((self.submit(getitem, task, 0), records))
+            if keeps:
+                pending.append((self.submit(getitem, task, 0), self.submit(getitem, task, 1)))
+            else:
+                pending.append((task, None))
             if len(pending) > 4 * len(seats):
                 yield finished()
         while pending:
@@ -118,7 +120,8 @@ class Cluster:
         # A task goes to its inputs. With none, all would go to the worker that holds the parcel.
         placed = seat is None or any(isinstance(one, Future) for one in inputs)
         hint = {} if placed else {"workers": [seat], "allow_other_workers": True}
-        return self.submit(parcels.run, parcel, keeps, packed, *inputs, **hint)
+        run = parcels.run_and_keep if keeps else parcels.run
+        return self.submit(run, parcel, packed, *inputs, **hint)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -100,7 +100,8 @@ def _start(distributed: Any, workers: int, resources: ExitStack) -> str:
     import dask.config
 
     folder = resources.enter_context(tempfile.TemporaryDirectory(prefix="eventscope-"))
-    with dask.config.set({"temporary-directory": folder, "distributed.scheduler.http.routes": []}):
+    plain = {"distributed.scheduler.http.routes": [], "distributed.worker.profile.enabled": False}
+    with dask.config.set({"temporary-directory": folder, **plain}):
         scheduler = distributed.LocalCluster(
             n_workers=0,
             host=_LOOPBACK,
@@ -121,6 +122,7 @@ def _start(distributed: Any, workers: int, resources: ExitStack) -> str:
         "OPENBLAS_NUM_THREADS": "1",
         "DASK_TEMPORARY_DIRECTORY": folder,
         "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
         "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",  # Nothing would wake it.
     }
     silent = subprocess.DEVNULL

@@ -83,25 +83,33 @@ class Parcel:
     def __reduce__(self) -> tuple[Any, ...]:
         return Parcel, (self._data, self._sender)
 
+    def call(self, item: bytes, inputs: tuple[Records, ...]) -> Any:
+        return self._function(_Unpacker(item, inputs).load())
+
     @functools.cached_property
-    def function(self) -> Callable[[Any], Any]:
+    def _function(self) -> Callable[[Any], Any]:
         check_edition(self._sender, edition(), "a worker")  # It may have joined late.
         return _Unpacker(self._data).load()  # type: ignore[no-any-return]
 
 
-def run(parcel: Parcel, keeps: bool, item: bytes, *inputs: Records) -> tuple[bytes, Records]:
+def run(parcel: Parcel, item: bytes, *inputs: Records) -> bytes:
+    return _outcome(lambda: (parcel.call(item, inputs), np.empty(0)))[0]
+
+
+def run_and_keep(parcel: Parcel, item: bytes, *inputs: Records) -> tuple[bytes, Records]:
+    return _outcome(lambda: parcel.call(item, inputs))
+
+
+def _outcome(work: Callable[[], tuple[Any, Records]]) -> tuple[bytes, Records]:
     """The result, and the records to keep.
 
     We pickle the result ourselves, as Dask's arrays may be read-only, which is another type to
     numba. A refusal is a result too, or the worker would log it as a crash.
     """
-    records = np.empty(0)
     try:
-        result = parcel.function(_Unpacker(item, inputs).load())
-        if keeps:
-            result, records = result
+        result, records = work()
     except EventscopeError as error:
-        result = error
+        result, records = error, np.empty(0)
     return pickle.dumps(result, pickle.HIGHEST_PROTOCOL), records
 
 

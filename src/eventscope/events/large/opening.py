@@ -19,8 +19,6 @@ from eventscope.events.large.weighing import glance
 from eventscope.events.sources import STDIN, Sources, file_faults, name_of
 from eventscope.workers import Executor, Threads
 
-_FEWEST_BLOCKS = 8  # so that a cluster shares even a small input
-
 
 def open_large(sources: Sources, encoding: str | None, executor: Executor) -> LargeTable:
     if isinstance(executor, Threads):
@@ -39,7 +37,7 @@ def open_large(sources: Sources, encoding: str | None, executor: Executor) -> La
         notes = added_up(note for part, _ in own for note in part.notes)
         found[file] = Sheet(file, pieces, notes, any(part.decimal_comma for part, _ in own))
         height += found[file].height
-    rows = min(sizes.BLOCK_ROWS, height // _FEWEST_BLOCKS + 1)
+    rows = min(sizes.BLOCK_ROWS, height // sizes.FEWEST_BLOCKS + 1)
     for whole in parquet.values():
         found[whole.file] = Sheet(whole.file, list(whole.cut(rows)))
     sheets = [found[STDIN]] if sources.piped is not None else []
