@@ -40,7 +40,7 @@ def _rare_queries(model: es.PCIM, horizons: list[float]) -> list[str]:
     rng, found = np.random.default_rng(0), []
     while len(found) < QUERIES:
         labels, horizon = (
-            rng.choice(list(model.model.trees), rng.integers(2, 4)),
+            rng.choice(list(model.model_.trees), rng.integers(2, 4)),
             rng.choice(horizons),
         )
         query = " then ".join(f"{label} in 0..{horizon}" for label in labels)
@@ -80,7 +80,7 @@ def _rare_row(name: str, cases: list[tuple[es.PCIM, str]]) -> dict[str, str]:
 def _repeated(model: es.PCIM, query: str, method: str) -> tuple[pl.DataFrame, float]:
     """A forecast for each of several seeds, and the CPU time of them all."""
     began = time.process_time()
-    seeded = (es.PCIM.of(model.model, seed=seed + 1, threads=1) for seed in range(REPEATS))
+    seeded = (es.PCIM.of(model.model_, seed=seed + 1, threads=1) for seed in range(REPEATS))
     rows = pl.concat(each.forecast(None, query, method=method, samples=SAMPLES) for each in seeded)
     return rows, time.process_time() - began
 

@@ -46,13 +46,13 @@ def run(bench: Bench) -> None:
 
 
 def _trees(bench: Bench, copies: int, length: int) -> Iterator[dict[str, object]]:
-    truth = abc_model.true_model(bench.folder, copies).model
+    truth = abc_model.true_model(bench.folder, copies).model_
     for seed in range(_SEEDS):
         random = np.random.default_rng(seed)
         frame = abc_model.sample(random, length / abc_model.UNITS_A_SCALE, copies)
         events = es.read(frame, start=0, end=length, ties="count")
         for name, kappa in _KAPPAS.items():
-            model = es.PCIM(**_SETTINGS, kappa=kappa).fit(events).model
+            model = es.PCIM(**_SETTINGS, kappa=kappa).fit(events).model_
             for label, tree in truth.trees.items():
                 causes = model.causes(label) if label in model.trees else set()
                 yield {

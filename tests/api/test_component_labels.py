@@ -25,7 +25,7 @@ def model(frame):
 
 
 def named(model, kind):
-    (name,) = (name for name in model.model.trees if kind in name)
+    (name,) = (name for name in model.model_.trees if kind in name)
     return name
 
 
@@ -36,7 +36,7 @@ def labels_by_time(events):
 
 def test_the_planted_kinds_are_the_labels_of_new_events(model):
     new = kinds_of_event(1)
-    assert len(model.model.trees) == len(KINDS)
+    assert len(model.model_.trees) == len(KINDS)
     assert labels_by_time(model.read(new.drop("kind"))) == [named(model, k) for k in new["kind"]]
 
 
@@ -48,7 +48,7 @@ def test_the_planted_trigger_is_the_only_edge(model):
 
 
 def test_what_only_describes_a_sequence_is_left_out(model):
-    used = {tally.attribute for tally in model.model.components.tallies}
+    used = {tally.attribute for tally in model.model_.components.tallies}
     assert used == {"tool", "path", "user", "level"}
 
 
@@ -70,7 +70,7 @@ def test_names_tell_long_values_apart_and_say_nothing_twice(truth):
 
 def test_row_order_changes_nothing(model, frame):
     shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
-    assert es.PCIM(component_labels=True).fit(shuffled).model == model.model
+    assert es.PCIM(component_labels=True).fit(shuffled).model_ == model.model_
 
 
 def test_history_before_the_start_is_labelled_too(model, frame):
@@ -105,7 +105,7 @@ def test_the_table_is_bounded_whatever_the_attributes_hold(frame, tmp_path):
     many = many.with_columns(id=pl.int_range(pl.len()) // 3, essay=pl.col("tool") + "x" * 5000)
     events = es.read(many, attrs="tool,id,essay", categories="id")
     model = es.PCIM(component_labels=True, component_count=3, windows="0..2").fit(events)
-    assert sum(len(tally.values) for tally in model.model.components.tallies) <= MAX_VALUES
+    assert sum(len(tally.values) for tally in model.model_.components.tallies) <= MAX_VALUES
     model.save(tmp_path / "m.json")
     assert (tmp_path / "m.json").stat().st_size < 200_000
 
@@ -149,7 +149,7 @@ def test_refusals(model, frame):
 )
 def test_a_damaged_table_is_refused(model, tmp_path, damage, complaint):
     model.save(path := tmp_path / "m.json")
-    assert es.load(path).model.components == model.model.components
+    assert es.load(path).model_.components == model.model_.components
     document = json.loads(path.read_text())
     damage(document["components"])
     path.write_text(json.dumps(document))

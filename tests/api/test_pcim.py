@@ -68,7 +68,7 @@ def test_the_unit_of_time_changes_no_tree(factor, decimals):
 def test_row_order_and_threads_change_nothing():
     frame = triggered(np.random.default_rng(2)).with_columns(pl.col("time").round())
     shuffled = frame.sample(fraction=1, shuffle=True, seed=0)
-    assert es.PCIM(threads=1).fit(frame).model == es.PCIM(threads=3).fit(shuffled).model
+    assert es.PCIM(threads=1).fit(frame).model_ == es.PCIM(threads=3).fit(shuffled).model_
 
 
 def test_no_window_is_finer_than_the_clock():
@@ -91,8 +91,8 @@ def test_rare_labels_are_pooled_and_scored_as_the_pool(monkeypatch):
     frame = poisson(np.random.default_rng(5))
     model = es.PCIM().fit(frame)
     rarest = frame["label"].value_counts(sort=True)["label"][3:]
-    assert model.model.pools == {"(other)": sorted(rarest)}
-    assert model.notes == ["The 3 rarest labels are pooled as `(other)`."]
+    assert model.model_.pools == {"(other)": sorted(rarest)}
+    assert model.notes_ == ["The 3 rarest labels are pooled as `(other)`."]
     scored = model.score(frame)
     assert scored.unknown_labels == {}
     assert scored.log_likelihood == pytest.approx(model.summary()["log_likelihood"])

@@ -73,10 +73,10 @@ def test_a_regime_of_volume_alone_is_recognised():
 
 def test_the_likelihood_uses_the_last_closed_window_beside_the_calendar(model, frame):
     """Windows are hours here. The rate is 3 in a storm, and else 2 before noon and 1 after."""
-    regimes, midnight = replace(model.model.regimes, window=3600.0), datetime(2025, 1, 6)
+    regimes, midnight = replace(model.model_.regimes, window=3600.0), datetime(2025, 1, 6)
     tree = [Split(RegimeTest(regimes.names[1]), 1, 2), Leaf(3.0)]
     tree += [Split(CalendarTest("hour", 0, 12), 3, 4), Leaf(2.0), Leaf(1.0)]
-    by_hand = replace(model.model, scale=Scale("date"), trees={"B": tree}, regimes=regimes)
+    by_hand = replace(model.model_, scale=Scale("date"), trees={"B": tree}, regimes=regimes)
     by_hand = es.PCIM.of(replace(by_hand, roles={"ties": "count", "by": "none"}))
     # Whole minutes, so that events fall on the windows' very edges.
     dated = frame.with_columns(time=midnight + pl.duration(minutes=(pl.col("time") * 6).cast(int)))
@@ -138,8 +138,8 @@ def test_commands_say_what_they_assume(cli, frame):
 
 def test_a_model_that_asks_about_no_regime_stores_none():
     model = es.PCIM(tests="count,regime", regime_window=10).fit(watched(weather(0, set())))
-    assert model.model.regimes is None
-    assert "show 1 regime, but no rule asks" in model.notes[-1]
+    assert model.model_.regimes is None
+    assert "show 1 regime, but no rule asks" in model.notes_[-1]
 
 
 def test_a_test_of_an_unknown_regime_is_refused(model, tmp_path):

@@ -105,7 +105,7 @@ def test_random_models_agree_with_brute_force(seed):
     futures = [naive.simulate(trees, history, 4, rng) for _ in range(3000)]
     model = pcim(trees, seed=seed)
     for query in (random_query(rng) for _ in range(5)):
-        parsed = parse_query(query, model.model)
+        parsed = parse_query(query, model.model_)
         share = np.mean([naive.is_true(parsed, future) for future in futures])
         long_run = forecast(model, query, frame, at=0, method="forward", samples=200_000)
         truth = long_run["probability"]

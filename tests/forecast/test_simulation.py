@@ -32,7 +32,7 @@ def test_simulated_events_pass_time_rescaling():
     model = pcim(ABC)
     events = model.simulate(3000)["time", "label"].rows()
     for label in ABC:
-        gaps = rescaled_gaps(model.model.trees, events, label)
+        gaps = rescaled_gaps(model.model_.trees, events, label)
         assert len(gaps) > 1000
         assert kstest(gaps, "expon").pvalue > 0.01
         assert kstest(gaps * 1.15, "expon").pvalue < 0.01
@@ -91,7 +91,7 @@ def test_counts_and_next_events_agree_with_brute_force():
     model, rng = pcim(ABC), np.random.default_rng(0)
     history = [(-4.5, "A"), (-1.5, "B"), (-1.2, "A")]
     frame = pl.DataFrame(history, ["time", "label"], orient="row")
-    futures = [naive.simulate(model.model.trees, history, 6, rng) for _ in range(1500)]
+    futures = [naive.simulate(model.model_.trees, history, 6, rng) for _ in range(1500)]
     for row in model.expected_counts(frame, 6, at=0).to_dicts():
         seen = np.array([sum(label == row["label"] for _, label in future) for future in futures])
         assert row["expected"] == pytest.approx(seen.mean(), abs=4 * seen.std() / math.sqrt(1500))

@@ -140,7 +140,7 @@ def test_a_low_charge_brings_no_false_causes():
     labels = ["steady"] * 6000 + [f"L{number}" for number in rng.integers(10, size=3000)]
     model = es.PCIM().fit(frame(time=[*steady, *noise], label=labels))
     assert model.summary()["kappa"] > math.exp(-5)
-    asked = {(cause(test), label) for label in set(labels) for test in model.model.tests(label)}
+    asked = {(cause(test), label) for label in set(labels) for test in model.model_.tests(label)}
     assert {(one, other) for one, other in asked if one not in (None, other)} == set()
 
 

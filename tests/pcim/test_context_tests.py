@@ -108,7 +108,7 @@ def test_scoring_and_learning_match_the_definitions(seed, tmp_path):
     es.PCIM.of(Model(Scale("date", "Asia/Tokyo"), trees, links=LINKS)).save(tmp_path / "m.json")
     stored = es.load(tmp_path / "m.json")
     assert len(stored.rules()) == 27
-    scored = score(stored.model, replace(given, linked=[]), Threads(1), silent)
+    scored = score(stored.model_, replace(given, linked=[]), Threads(1), silent)
     assert scored.log_likelihood == pytest.approx(naive_log_likelihood(trees, sequences))
 
     settings = Settings(
@@ -125,7 +125,7 @@ def stump(test, yes, no):
 
 
 def kinds_asked(model, label):
-    return {type(test) for test in model.model.tests(label)}
+    return {type(test) for test in model.model_.tests(label)}
 
 
 def test_a_shared_daily_cycle_is_put_down_to_the_calendar():
@@ -153,7 +153,7 @@ def test_a_chain_of_labels_is_learned_and_forecast():
     trees = {label: stump(LastTest(before), 1, 0.01) for before, label in follows.items()}
     truth = es.PCIM.of(Model(Scale("number"), trees))
     learned = es.PCIM().fit(truth.simulate(5000))
-    assert {label: learned.model.tests(label)[0] for label in trees} == {
+    assert {label: learned.model_.tests(label)[0] for label in trees} == {
         label: tree[0].test for label, tree in trees.items()
     }
     long_ago = pl.DataFrame({"time": [1, 2, 3], "label": ["C", "B", "A"]})

@@ -53,7 +53,7 @@ def test_training_likelihood_is_the_score(model, frame):
 
 
 def test_most_of_what_can_be_learned_is(model):
-    events = watched(es.PCIM.of(TRUTH.model, seed=1).simulate(SPAN, sequences=100))
+    events = watched(es.PCIM.of(TRUTH.model_, seed=1).simulate(SPAN, sequences=100))
     constant = es.PCIM(kappa=1e-100, windows="1000..inf").fit(events)
     worst, found, best = (each.score(events).per_event for each in (constant, model, TRUTH))
     assert worst + 0.7 * (best - worst) < found < best
@@ -81,7 +81,7 @@ def test_the_file_holds_the_whole_model(model, frame, tmp_path):
     model.save(tmp_path / "first.json")
     loaded = es.load(tmp_path / "first.json")
     loaded.save(tmp_path / "second.json")
-    assert es.load(tmp_path / "second.json").model == loaded.model
+    assert es.load(tmp_path / "second.json").model_ == loaded.model_
     assert loaded.score(watched(frame)) == model.score(watched(frame))
     assert (
         loaded.rules()
@@ -92,7 +92,7 @@ def test_the_file_holds_the_whole_model(model, frame, tmp_path):
 
 
 def test_threads_change_nothing(kind, model, frame):
-    assert es.PCIM(kind=kind, threads=1).fit(watched(frame)).model == model.model
+    assert es.PCIM(kind=kind, threads=1).fit(watched(frame)).model_ == model.model_
 
 
 def test_the_unit_of_time_changes_nothing(kind, model, frame):
@@ -150,7 +150,8 @@ def test_regimes_serve_from_learning_to_forecast(kind, tmp_path):
     assert model.score(events).log_likelihood == pytest.approx(learned.summary()["log_likelihood"])
     assert model.score(new) == learned.score(new)
     if kind == "poisson-net":  # It has features, and no tests.
-        assert "no rule asks about the regime" in learned.notes[-1]
+        assert "counts alone" in learned.notes_[0]
+        assert "no rule asks about the regime" in learned.notes_[-1]
         return
     assert "in regime" in model.rules("B")["when"][0]
     assert model.graph().filter(pl.col("cause") != pl.col("effect")).is_empty()

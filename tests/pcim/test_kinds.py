@@ -70,7 +70,7 @@ def test_a_conjoint_tree_lends_rare_labels_what_the_others_show():
     trees = {f"L{number}": stump(f"L{number}", 1, 0.4, 0.002) for number in range(30)}
     train, test = (simulated(trees, 2000, 1, seed) for seed in (0, 1))
     tree, joint = (es.PCIM(kind=k, windows="0..1,0..5").fit(train) for k in ("tree", "conjoint"))
-    assert all(joint.model.tests(label) == [trees[label][0].test] for label in joint.model.trees)
+    assert all(joint.model_.tests(label) == [trees[label][0].test] for label in joint.model_.trees)
     assert joint.rules()["rate"].unique().sort().to_list() == pytest.approx([0.002, 0.4], rel=0.25)
     assert joint.score(test).per_event > tree.score(test).per_event + 0.2
 
@@ -146,7 +146,7 @@ def test_validation_events_decide_when_to_stop(cli, tmp_path):
         scored = cli(f"score {name}.json train.csv --json")
         assert learned.json["log_likelihood"] == pytest.approx(scored.json["log_likelihood"])
     like, unlike = (
-        es.load(tmp_path / f"{name}.json").model.sums["B"] for name in ("like", "unlike")
+        es.load(tmp_path / f"{name}.json").model_.sums["B"] for name in ("like", "unlike")
     )
     assert like.ceiling > 1.5
     assert not unlike.trees

@@ -81,7 +81,7 @@ def test_a_simulated_net_is_learned_back(tmp_path):
     truth = {"B": [Feature("A", 0, 1, 2.0), Feature("B", 1, 4, -3.0)]}
     model = Model(Scale("number"), {"A": [Leaf(0.4)], "B": [Leaf(0.2)]}, truth)
     events = es.read(loaded(model, tmp_path).simulate(400, sequences=100), start=0, end=400)
-    learned = es.PCIM(kind="poisson-net", boundaries="0,1,4,inf").fit(events).model
+    learned = es.PCIM(kind="poisson-net", boundaries="0,1,4,inf").fit(events).model_
     assert learned.features.keys() == {"B"}
     found = sorted(learned.features["B"], key=lambda each: each.label)
     assert [Feature(x.label, x.near, x.far, 0) for x in found] == [
@@ -121,7 +121,7 @@ def test_by_default_the_time_unit_changes_no_weight():
     weights = []
     for unit in (1, 1000):
         events = es.read(pl.DataFrame({"time": times / unit}), label="none")
-        features = es.PCIM(kind="poisson-net").fit(events).model.features["event"]
+        features = es.PCIM(kind="poisson-net").fit(events).model_.features["event"]
         weights.append([each.weight for each in features])
     assert weights[0] == pytest.approx(weights[1], rel=1e-3)
 

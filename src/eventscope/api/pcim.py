@@ -102,13 +102,12 @@ class PCIM(Estimator):
 
     @property
     def model(self) -> Model:
-        """`model_`, for work that the parameters `seed` and `threads` bear on too."""
-        self._check_params()
+        """`model_`, as the report and `watch` call it."""
         return self.model_
 
     @property
     def notes(self) -> list[str]:
-        """`notes_`, under the name that events and results use."""
+        """`notes_`, as the report calls it."""
         return self.notes_
 
     @property
@@ -118,6 +117,7 @@ class PCIM(Estimator):
 
     def executor(self) -> Executor:
         """With a `scheduler`, the cluster is kept for as long as this is."""
+        self._check_params()
         return executor_for(self.threads, self.scheduler)
 
     @checked
@@ -144,6 +144,8 @@ class PCIM(Estimator):
             held = replace(held, linked=held.linked or sharded.outline.linked)
         learned = learn(sharded, settings, executor, progress, held)
         model, notes = with_tables(learned, events, settings)
+        if settings.kind == "poisson-net" and set(settings.given_tests() or ()) - {"count"}:
+            notes.insert(0, "A Poisson network uses counts alone, whatever --tests names.")
         if not settings.own_windows:  # With them, the edges are those of the model's tests.
             from eventscope.pcim.graph.measuring import measure_edges
 
@@ -158,36 +160,36 @@ class PCIM(Estimator):
 
     def summary(self) -> dict[str, Any]:
         """The model's size, and what it was learned from and with."""
-        model = self.model
+        model = self.model_
         size = {"labels": len(model.trees), "leaves": model.leaves, "features": model.feature_count}
         return size | model.training
 
     @checked
     def rules(self, target: str | None = None) -> pl.DataFrame:
         """A row for each leaf or feature: when it applies, and the label's rate then."""
-        return _frame(rules.rules(self.model, None if target is None else str(target)), rules.Rule)
+        return _frame(rules.rules(self.model_, None if target is None else str(target)), rules.Rule)
 
     def graph(self) -> pl.DataFrame:
         """A row for each edge from a cause to an effect, strongest first."""
-        return _frame(edges(self.model), Edge)
+        return _frame(edges(self.model_), Edge)
 
     def chart(self) -> "Chart":
         """The graph's strongest edges."""
         from eventscope.charts.picture import Chart
         from eventscope.pcim.graph.drawing import svg
 
-        return Chart(svg(edges(self.model), self.model.scale), "What triggers what")
+        return Chart(svg(edges(self.model_), self.model_.scale), "What triggers what")
 
     def _repr_html_(self) -> str:
         if not self.__sklearn_is_fitted__():
             return notebook.card(repr(self), notebook.lines([self._NOT_FITTED]))
-        size = f"{counted(self.model.leaves, 'rule')} for {counted(len(self.labels_), 'label')}."
-        strongest = sorted(rules.rules(self.model), key=lambda rule: -(rule.gain or 0))
+        size = f"{counted(self.model_.leaves, 'rule')} for {counted(len(self.labels_), 'label')}."
+        strongest = sorted(rules.rules(self.model_), key=lambda rule: -(rule.gain or 0))
         shown = _frame(strongest, rules.Rule).select("label", "when", "lift", "count")
-        rates = [spoken_rate(rule.rate, self.model.scale) for rule in strongest]
+        rates = [spoken_rate(rule.rate, self.model_.scale) for rule in strongest]
         return notebook.card(
             repr(self),
-            notebook.lines([size, *self.notes_, *assumption_notes(self.model)]),
+            notebook.lines([size, *self.notes_, *assumption_notes(self.model_)]),
             self.chart().to_html(),
             notebook.table(shown.insert_column(2, pl.Series("rate", rates)), "rule"),
         )
@@ -200,7 +202,8 @@ class PCIM(Estimator):
 
         With `at`, later rows are left out.
         """
-        return read_for_model(self.model, events, at, dict(options), self.scheduler)
+        self._check_params()
+        return read_for_model(self.model_, events, at, dict(options), self.scheduler)
 
     @checked
     def score(
@@ -212,7 +215,9 @@ class PCIM(Estimator):
         """
         executor = self.executor()
         sharded = self.read(events).sharded()
-        return likelihood.score(self.model, sharded, executor, progress, self.seed if fit else None)
+        return likelihood.score(
+            self.model_, sharded, executor, progress, self.seed if fit else None
+        )
 
     @checked
     def forecast(
@@ -269,7 +274,7 @@ class PCIM(Estimator):
 
     def assumptions(self) -> list[str]:
         """What forecasts and simulations take for granted, as the model does not predict it."""
-        return assumptions(self.model)
+        return assumptions(self.model_)
 
     def _caveated(self, forecasts: pl.DataFrame) -> pl.DataFrame:
         assumed = "; ".join(self.assumptions())
@@ -283,14 +288,14 @@ class PCIM(Estimator):
 
         executor = self.executor()
         if events is None:
-            present = Present.blank(self.model.scale, at, fresh)
+            present = Present.blank(self.model_.scale, at, fresh)
         else:
             present = ShardedPresent(self.read(events, at=at))
-        return Forecaster(self.model, present, self.seed, executor, progress)
+        return Forecaster(self.model_, present, self.seed, executor, progress)
 
     @checked
     def save(self, path: str | os.PathLike[str]) -> None:
-        write_whole(path, model_text(self.model))
+        write_whole(path, model_text(self.model_))
 
 
 @checked

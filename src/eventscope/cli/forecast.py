@@ -43,7 +43,7 @@ def forecast(
         check_method(method)
         model = load_for_future(model_file, reading, common)
         if query is not None:
-            parse_query(query, model.model)  # A slip in it should not wait for the reading.
+            parse_query(query, model.model_)  # A slip in it should not wait for the reading.
         events = read_history(model, files, at, reading)
         if query is not None:
             found = model.forecast(
@@ -58,7 +58,7 @@ def forecast(
         say_json({name: table.to_dicts() for name, table in tables.items()})
     elif query is not None:
         header = ["sequence", "probability", "95% interval", "now"]
-        _show(found, header, "<>><", lambda row: _chance(row, model.model.scale))
+        _show(found, header, "<>><", lambda row: _chance(row, model.model_.scale))
     elif counts is not None:
         _show(tables["totals"], ["label", "expected", "95% range"], "<>>", _total)
         if found["sequence"].n_unique() > 1:

@@ -25,12 +25,12 @@ def learn(
         model = PCIM(**vars(learning), **common.work())
         model.fit(read_to_learn(files, reading, learning, common), progress, validation=validation)
         model.save(output)
-    remark(*model.notes)
+    remark(*model.notes_)
     summary = model.summary()
     if common.json:
         say_json(summary)
         return
-    sizes = model.model.batches.values()
+    sizes = model.model_.batches.values()
     batched = sum((size - 1) * count for tally in sizes for size, count in tally.items())
     say(
         f"Learned {counted(summary['leaves'], 'rule')} for {counted(summary['labels'], 'label')} "

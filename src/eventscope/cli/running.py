@@ -73,7 +73,7 @@ def load_for_future(model_file: Path, options: Input, common: Common) -> "PCIM":
     from eventscope.events import ReadOptions
     from eventscope.forecast.assumptions import assumption_notes
 
-    model, given = load(model_file).model, ReadOptions(tz=options.tz, time_unit=options.time_unit)
+    model, given = load(model_file).model_, ReadOptions(tz=options.tz, time_unit=options.time_unit)
     scale = replace(model.scale, zone=given.tz or model.scale.zone)
     if scale.kind == "number":
         scale = replace(scale, time_unit=scale.time_unit or given.time_unit)
@@ -89,7 +89,7 @@ def read_history(
     from eventscope.pcim.labels import unknown_labels
 
     events = _announced(model.read(files, at=at, **vars(options)), options)
-    lacking = unknown_labels(events.sharded(), list(model.model.trees), model.model.pools)
+    lacking = unknown_labels(events.sharded(), list(model.model_.trees), model.model.pools)
     if unknown := sorted(lacking.items(), key=lambda item: -item[1]):
         named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:_NAMED])
         more = f" and {len(unknown) - _NAMED:,} more" if len(unknown) > _NAMED else ""

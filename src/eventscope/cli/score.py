@@ -31,7 +31,7 @@ def score(
     if common.json:
         say_json(result.to_json())
         return
-    noun = ("batch of events", "batches of events") if model.model.batches else ("event", "events")
+    noun = ("batch of events", "batches of events") if model.model_.batches else ("event", "events")
     each = f", {result.per_event:,.4f} each" if result.events else ""
     say(
         f"Log-likelihood: {result.log_likelihood:,.4f} nats{each}, over "
