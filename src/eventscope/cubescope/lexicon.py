@@ -66,7 +66,7 @@ class Lexicon:
     def find(self, names: Picked) -> NDArray[np.int64]:
         """The row of each name, or -1."""
         found = np.empty(len(names.numbers), np.int64)
-        _find(*self._held, self._places, self._rows, *names.spellings, names.numbers, found)
+        _find(self._held, self._places, self._rows, names, found)
         return found
 
     def add(self, names: Picked, rows: NDArray[np.int64]) -> None:
@@ -89,7 +89,7 @@ class Lexicon:
 
     def _extend(self, names: Picked, rows: NDArray[np.int64]) -> None:
         own = self._rows[self._size : self._size + len(rows)]  # lent to the kernel as room
-        _append(*self._held, self._places, self._size, *names.spellings, names.numbers, own)
+        _append(self._held, self._places, self._size, names, own)
         own[:] = rows
         self._size += len(rows)
 
@@ -102,14 +102,9 @@ class Lexicon:
 
 
 @step
-def _first_places(
-    text: NDArray[np.uint8],
-    bounds: NDArray[np.int64],
-    numbers: NDArray[np.int64],
-    mask: int,
-    out: NDArray[np.int64],
-) -> None:
+def _first_places(names: Picked, mask: int, out: NDArray[np.int64]) -> None:
     """Short loops of their own let the processor wait for many names' memory at once."""
+    (text, bounds), numbers = names
     for at in range(len(numbers)):
         start, end = bounds[numbers[at]], bounds[numbers[at] + 1]
         out[at] = text[start] if start < end else 0
@@ -122,25 +117,23 @@ def _first_places(
 
 @kernel
 def _find(
-    held: NDArray[np.uint8],
-    held_bounds: NDArray[np.int64],
+    held: Spellings,
     places: NDArray[np.int32],
     rows: NDArray[np.int64],
-    text: NDArray[np.uint8],
-    bounds: NDArray[np.int64],
-    numbers: NDArray[np.int64],
+    names: Picked,
     found: NDArray[np.int64],
 ) -> None:
+    (text, bounds), numbers = names
     mask = len(places) - 1
-    _first_places(text, bounds, numbers, mask, found)
+    _first_places(names, mask, found)
     for at in range(len(numbers)):
         start, end = bounds[numbers[at]], bounds[numbers[at] + 1]
         place, row = found[at], -1
         while row < 0 and places[place] >= 0:
             position = places[place]
-            theirs, ours = held_bounds[position], start
-            if held_bounds[position + 1] - theirs == end - start:
-                while ours < end and text[ours] == held[theirs]:
+            theirs, ours = held.bounds[position], start
+            if held.bounds[position + 1] - theirs == end - start:
+                while ours < end and text[ours] == held.text[theirs]:
                     ours, theirs = ours + 1, theirs + 1
                 if ours == end:
                     row = rows[position]
@@ -150,23 +143,21 @@ def _find(
 
 @kernel
 def _append(
-    held: NDArray[np.uint8],
-    held_bounds: NDArray[np.int64],
+    held: Spellings,
     places: NDArray[np.int32],
     size: int,
-    text: NDArray[np.uint8],
-    bounds: NDArray[np.int64],
-    numbers: NDArray[np.int64],
+    names: Picked,
     firsts: NDArray[np.int64],
 ) -> None:
+    (text, bounds), numbers = names
     mask = len(places) - 1
-    _first_places(text, bounds, numbers, mask, firsts)
+    _first_places(names, mask, firsts)
     for at in range(len(numbers)):
         start, end = bounds[numbers[at]], bounds[numbers[at] + 1]
-        shift = held_bounds[size + at] - start
+        shift = held.bounds[size + at] - start
         for byte in range(start, end):
-            held[byte + shift] = text[byte]
-        held_bounds[size + at + 1] = end + shift
+            held.text[byte + shift] = text[byte]
+        held.bounds[size + at + 1] = end + shift
     for at in range(len(numbers)):
         place = firsts[at]
         while places[place] >= 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
-from eventscope.events.clock import DAY, HOUR, WEEK, Clock, Duration, Moment
+from eventscope.events.clock import DAY, HOUR, ROUND_SECONDS, WEEK, Clock, Duration, Moment
 from eventscope.events.flow import Flow
 from eventscope.events.moments import units_at
 from eventscope.events.views import Stream
@@ -25,13 +25,7 @@ DEFAULT_WARM_UP = 20
 DEFAULT_FALSE_ALARMS = 0.001
 _SETTLING, _SOONEST_SETTLED, _LATEST_SETTLED = 24, 7, 240  # windows
 
-_ROUND_SECONDS = [
-    *(digit * 10.0**power for power in range(-6, 0) for digit in (1, 2, 5)),
-    *(amount * unit for unit in (1, 60) for amount in (1, 2, 5, 10, 15, 30)),
-    *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
-    DAY,
-    *(weeks * WEEK for weeks in (1, 2, 4, 13, 52, 260, 520)),
-]
+_ROUND_SECONDS = [*ROUND_SECONDS, *(weeks * WEEK for weeks in (1, 2, 4, 13, 52, 260, 520))]
 _ROUND_NUMBERS = [float(f"{digit}e{power}") for power in range(-12, 20) for digit in (1, 2, 5)]
 
 # A timeline should have enough windows to show a change, few enough to take in, and each should

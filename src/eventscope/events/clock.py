@@ -16,6 +16,12 @@ Moment = str | float | date
 
 MINUTE, HOUR, DAY, WEEK = 60, 3_600, 86_400, 604_800  # in seconds
 SECONDS = {"ms": 0.001, "s": 1.0, "m": MINUTE, "h": HOUR, "d": DAY, "w": WEEK}
+# The durations that people would choose, up to a day.
+ROUND_SECONDS = [
+    *(digit * 10.0**power for power in range(-9, 0) for digit in (1, 2, 5)),
+    *(count * unit for unit in (1, MINUTE) for count in (1, 2, 5, 10, 15, 30)),
+    *(count * HOUR for count in (1, 2, 3, 6, 12, 24)),
+]
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}  # in a second
 # Longer than any observed period, yet safe to add to any tick.
 FOREVER = 2**62

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.events.clock import SECONDS, Clock
+from eventscope.events.clock import DAY, ROUND_SECONDS, Clock
 from eventscope.events.views import Sequences
 from eventscope.pcim.grouping import group_by
 
@@ -17,12 +17,8 @@ _QUANTILES = 1000  # that describe the gaps
 _MOST_CHANGES, _PLAIN_CHANGE = 24, 12.0  # nats
 _MOST_HEARERS = 200
 
-_ROUND_SECONDS = np.array(
-    [digit * 10.0**power for power in range(-9, 0) for digit in (1, 2, 5)]
-    + [count * SECONDS[unit] for unit in "sm" for count in (1, 2, 5, 10, 15, 30)]
-    + [count * SECONDS["h"] for count in (1, 2, 3, 6, 12)]
-    + [count * SECONDS["d"] for count in (1, 2, 3, 7, 14, 30, 90, 180, 365, 730, 1825, 3650)]
-)
+_ROUND_DAYS = (2, 3, 7, 14, 30, 90, 180, 365, 730, 1825, 3650)
+_ROUND_SECONDS = np.array([*ROUND_SECONDS, *(days * DAY for days in _ROUND_DAYS)])
 _ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(19) for digit in (1, 2, 5)])
 
 
