@@ -32,12 +32,19 @@ def file(frame, tmp_path):
     return tmp_path / "events.csv"
 
 
+@pytest.fixture(scope="module")
+def scans():
+    return {}
+
+
 @pytest.fixture
-def scanned(cli, file):
-    return cli("scan", file, SETTINGS, "--json").json["windows"]
+def scanned(cli, file, scans):
+    if not scans:
+        scans.update(cli("scan", file, SETTINGS, "--json").json)
+    return scans["windows"]
 
 
-@pytest.mark.parametrize("block", [3001, 10**6])
+@pytest.mark.parametrize("block", [7001, 10**6])
 @pytest.mark.parametrize("more", ["", "--per site", "--start 2023-11-15T00:00:30 --count site"])
 def test_the_windows_are_those_of_scan(cli, file, lines, monkeypatch, block, more):
     monkeypatch.setattr(tail, "BLOCK", block)
@@ -156,6 +163,45 @@ def test_a_wild_row_is_set_aside(cli, file, frame, scanned, lines, place, year):
     assert [one["row"][:4] for one in lines("state/rejects.jsonl")] == [year]
 
 
+@pytest.mark.parametrize("wild", [["2041"], ["1970"], ["2041", "2041"], ["1999", "2141"]])
+def test_a_wild_row_that_comes_first_and_alone_is_set_aside(cli, file, frame, scanned, lines, wild):
+    times = pl.Series([f"{year}-01-01T00:00:00.000Z" for year in wild])
+    rows = pl.concat([frame[: len(wild)].with_columns(time=times), frame])
+    for size in (len(wild), len(wild) + 1, len(rows)):
+        rows[:size].write_csv(file)
+        assert cli("watch", file, SETTINGS, WATCH, "--flush" * (size == len(rows))).status == 0
+    assert [one["events"] for one in lines("out.jsonl")] == [one["events"] for one in scanned]
+    assert [one["row"][:4] for one in lines("state/rejects.jsonl")] == wild
+
+
+def flooded(name, before="Bern"):
+    hosts = [before] * 80 + [name] * 200
+    return numbered([]) + "".join(f"{min(n, 80)},{host}\n" for n, host in enumerate(hosts))
+
+
+@pytest.mark.parametrize("cut", [0, 300])
+@pytest.mark.parametrize(("name", "page"), [("Zürich", "cp1252"), ("Санкт-Петербург", "cp1251")])
+def test_a_code_page_is_guessed_whenever_it_first_shows(cli, lines, name, page, cut):
+    data = flooded(name).encode(page)
+    for part in (data[:cut], data):
+        Path("events.csv").write_bytes(part)
+        said = cli("watch events.csv --attrs host --window 10 --warm-up 3", WATCH).err
+    cli("watch events.csv --flush", WATCH)
+    assert f"read as {page}" in said
+    assert lines("out.jsonl")[-1]["reasons"][0]["value"] == name
+    assert sum(one["events"] for one in lines("out.jsonl")) == 280
+
+
+@pytest.mark.parametrize(("encoding", "option"), [("utf-8", ""), ("cp437", "--encoding cp437")])
+def test_a_guess_gives_way_to_unicode_and_to_the_option(cli, lines, encoding, option):
+    past, _, flood = flooded("Genève", "Zürich").partition("80,")
+    Path("events.csv").write_bytes(past.encode("cp1252"))
+    cli("watch events.csv --attrs host --window 10 --warm-up 3", WATCH)
+    Path("events.csv").write_bytes(past.encode("cp1252") + f"80,{flood}".encode(encoding))
+    assert cli("watch events.csv --flush", WATCH, option).status == 0
+    assert lines("out.jsonl")[-1]["reasons"][0]["value"] == "Genève"
+
+
 def test_a_row_that_is_a_little_ahead_waits_for_its_window(cli, lines):
     Path("events.csv").write_text(numbered([*range(5), 75, *range(5, 90)]))
     cli("watch events.csv --attrs host --window 10 --lateness 0 --flush", WATCH)
@@ -199,18 +245,16 @@ def contents():
     return {path.name: path.read_bytes() for path in Path("state").iterdir() if path.is_file()}
 
 
-@pytest.mark.parametrize(
-    "option",
-    [
+def test_settings_that_differ_are_refused(cli, file):
+    cli("watch", file, SETTINGS, WATCH)
+    before = contents()
+    for option in (
         *("--window 2m", "--tick 1s", "--attrs host", "--components 5", "--per site", "--seed 1"),
         *("--tz Asia/Tokyo", "--categories bytes", "--time host", "--start 2020-01-01"),
-    ],
-)
-def test_settings_that_differ_are_refused(cli, file, option):
-    cli("watch", file, SETTINGS, WATCH)
-    before, refusal = contents(), cli("watch", file, WATCH, option, "--flush")
-    assert (refusal.status, contents()) == (2, before)
-    assert f"{option.split()[0]} is" in refusal.err
+    ):
+        refusal = cli("watch", file, WATCH, option, "--flush")
+        assert (refusal.status, contents()) == (2, before), option
+        assert f"{option.split()[0]} is" in refusal.err
     assert cli("watch", file, WATCH, SETTINGS, "--window 60 --tz UTC --categories host").status == 0
 
 
@@ -229,6 +273,8 @@ def test_a_damaged_or_busy_state_is_refused_and_left_alone(cli, file):
     ("options", "words"),
     [
         ("events.csv --out events.csv", "also the source"),
+        ("events.csv --out link.csv", "also the source"),
+        ("events.csv --out state/state-1.npz", "a file of the state"),
         ("events.csv --out state", "Cannot write state"),
         ("events.csv --query x", "all of --model"),
         ("events.csv --lateness soon", "not a duration"),
@@ -237,6 +283,7 @@ def test_a_damaged_or_busy_state_is_refused_and_left_alone(cli, file):
     ],
 )
 def test_bad_usage_is_one_clear_error(cli, file, options, words):
+    Path("link.csv").hardlink_to(file)
     refusal = cli("watch --state state", options)
     assert (refusal.status, words in refusal.err, "hunter2" in refusal.err) == (2, True, False)
 

@@ -1,15 +1,16 @@
 """`watch` on librdkafka's mock cluster, on loopback."""
 
+import os
 import signal
-import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import confluent_kafka
 import polars as pl
 import pytest
 
 from benchmarks.feeds import alarms, mock_cluster
-from eventscope.live import engine, first, kafka, pace
+from eventscope.live import engine, first, intake, kafka, pace
 
 SETTINGS = "--attrs host,alarm --window 1m --components 4 --warm-up 5"
 WATCH = "--state state --out out.jsonl"
@@ -26,10 +27,10 @@ def at(times):
 
 
 def test_partitions_that_lag_each_other_give_the_windows_of_scan(cli, cluster, lines, monkeypatch):
-    monkeypatch.setattr(first, "SAMPLE", 40_000)
-    monkeypatch.setattr(kafka, "_MESSAGES", 300)
-    monkeypatch.setattr(engine, "_CROWDED", 1500)
-    (frame := alarms(8000, 3)).write_csv("events.csv")
+    monkeypatch.setattr(first, "SAMPLE", 20_000)
+    monkeypatch.setattr(kafka, "_MESSAGES", 200)
+    monkeypatch.setattr(engine, "_CROWDED", 700)
+    (frame := alarms(3000, 3)).write_csv("events.csv")
     cluster.send("lagging", frame)
     assert cli("watch", cluster.url("lagging"), SETTINGS, WATCH, "--flush").status == 0
     assert lines("out.jsonl") == cli("scan events.csv --json", SETTINGS).json["windows"]
@@ -39,12 +40,12 @@ def test_partitions_that_lag_each_other_give_the_windows_of_scan(cli, cluster, l
 def test_a_restart_goes_by_the_state_and_commits_after_it(watching, cluster):
     cluster.send("twice", at(range(26)))
     with watching(cluster.url("twice")) as run:
-        run.until(lambda: len(run.lines) == 2)
+        run.until(lambda: len(run.lines) == 2 and run.watch.status.waiting == 6)
     consumer = confluent_kafka.Consumer(
         {"bootstrap.servers": cluster.address, "group.id": "eventscope"}
     )
     asked = [confluent_kafka.TopicPartition("twice", lane) for lane in range(4)]
-    assert [one.offset for one in consumer.committed(asked, timeout=30)] == [7, 7, 6, 6]
+    run.until(lambda: [one.offset for one in consumer.committed(asked)] == [7, 7, 6, 6])
     consumer.close()
     cluster.send("twice", at(range(26, 50)))
     with watching(cluster.url("twice"), flush=True) as run:
@@ -53,7 +54,7 @@ def test_a_restart_goes_by_the_state_and_commits_after_it(watching, cluster):
 
 
 def test_an_idle_partition_holds_no_window_open_for_long(watching, cluster, lines, monkeypatch):
-    monkeypatch.setattr(pace, "IDLE", 0.5)
+    monkeypatch.setattr(pace, "IDLE", 0.1)
     cluster.send("idle", at(range(35)), (0, 1))
     with watching(cluster.url("idle")) as run:
         run.until(lambda: len(run.lines) == 3)
@@ -73,33 +74,33 @@ def test_an_idle_partition_holds_no_window_open_for_long(watching, cluster, line
 
 
 def test_no_window_closes_while_the_broker_is_away(watching, monkeypatch):
-    monkeypatch.setattr(pace, "IDLE_WHEN_LIVE", 1.0)
+    now = [1_700_000_030.0]  # The wall clock moves only when the test says so.
+    monkeypatch.setattr(intake, "time", SimpleNamespace(time=lambda: now[0]))
+    monkeypatch.setattr(pace, "IDLE_WHEN_LIVE", 0.05)
+    monkeypatch.setattr(pace, "_LEAST_GRACE", 0.01)
+    monkeypatch.setattr(pace, "_MOST_GRACE", 0.01)
     monkeypatch.setattr(kafka, "_WAIT", 0.3)
     with mock_cluster() as own:
-        producer, sent = own.producer(), []
-
-        def send_for(seconds):
-            for _ in range(round(50 * seconds)):
-                sent.append(b'{"time": %.3f, "host": "h"}' % time.time())
-                producer.produce("away", sent[-1], partition=len(sent) % 4)
-                time.sleep(0.02)
-
-        send_for(0.2)
-        producer.flush()
-        with watching(own.url("away"), window="250ms") as run:
-            while not run.lines and not run.errors:
-                send_for(0.1)
-            time.sleep(0.5)  # The partitions now seem drained, so only the broker can tell.
+        own.send("away", at(f"{now[0] - 0.2 + n / 100:.2f}" for n in range(21)))
+        with watching(own.url("away"), window="100ms") as run:
+            run.until(lambda: len(run.lines) == 2 and run.watch.status.live)
             own.process.send_signal(signal.SIGSTOP)
-            send_for(2.5)
+            os.waitpid(own.process.pid, os.WUNTRACED)
+            run.turn()
+            run.notes.clear()
+            now[0] += 0.55
+            run.until(lambda: not run.watch.status.reachable)
+            run.turn()
+            assert len(run.lines) == 2
+            now[0] -= 0.55
+            run.turn()
             own.process.send_signal(signal.SIGCONT)
-            producer.flush()
-            run.until(lambda: not run.lines[-1]["events"] and "closed_by" in run.lines[-1])
-    assert sum(line["events"] for line in run.lines) == len(sent)
-    assert ["does not answer" in note for note in run.notes if "answer" in note][:2] == [
-        True,
-        False,
-    ]
+            own.send("away", at(f"{now[0] + n / 100:.2f}" for n in range(1, 10)))
+            run.until(lambda: run.watch.status.waiting == 10)
+            now[0] += 0.55
+            run.until(lambda: len(run.lines) == 7)
+    assert [line["events"] for line in run.lines] == [10, 10, 10, 0, 0, 0, 0]
+    assert (run.lines[-1]["closed_by"], run.noted("answers again")) == ("clock", True)
 
 
 def test_events_that_expired_unread_are_not_passed_over(cli, cluster):
@@ -107,7 +108,7 @@ def test_events_that_expired_unread_are_not_passed_over(cli, cluster):
     watch = ("watch", cluster.url("expired"), "--attrs host --window 10 --flush", WATCH)
     cli(*watch)
     producer = cluster.producer()
-    for time_ in range(20, 32):  # The mock keeps 5 MB of a partition.
+    for time_ in range(20, 28):  # The mock keeps 5 MB of a partition.
         producer.produce(
             "expired", b'{"time": %d, "host": "h"}' % time_ + b" " * 900_000, partition=0
         )

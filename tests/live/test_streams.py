@@ -8,7 +8,10 @@ import subprocess
 import sys
 import time
 import urllib.request
+from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,9 +19,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.feeds import alarms
-from benchmarks.watching import killed_and_restarted
 from eventscope.errors import SettingsError
-from eventscope.live import outlet, pace
+from eventscope.live import intake, outlet, pace
 from eventscope.live.gate import Reach, pass_rows
 from eventscope.live.metrics import serving
 from tests.naive import gate
@@ -57,7 +59,7 @@ def test_a_followed_file_may_be_rotated(watching, tmp_path, rotation):
         if rotation == "rename":
             log.rename(old)
             log.touch()
-            time.sleep(0.2)
+            run.turn()
             append(old, rest)
         elif rotation == "copy and truncate":
             old.write_text(log.read_text() + rest)
@@ -73,15 +75,18 @@ def test_the_wall_clock_closes_a_live_source_but_not_a_backlog(
     watching, tmp_path, monkeypatch, age
 ):
     monkeypatch.setattr(pace, "_LEAST_GRACE", 0.1)
-    log, now = tmp_path / "log.csv", time.time() - age
-    log.write_text("time,host\n" + rows(f"{now - 2 + n / 50:.3f}" for n in range(100)))
+    now = [1_700_000_002.0 + age]  # The wall clock moves only when the test says so.
+    monkeypatch.setattr(intake, "time", SimpleNamespace(time=lambda: now[0]))
+    log = tmp_path / "log.csv"
+    log.write_text("time,host\n" + rows(f"{1_700_000_000 + n / 50:.2f}" for n in range(100)))
     with watching(log, window="100ms", follow=True) as run:
-        run.until(lambda: len(run.lines) >= (19 if age else 24))
-        time.sleep(1 if age else 0)
-    silent = [line for line in run.lines if not line["events"]]
-    assert all(line["closed_by"] == "clock" for line in silent)
-    assert bool(silent) == any("closed_by" in line for line in run.lines) == (age == 0)
-    assert age or (sum(line["events"] for line in run.lines), silent[-1]["partial"]) == (100, False)
+        run.until(lambda: len(run.lines) == 19)
+        now[0] += 0.35
+        run.turn(10)  # Each waits for the file, so more than the grace and a window go by.
+        run.until(lambda: age or len(run.lines) == 22)
+    found = [(line["events"], line.get("closed_by")) for line in run.lines[19:]]
+    assert found == ([] if age else [(5, "clock"), (0, "clock"), (0, "clock")])
+    assert not any("closed_by" in line for line in run.lines[:19])
 
 
 def test_the_page_and_the_metrics_follow(watching, tmp_path):
@@ -103,36 +108,51 @@ def test_the_page_and_the_metrics_follow(watching, tmp_path):
     assert "to 310, alerted" in page.read_text()
 
 
-def command(source, *more):
-    words = f"watch {source} --state state --out out.jsonl --threads 1 {SETTINGS}".split()
-    return [sys.executable, "-m", "eventscope", *words, *more]
+def arguments(*more):
+    return f"watch {' '.join(more)} --state state --out out.jsonl --threads 1 {SETTINGS}"
+
+
+def command(*more):
+    return [sys.executable, "-m", "eventscope", *arguments(*more).split()]
 
 
 @pytest.fixture
 def events(cli):
     """A file in the working folder, and the windows that `scan` finds in it."""
-    alarms(12_000, 2).write_csv("events.csv")
+    alarms(1500, 1).write_csv("events.csv")
     return cli("scan events.csv --json", SETTINGS).json["windows"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_saves_the_open_window_of_a_pipe(events, lines, number):
+def test_signals_save_the_open_window_of_a_pipe(cli, events, lines, monkeypatch):
     data = Path("events.csv").read_bytes()
-    cut = data.index(b"\n", 20_000) + 1
-    with subprocess.Popen(command("-"), stdin=subprocess.PIPE) as process:
-        process.stdin.write(data[:cut])
-        process.stdin.flush()
-        while not lines("out.jsonl") and process.poll() is None:
-            time.sleep(0.02)
-        process.send_signal(number)
-        assert process.wait(60) == 0
-    subprocess.run(command("-", "--flush"), input=data[cut:], check=True)
+    cuts = [0, *(data.index(b"\n", size) + 1 for size in (10_000, 20_000))]
+    for number, (start, end) in zip((signal.SIGTERM, signal.SIGINT), pairwise(cuts), strict=True):
+        before = len(lines("out.jsonl"))
+        with subprocess.Popen(command("-"), stdin=subprocess.PIPE) as process:
+            process.stdin.write(data[start:end])
+            process.stdin.flush()
+            while len(lines("out.jsonl")) == before and process.poll() is None:
+                time.sleep(0.02)
+            process.send_signal(number)
+            assert process.wait() == 0
+    Path("rest.csv").write_bytes(data[cuts[-1] :])
+    with Path("rest.csv").open() as rest:
+        monkeypatch.setattr(sys, "stdin", rest)
+        assert cli(arguments("-", "--flush")).status == 0
     assert lines("out.jsonl") == events
 
 
-def test_kills_lose_and_repeat_nothing(events, lines):
-    kills = killed_and_restarted(command("events.csv", "--flush"), Path("state"), 2, 0.01, seed=0)
-    assert kills >= 1
+def test_a_kill_after_a_save_loses_and_repeats_nothing(cli, events, lines):
+    """The suite `watch-kills` does it at 50 random moments."""
+    data = Path("events.csv").read_bytes()
+    Path("events.csv").write_bytes(data[: len(data) // 2])
+    with subprocess.Popen(command("events.csv", "--follow")) as process:
+        while not Path("state/state.json").exists() and process.poll() is None:
+            time.sleep(0.001)
+        process.kill()
+    assert process.returncode == -signal.SIGKILL
+    Path("events.csv").write_bytes(data)
+    assert cli(arguments("events.csv", "--flush")).status == 0
     assert lines("out.jsonl") == events
 
 
@@ -145,16 +165,33 @@ def test_a_crash_while_lines_are_appended_is_made_good(cli, events, lines, monke
 
     with monkeypatch.context() as patch:
         patch.setattr(outlet, "_write_lines", crash)
-        assert cli(" ".join(command("events.csv", "--flush")[3:])).status == 9
-    cli(" ".join(command("events.csv", "--flush")[3:]))
+        assert cli(arguments("events.csv", "--flush")).status == 9
+    cli(arguments("events.csv", "--flush"))
     assert lines("out.jsonl") == events
 
 
 def test_a_rotated_output_gets_no_line_again(cli, events, lines):
-    cli(" ".join(command("events.csv")[3:]))
+    cli(arguments("events.csv"))
     Path("out.jsonl").rename("out.1")
-    cli(" ".join(command("events.csv", "--flush")[3:]))
+    cli(arguments("events.csv", "--flush"))
     assert (lines("out.1"), lines("out.jsonl")) == (events[:-1], events[-1:])
+
+
+def test_an_output_whose_last_line_was_left_open_gets_whole_lines(cli, events, lines):
+    cli(arguments("events.csv"))
+    Path("out.jsonl").write_text(Path("out.jsonl").read_text().rstrip())
+    cli(arguments("events.csv", "--flush"))
+    assert lines("out.jsonl") == events
+
+
+@contextmanager
+def files_of_at_most(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize("full", ["state", "out.jsonl"])
@@ -162,18 +199,13 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing(cli, events, lines, ful
     data = Path("events.csv").read_bytes()
     Path("events.csv").write_bytes(data[: len(data) // 2])
     Path("out.jsonl").write_text(filler := json.dumps("x" * 10**6 * (full != "state")) + "\n")
-    cli(" ".join(command("events.csv")[3:]))
+    cli(arguments("events.csv"))
     Path("events.csv").write_bytes(data)
     limit = 10_000 if full == "state" else os.path.getsize("out.jsonl") + 1000  # noqa: PTH202
-
-    def limited():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
-
-    failed = subprocess.run(
-        command("events.csv"), preexec_fn=limited, capture_output=True, text=True
-    )
-    assert failed.returncode == 2
-    assert f"{full}: File too large" in failed.stderr.splitlines()[-1]
+    with files_of_at_most(limit):
+        failed = cli(arguments("events.csv"))
+    assert failed.status == 2
+    assert f"{full}: File too large" in failed.err.splitlines()[-1]
     assert Path("out.jsonl").read_text().endswith("\n")
-    assert cli(" ".join(command("events.csv", "--flush")[3:])).status == 0
+    assert cli(arguments("events.csv", "--flush")).status == 0
     assert lines("out.jsonl") == [json.loads(filler), *events]

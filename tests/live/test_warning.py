@@ -64,10 +64,8 @@ def test_the_history_is_bounded(cli, monkeypatch):
     monkeypatch.setattr(history, "MOST_SEQUENCES", 30)
     write_model()
     Path("events.csv").write_text(events([(n, "B", f"new{n}") for n in range(0, 201, 2)], 201))
-    assert (
-        "history is full"
-        in cli("watch events.csv", WATCH, "--tick 20 --query 'B in 0..80' --above 0.5").err
-    )
+    said = cli("watch events.csv", WATCH, "--tick 20 --query 'B in 0..80' --above 0.5").err
+    assert said.count("history is full") == 1
     with Store("state").read() as saved:
         assert len(saved.part("watch").part("warning").part("history").array("ticks", int)) < 45
 
@@ -89,6 +87,30 @@ def test_a_learned_model_warns_as_its_forecasts_say(cli, lines):
         .rows()
     )
     assert line["probability"] == pytest.approx(chances[line["sequence"]], abs=0.05)
+
+
+@pytest.mark.parametrize("kind", ["components", "covariate"])
+def test_labels_and_covariates_are_read_as_forecast_reads_them(cli, lines, kind):
+    frame = alarms(300, 0.05).with_columns(host=pl.col("host").str.tail(1))
+    frame = frame.with_columns(busy=pl.col("host") == "1")
+    frame.write_csv("events.csv")
+    learning = {
+        "components": "--component-labels --attrs alarm,bytes --quantities bytes",
+        "covariate": "--label none --covariates busy --tests covariate",
+    }
+    cli("learn events.csv --by host -o model.json --json", learning[kind]).json  # noqa: B018
+    model = es.load("model.json")
+    query = f'"{model.labels_[0]}" in 0..2m'
+    options = "--state state --out out.jsonl --window 1h --tick 30m --model model.json --flush"
+    frame[:20].write_csv("events.csv")
+    assert cli("watch events.csv --above 0.01", options, "--query", Path(query)).status == 0
+    at = warnings(lines)[0]["at"]
+    found = model.forecast(frame.filter(pl.col("time") < at[:19]), query, at=at)
+    expected = dict(
+        found.filter(pl.col("probability") > 0.01).select("sequence", "probability").rows()
+    )
+    warned = {one["sequence"]: one["probability"] for one in warnings(lines) if one["at"] == at}
+    assert warned == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.errors import InputError
+from eventscope.events.decoding import code_page
 from eventscope.events.delimited import Dialect, past_lines, read_cells, read_header
 from eventscope.events.framing import BROKEN, frame_rows
 from eventscope.events.header import unique_names
@@ -49,17 +50,43 @@ class Layout:
     separator: str | None = None
     names: Sequence[str] = ()
     spaced: bool = False
+    code_page: str | None = None  # a guess, for the lines that are not in `encoding`
 
     @classmethod
     def of(cls, head: bytes, file: str, encoding: str | None = None) -> tuple["Layout", int]:
         """The layout of a file that begins so, and the offset of its first row."""
-        encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+        plain = cls().named(encoding) if encoding else cls().guessing(head)
         mark = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
         head = head[mark : mark + _HEAD]
         if _OBJECT_LINE.search(opening := head.lstrip(), 0, past_lines(opening, 2)):
-            return cls(encoding), mark  # The first line may have lost its beginning.
-        dialect, header_end, _ = read_header(head.decode(encoding, "replace"), file)
-        return cls(encoding, *dialect), mark + past_lines(head, header_end)
+            return plain, mark  # The first line may have lost its beginning.
+        (separator, names, spaced), header_end, _ = read_header(plain.text(head, "replace"), file)
+        layout = replace(plain, separator=separator, names=names, spaced=spaced)
+        return layout, mark + past_lines(head, header_end)
+
+    def named(self, encoding: str) -> "Layout":
+        name = codecs.lookup(encoding).name.removesuffix("-sig")
+        return replace(self, encoding=name, code_page=None)
+
+    def guessing(self, data: bytes) -> "Layout":
+        """With a code page, if it has none yet and the whole lines of `data` show one."""
+        if self.code_page or data.isascii():
+            return self
+        lines = data[: data.rfind(b"\n") + 1]
+        guess = None if self._is_text(lines.replace(b"\0", b"")) else code_page(lines)
+        return self if guess is None else replace(self, code_page=guess[0])
+
+    def text(self, data: bytes, errors: str = "strict") -> str:
+        """Line by line where need be, so that a guess never garbles sound UTF-8."""
+        if self.code_page is None:
+            return data.decode(self.encoding, errors)
+        try:
+            return data.decode(self.encoding)
+        except UnicodeDecodeError:
+            lines = data.split(b"\n")
+        if lines[1:]:
+            return "\n".join(self.text(line, errors) for line in lines)
+        return data.decode(self.code_page, errors)
 
     def cells(self, data: bytes, wanted: Sequence[str] | None = None, final: bool = False) -> Cells:
         """The whole rows of `data`, or all of them if it is `final`. `bounds[-1]` bytes are used.
@@ -108,15 +135,15 @@ class Layout:
         return _without_fillers(Cells(frame, rows, faults, bounds))
 
     def _parse(self, data: bytes, dialect: Dialect, loose: bool) -> pl.DataFrame:
-        if self.encoding != "utf-8":
-            data = data.decode(self.encoding).encode()
+        if self.code_page or self.encoding != "utf-8":
+            data = self.text(data).encode()
         return read_cells(data, dialect, "a block", loose_quotes=loose)
 
     def _unsplittable(self, data: bytes, bounds: NDArray[np.int64], known: set[int]) -> Faults:
         faults = {}
         form: dict[str, Any] = {"delimiter": self.separator, "skipinitialspace": self.spaced}
         for row in set(range(len(bounds) - 1)) - known:
-            line = data[bounds[row] : bounds[row + 1]].decode(self.encoding)
+            line = self.text(data[bounds[row] : bounds[row + 1]])
             try:
                 next(csv.reader([line], strict=True, **form))
             except csv.Error as error:
@@ -136,7 +163,7 @@ class Layout:
 
     def _is_text(self, data: bytes) -> bool:
         with suppress(UnicodeError):
-            data.decode(self.encoding)
+            self.text(data)
             return b"\0" not in data
         return False
 
@@ -144,7 +171,7 @@ class Layout:
         bounds = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
         faults = self._unreadable(data, bounds)
         rows = np.delete(np.arange(len(bounds) - 1), list(faults))
-        text = _only(data, bounds, list(faults)).decode(self.encoding)
+        text = self.text(_only(data, bounds, list(faults)))
         records = _all_objects(text, len(rows))
         if records is None:
             outcomes = dict(zip(rows.tolist(), map(_object, text.split("\n")), strict=False))

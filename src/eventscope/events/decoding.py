@@ -23,7 +23,7 @@ def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str
         try:
             text = data.decode(codec)
         except UnicodeDecodeError:
-            if encoding or codec != "utf-8" or not (guess := _code_page(data)):
+            if encoding or codec != "utf-8" or not (guess := code_page(data)):
                 raise
             codec, examples = guess
             text = data.decode(codec)
@@ -48,7 +48,7 @@ def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str
     return text.removeprefix("\ufeff").replace("\n\ufeff", "\n"), notes, codec
 
 
-def _code_page(data: bytes) -> tuple[str, list[str]] | None:
+def code_page(data: bytes) -> tuple[str, list[str]] | None:
     """The likeliest code page, and a few cells as it spells them."""
     import chardet
 

@@ -233,6 +233,14 @@ def split_label(label: str, columns: int) -> list[str]:
     return [re.sub(r"(^| )/(/+)( |$)", r"\1\2\3", cell) for cell in cells]
 
 
+def in_order(arrivals: Arrivals, ties: str) -> Arrivals:
+    """Sorted, and with their ties settled, for rows that need no checks or notes."""
+    if ties != "count":
+        return _batched(_sorted(arrivals))
+    _check_expansion(arrivals)
+    return _expanded(_sorted(arrivals))
+
+
 def _sorted(arrivals: Arrivals) -> Arrivals:
     """By sequence, time and label, doing only the steps that the file's own order leaves."""
     if not is_sorted(arrivals.owners):

@@ -16,6 +16,7 @@ MAX_RUN_EVENTS = 1_000_000  # in one sample of one sequence
 MAX_SAMPLES = 10_000_000  # of one sequence
 FEWEST_SAMPLES, MOST_SAMPLES = 100, 10_000  # by default
 _PILOT_SEQUENCES, _PILOT_SAMPLES = 16, 5
+_SMALL = 10_000  # runs in all: too few to pass a limit, or to be worth a trial
 # A step is an event, or a change of a test. One thread takes some millions a second.
 MAX_STEPS, _STEPS, _PIECE_STEPS = 1e12, 2e7, 2e6
 
@@ -36,6 +37,12 @@ def plan_effort(
         raise SettingsError(f"--samples must be a whole number, at least 2, not {effort.samples}.")
     if (effort.samples or 0) > MAX_SAMPLES:
         raise LimitError(f"--samples is past the limit of {MAX_SAMPLES:,}. Ask for fewer.")
+    if (
+        effort.samples
+        and effort == Effort(effort.samples)
+        and effort.samples * len(outlook) <= _SMALL
+    ):
+        return int(effort.samples), len(outlook)
     tried = np.unique(np.linspace(0, len(outlook) - 1, _PILOT_SEQUENCES).astype(int)).tolist()
     trial = sum(steps_of(slice(index, index + 1), _PILOT_SAMPLES) for index in tried)
     each = 1 + trial / (len(tried) * _PILOT_SAMPLES)

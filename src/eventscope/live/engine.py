@@ -22,6 +22,7 @@ from eventscope.errors import SettingsError
 from eventscope.events.clock import FOREVER
 from eventscope.events.frozen import FrozenReader
 from eventscope.live.first import Beginning
+from eventscope.live.gate import CONFIRMING
 from eventscope.live.intake import Intake
 from eventscope.live.lanes import Lane, layout_record, restored_layout
 from eventscope.live.pace import Pace
@@ -38,6 +39,7 @@ class Engine:
     def __init__(self, intake: Intake, roles: dict[str, Any], columns: list[str]) -> None:
         self.intake, self.windows, self.pace = intake, intake.windows, Pace(intake)
         self.roles, self.columns = roles, columns
+        intake.guesses_encoding = roles.get("encoding") is None
         self.changed = False  # since it was last saved
 
     @classmethod
@@ -61,6 +63,7 @@ class Engine:
         lateness = plan.lateness_on(reader.clock)
         lateness = first.lateness(settings.window) if lateness is None else lateness
         intake = Intake(reader, first.layout, windows, lateness, tick)
+        intake.is_anchored = earlier is not None or sum(map(len, first.lanes)) >= CONFIRMING
         return cls(intake, first.roles, first.events.columns)
 
     def skip_rows_of(self, scanned: Scanned, first: Beginning) -> None:
@@ -86,6 +89,8 @@ class Engine:
         self.pace.listen(source, {chunk.lane for chunk in chunks})
         for lane in source.lanes:
             self.intake.admit(lane, self.pace.trusted(lane, source))
+        if not self.intake.is_anchored:
+            return
         self.pace.advance(source)
         ahead = self.windows.start(self.windows.open + 1) + self.intake.slack
         crowded = len(self.windows) > _CROWDED and not self.is_behind
@@ -128,8 +133,15 @@ class Engine:
         warnings = warner.advance(windows.start(windows.open + 1)) if warner else []
         return self._in_order(warnings, windows.flush())
 
-    def limits(self) -> list[str]:
-        return [note for one in each_monitor(self.windows.monitors) for note in notes(one)]
+    def notes(self) -> list[str]:
+        """Of limits that were met, and of a guess that the user should check."""
+        found = [note for one in each_monitor(self.windows.monitors) for note in notes(one)]
+        if page := self.intake.layout.code_page:
+            found.append(
+                f"Rows that are not UTF-8 are read as {page}. "
+                "If their values come out misspelt, name the --encoding."
+            )
+        return found
 
     def record(self, own: Record) -> Record:
         """`own` is the rest of the section `watch`."""
@@ -151,6 +163,7 @@ class Engine:
             },
             "lateness": intake.lateness,
             "first": intake.first,
+            "unanchored": not intake.is_anchored,
             "mark": self.pace.mark,
             "live": self.pace.live,
             "untouched": self.windows.untouched,
@@ -174,11 +187,16 @@ class Engine:
         layout, lateness = restored_layout(watch.part("layout")), watch.number("lateness", 0)
         intake = Intake(reader, layout, windows, lateness, watch.signed("first"))
         intake.lanes = {one.whole("lane"): Lane.restored(one) for one in watch.parts("lanes")}
+        intake.is_anchored = not (watch.has("unanchored") and watch.flag("unanchored"))
         if watch.has("scanned"):
             intake.scanned = Scanned.restored(watch.part("scanned"))
         engine = cls(intake, roles, watch.texts("columns"))
         engine.pace = Pace(intake, watch.signed("mark"), watch.flag("live"))
         return engine
+
+    def change_encoding(self, encoding: str) -> None:
+        self.roles["encoding"], self.intake.guesses_encoding = encoding, False
+        self.intake.layout = self.intake.layout.named(encoding)
 
     def change_source(self, source: Source) -> None:
         """What the last one left undecided is decided now."""

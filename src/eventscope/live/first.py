@@ -18,7 +18,7 @@ from eventscope.events import Events, ReadOptions
 from eventscope.events.blocks import Cells, Layout
 from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows, first_events
 from eventscope.events.views import Stream
-from eventscope.live.gate import CONFIRMING
+from eventscope.live.gate import ceiling, first_tick
 from eventscope.live.source import Chunk, Source
 
 SAMPLE = 8 << 20  # bytes
@@ -43,10 +43,11 @@ class Beginning(NamedTuple):
         """Of the rows that are not wildly early."""
         clock, events = self.reader.clock, self.events
         far = clock.ticks(FAR * window)
-        ticks = np.sort(np.concatenate([rows[TICK].to_numpy() for rows in self.lanes]))
-        ticks = ticks[ticks >= min(clock.ticks(events.clock.units(events.start)) - far, ticks[-1])]
-        leaps = np.flatnonzero(np.diff(ticks[: min(CONFIRMING, len(ticks) // 2 + 1)]) > far)
-        return int(ticks[leaps[-1] + 1 if len(leaps) else 0])
+        ticks = np.concatenate([rows[TICK].to_numpy() for rows in self.lanes])
+        ticks = ticks[
+            ticks >= min(clock.ticks(events.clock.units(events.start)) - far, ticks.max())
+        ]
+        return first_tick(ticks, far, ceiling(clock))
 
     def first_event(self, tick: int) -> Stream:
         return self.reader.stream(pl.concat(self.lanes).filter(pl.col(TICK) == tick))
@@ -112,6 +113,8 @@ class Sample:
         if layout is None:
             layout, body = Layout.of(texts[0], source.name, source.encoding)
             texts[0] = texts[0][body:]
+        elif source.encoding is None:
+            layout = layout.guessing(b"".join(texts))
         cells = layout.cells(b"".join(texts))
         if not len(cells.rows) and not cells.faults:
             return None

@@ -4,12 +4,14 @@ What it decides depends on the order of the rows alone, so a run that reads them
 or again after a crash, decides the same.
 """
 
+import time
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
+from eventscope.events.clock import DAY, FOREVER, Clock
 
 CONFIRMING = 10  # rows in a run
 
@@ -31,6 +33,18 @@ class Passage(NamedTuple):
     clocks: NDArray[np.int64]  # as the row came
     wild: NDArray[np.bool_]
     clock: int  # after them all
+
+
+def ceiling(clock: Clock) -> int:
+    """The tick past which a row is in the future, whatever its writer's time zone."""
+    return clock.ticks(time.time() + DAY) if clock.kind == "date" else FOREVER
+
+
+def first_tick(ticks: NDArray[np.int64], far: int, latest: int) -> int:
+    """Where a stream begins: after the few rows that lie `far` before the others."""
+    ticks = np.sort(ticks if ticks.min() > latest else ticks[ticks <= latest])
+    leaps = np.flatnonzero(np.diff(ticks[: min(CONFIRMING, len(ticks) // 2 + 1)]) > far)
+    return int(ticks[leaps[-1] + 1 if len(leaps) else 0])
 
 
 def pass_rows(ticks: NDArray[np.int64], clock: int, reach: Reach, final: bool) -> Passage:

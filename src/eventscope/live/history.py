@@ -22,7 +22,7 @@ class History:
         """`by` and `labels` are among the `columns`, which are held as text and go by number."""
         self.columns = list(columns)
         self.by = None if by is None else str(self.columns.index(by))
-        self._labels = [str(self.columns.index(name)) for name in labels]
+        self.labels = [str(self.columns.index(name)) for name in labels]
         self._texts = [str(number) for number in range(len(columns))]
         schema = dict.fromkeys((TICK, KNOWN, WEIGHT), pl.Int64)
         self.rows = pl.DataFrame(schema=schema | dict.fromkeys(self._texts, pl.String))
@@ -41,13 +41,16 @@ class History:
         rows = rows if self.by is None else rows.filter(rows[self.by] != "")
         self.rows = pl.concat([self.rows, rows], rechunk=self.rows.n_chunks() > 64)
 
+    def cells(self, rows: pl.DataFrame, column: str) -> pl.Series:
+        return rows[str(self.columns.index(column))]
+
     def prune(self, now: int, lag: int, model: Model) -> bool:
         """Past the longest `lag`, only a few events matter. Returns whether a cap was met."""
         coming = self.rows[KNOWN] >= now
         past = self.rows.filter(~coming).sort(TICK, *self._texts, KNOWN, WEIGHT, descending=True)
         rank = pl.col(TICK).rank("dense", descending=True)
         own = [] if self.by is None else [self.by]
-        rank = rank.over(*own, *self._labels) if own or self._labels else rank
+        rank = rank.over(*own, *self.labels) if own or self.labels else rank
         past = past.filter((pl.col(TICK) >= now - lag) | (rank <= _counted(model)))
         size = len(past)
         if self.by is not None and past[self.by].n_unique() > MOST_SEQUENCES:

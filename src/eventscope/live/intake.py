@@ -14,10 +14,10 @@ from eventscope.cubescope.keyed import MAX_KEYS
 from eventscope.cubescope.leaps import FAR
 from eventscope.cubescope.state import Scanned
 from eventscope.events.blocks import Layout
-from eventscope.events.clock import FOREVER
+from eventscope.events.clock import DAY, FOREVER
 from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows
 from eventscope.events.limits import MAX_LINE
-from eventscope.live.gate import Reach, pass_rows
+from eventscope.live.gate import CONFIRMING, Reach, ceiling, first_tick, pass_rows
 from eventscope.live.lanes import Lane, next_layout
 from eventscope.live.source import Chunk, Source
 from eventscope.live.warning import Warner
@@ -25,7 +25,6 @@ from eventscope.live.windows import Windows
 
 KINDS = ("late", "malformed", "wild", "outside", "limit")
 
-_DAY = 86_400
 _STRAY = 50  # windows
 _SHOWN = 10_000  # bytes of a rejected row
 _LATE = ("late", "its window had closed")
@@ -47,6 +46,8 @@ class Intake:
         """`lateness` is in the clock's units. Each lane's clock starts at the tick `first`."""
         self.reader, self.layout, self.windows, self.first = reader, layout, windows, first
         self.lateness = lateness
+        self.is_anchored = True  # whether rows have borne out `first`; until then they all wait
+        self.guesses_encoding = True
         self.lanes: dict[int, Lane] = {}
         self.warner: Warner | None = None
         self.scanned: Scanned | None = None  # whose rows the source may hold again
@@ -103,6 +104,10 @@ class Intake:
         final = final or len(data) - data.rfind(b"\n") > MAX_LINE
         if not (b"\n" in data or (final and data)):
             return
+        if self.guesses_encoding:
+            self.layout = self.layout.guessing(data)
+        if not (self.is_anchored or self._anchor(final)):
+            return
         extras = self.warner.columns if self.warner else []
         cells = self.layout.cells(data, list(dict.fromkeys(self.reader.columns + extras)), final)
         rows, faults = self.reader.read(cells)
@@ -126,6 +131,26 @@ class Intake:
             known = np.maximum(rows[TICK].to_numpy(), clocks[kept] - self.slack)
             self.warner.add(own, rows, known)
 
+    def _anchor(self, final: bool) -> bool:
+        """A stream that began at a wild row would take all its sound ones for wild."""
+        reader, windows, wall = self.reader, self.windows, self.wall_tick()
+        blocks = (
+            self.layout.cells(own.pending, reader.columns, final) for own in self.lanes.values()
+        )
+        ticks = np.concatenate([reader.read(cells)[0][TICK].to_numpy() for cells in blocks])
+        if len(ticks):
+            reach = self._reach(FOREVER)
+            self.first = first_tick(ticks, reach.far, reach.ceiling)
+            last = int(ticks[ticks - self.first <= reach.far].max())
+            is_now = wall is not None and abs(wall - last) <= reader.clock.ticks(DAY)
+            is_due = windows.number(last) > windows.number(self.first)
+            if not (final or is_now or is_due or len(ticks) >= CONFIRMING):
+                return False
+            for lane in self.lanes.values():
+                lane.clock = self.first
+            self.is_anchored = True
+        return True
+
     def _sift(
         self, rows: Rows, clocks: NDArray[np.int64], wild: NDArray[np.bool_], floor: int, far: int
     ) -> tuple[NDArray[np.bool_], dict[int, tuple[str, str]]]:
@@ -144,11 +169,9 @@ class Intake:
         }
 
     def _reach(self, trusted: int) -> Reach:
-        clock, wall = self.reader.clock, self.wall_tick()
         leaps = (self.slack + windows * self.window for windows in (1, _STRAY, FAR, MAX_WINDOWS))
         near, stray, far, most = (min(leap, FOREVER) for leap in leaps)
-        ceiling = FOREVER if wall is None else wall + clock.ticks(_DAY)
-        return Reach(near, stray, far, most, ceiling, trusted)
+        return Reach(near, stray, far, most, ceiling(self.reader.clock), trusted)
 
     def _late(
         self, ticks: NDArray[np.int64], marks: NDArray[np.int64], floor: int
@@ -179,7 +202,7 @@ class Intake:
         return seen
 
     def _text(self, row: bytes) -> str:
-        return row[:_SHOWN].rstrip(b"\r\n").decode(self.layout.encoding, "backslashreplace")
+        return self.layout.text(row[:_SHOWN].rstrip(b"\r\n"), "backslashreplace")
 
 
 def _fault(why: str) -> tuple[str, str]:

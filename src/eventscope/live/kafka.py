@@ -49,6 +49,7 @@ class Kafka(Source):
         """`offsets` has the next of each partition. The others are read from their beginning."""
         self._client = import_extra("confluent_kafka", extra="kafka", needed_by="A Kafka source")
         self.name, self.identity = f"{SCHEME}{topic.servers}/{topic.name}", identity_of(topic)
+        self.encoding = encoding
         self.layout = Layout.of(b'{"', self.name, encoding)[0]
         self.lanes: set[int] = set(offsets)
         self._topic, self._settings, self._notify = topic.name, settings, notify

@@ -1,7 +1,8 @@
 """Bytes that have been read but are not yet rows: half a line, or rows that await confirming."""
 
+import codecs
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -38,7 +39,7 @@ def next_layout(
         layout, body = Layout.of(head, "the file", encoding)
         names = set(map(folded, layout.names))
         if layout.separator is None or names.issuperset(map(folded, reader.time)):
-            return layout, body
+            return replace(layout, code_page=layout.code_page or last.code_page), body
     return last, 0
 
 
@@ -48,11 +49,14 @@ def layout_record(layout: Layout) -> Record:
         "separator": layout.separator,
         "columns": list(layout.names),
         "spaced": layout.spaced,
+        "code_page": layout.code_page,
     }
 
 
 def restored_layout(saved: Saved) -> Layout:
     separator, names = saved.maybe_text("separator"), saved.texts("columns")
     saved.require(separator is None or (len(separator) == 1 and names), "separator")
-    "".encode(saved.text("encoding"))
-    return Layout(saved.text("encoding"), separator, names if names else (), saved.flag("spaced"))
+    encoding = saved.text("encoding")
+    code_page = saved.text("code_page") if saved.has("code_page") else None
+    codecs.lookup(encoding), codecs.lookup(code_page or encoding)
+    return Layout(encoding, separator, names if names else (), saved.flag("spaced"), code_page)

@@ -50,6 +50,8 @@ class Outlet:
         if self._is_stream:
             self._send()
         self._size = self._path.stat().st_size if self._path and self._path.is_file() else 0
+        if self._lines and self._size and not self._ends_with_a_line():
+            self._lines.insert(0, ord("\n"))  # An editor may leave the last line open.
         return {"size": self._size, "lines": np.frombuffer(bytes(self._lines), np.uint8)}
 
     def restore(self, saved: Saved) -> None:
@@ -63,6 +65,13 @@ class Outlet:
             self._send()
         elif self._lines:
             self._append()
+
+    def _ends_with_a_line(self) -> bool:
+        assert self._path is not None
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(self._size - 1)
+            return file.read(1) == b"\n"
+        return True
 
     def _append(self) -> None:
         """The file is opened anew each time, so it may be rotated."""

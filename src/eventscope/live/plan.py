@@ -1,6 +1,8 @@
 """What the user asks of `watch`, and whether a state can go on under it."""
 
 import math
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from eventscope.events.table import folded
 from eventscope.live.outlet import STANDARD_OUTPUT
 
 REJECTS = "rejects.jsonl"
+_OF_STATE = re.compile(r"state(\.(json|lock|delivered)|-\d+\.npz)")
 
 
 @dataclass(frozen=True)
@@ -53,13 +56,15 @@ class Plan:
                 raise SettingsError(f"{flag(name)} means nothing to a stream. Drop it.")
         model = self.warning and self.warning.model
         inputs = {"the source": Path(self.source), "--model": model}
-        inputs |= {"--kafka-config": self.kafka_config, "the state": self.state / "state.json"}
-        taken = {path.resolve(): name for name, path in inputs.items() if path}
+        inputs |= {"--kafka-config": self.kafka_config}
+        taken = {_identity(path): name for name, path in inputs.items() if path}
         outputs = {"--out": self.out, "--rejects": self.rejects_file, "--report": self.report}
         for name, path in outputs.items():
             if path is None or path == STANDARD_OUTPUT or path.is_char_device():
                 continue
-            if (other := taken.setdefault(path.resolve(), name)) != name:
+            if path.resolve().parent == self.state.resolve() and _OF_STATE.fullmatch(path.name):
+                taken[_identity(path)] = "a file of the state"
+            if (other := taken.setdefault(_identity(path), name)) != name:
                 raise SettingsError(f"{name} {path} is also {other}. Choose another name.")
 
     @property
@@ -86,7 +91,8 @@ class Plan:
                 raise self._differs(name, given, shown)
         for name, stored in roles.items():
             given = getattr(self.reading, name)
-            if given is not None and not _fits(name, given, stored, settings.per):
+            is_frozen = name != "encoding"  # That is the source's, and the source may change.
+            if is_frozen and given is not None and not _fits(name, given, stored, settings.per):
                 raise self._differs(name, given, stored)
 
     def check_period(self, reader: FrozenReader) -> None:
@@ -102,6 +108,14 @@ class Plan:
             f"{flag(name)} is {given}, but the state in {self.state} was made with "
             f"{stored or 'none'}. Drop the option, or name a new --state folder."
         )
+
+
+def _identity(path: Path) -> object:
+    """The same for all the names of one file."""
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_dev, found.st_ino
+    return path.resolve()
 
 
 def _same(one: Any, other: Any) -> bool:

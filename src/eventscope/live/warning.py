@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import LimitError, SettingsError
-from eventscope.events import Events, ReadOptions, read
-from eventscope.events.clock import Clock
-from eventscope.events.frozen import TICK, WEIGHT, Rows
+from eventscope.events import Events, ReadOptions
+from eventscope.events.frozen import TICK, WEIGHT, FrozenReader, Rows
 from eventscope.events.options import NONE, nearest
 from eventscope.events.table import folded
 from eventscope.live.history import KNOWN, History
@@ -29,9 +28,6 @@ if TYPE_CHECKING:
 
 _ROLES = ("label", "by", "ties", "covariates")
 _STEPS_IN_HORIZON, _MOST_STEPS = 4, 1000  # the second in a window
-_SAMPLES = (24, 200, 1600)
-_HITS = 3  # that the first samples should have at the threshold
-_CAUTION = 1.5  # widens the 95% interval
 
 
 def load_model(asked: EarlyWarning, seed: int, threads: int | None) -> "PCIM":
@@ -67,13 +63,14 @@ class Warner:
         roles: dict[str, str],
         names: Sequence[str],
         windows: Windows,
-        clock: Clock,
+        reader: FrozenReader,
         notify: Notify,
     ) -> None:
         """`names` are the source's columns."""
         from eventscope.forecast.query import episodes, parse_query
+        from eventscope.live.lookahead import Lookahead
 
-        scale = model.model.scale
+        clock, scale = reader.clock, model.model.scale
         if scale.kind != clock.kind:
             raise SettingsError(
                 f"--model: its times are {scale.kind}s, but those of the events are {clock.kind}s. "
@@ -81,7 +78,6 @@ class Warner:
             )
         scale = replace(scale, time_unit=scale.time_unit or clock.time_unit)
         self._tables = own = replace(model.model, roles={}, scale=scale)
-        self._model = model.of(own, seed=model.seed, threads=model.threads)
         self._asked, self._windows, self._clock, self._notify = asked, windows, clock, notify
         self._roles = {"label": "label", "by": "sequence" if "sequence" in names else NONE} | roles
         labels, by, covariates = (
@@ -92,7 +88,22 @@ class Warner:
         attributes = [_column(tally.attribute, names, "model") for tally in tallies]
         self.columns = list(dict.fromkeys([*labels, *by, *covariates, *attributes]))
         self._history = History(self.columns, next(iter(by), None), labels)
-        horizon = max(episode.until for episode in episodes(parse_query(asked.query, own)))
+        query = parse_query(asked.query, own)
+        self._lookahead = Lookahead(
+            own,
+            query,
+            asked.above,
+            self._history,
+            replace(clock, zone=scale.zone, time_unit=scale.time_unit),
+            self._roles["ties"],
+            dict(zip(_listed(self._roles.get("covariates"), names), covariates, strict=True)),
+            attributes,
+            reader.decimal_comma,
+            model.seed,
+            model.executor(),
+        )
+        self._lag = clock.ticks(own.longest_lag)
+        horizon = max(episode.until for episode in episodes(query))
         settings = windows.monitors.settings
         step = max(min(settings.tick, horizon / _STEPS_IN_HORIZON), settings.window / _MOST_STEPS)
         self._step = max(clock.ticks(step), 1)
@@ -117,8 +128,7 @@ class Warner:
                 break
             lines += [Closed(at, line) for line in self._look(since, at, everyone=at == end)]
             self._done = at
-            lag = self._clock.ticks(self._tables.longest_lag)
-            if at == end and self._history.prune(at, lag, self._tables):
+            if at == end and self._history.prune(at, self._lag, self._tables):
                 self._notify("The early warning's history is full, and forgets its oldest events.")
         return lines
 
@@ -152,12 +162,12 @@ class Warner:
         rows = history.rows.filter(pl.col(KNOWN) < at)
         if history.by is not None and not everyone:
             stirred = rows.filter(pl.col(KNOWN) >= since)[history.by]
-            rows = self._only(rows, {*stirred.unique(), *self._above})
+            rows = self._lookahead.only(rows, {*stirred.unique(), *self._above})
         if not len(rows):
             self._above.clear()
             return []
         try:
-            found = self._forecasts(rows, at)
+            found = self._lookahead.forecasts(rows, at, self._above)
         except LimitError as error:
             self._notify(f"A forecast was left out: {error}")
             return []
@@ -169,47 +179,6 @@ class Warner:
         common = {"warning": True, "at": self._clock.moment(at), "query": query, "above": above}
         shown = crossed.select("sequence", "probability", "std_error")
         return [common | row for row in shown.to_dicts()]
-
-    def _forecasts(self, rows: pl.DataFrame, at: int) -> pl.DataFrame:
-        """A few samples settle most sequences. Those in doubt, or newly above, get more."""
-        above, chance, settled = self._asked.above, pl.col("probability"), []
-        low, high = (chance + _CAUTION * (pl.col(edge) - chance) for edge in ("low", "high"))
-        is_new = ~pl.col("sequence").is_in(self._above)
-        in_doubt = (high >= above) & (is_new | (low <= above)) & (high > low)
-        for samples in _SAMPLES:
-            samples = max(samples, min(round(_HITS / above), _SAMPLES[-1]))
-            found = self._model.forecast(self._events(rows, at), self._asked.query, samples=samples)
-            settled.append(found)
-            if samples == _SAMPLES[-1] or not len(doubts := found.filter(in_doubt)):
-                break
-            rows = self._only(rows, set(doubts["sequence"]))
-        return pl.concat(settled).unique("sequence", keep="last")
-
-    def _only(self, rows: pl.DataFrame, sequences: set[str]) -> pl.DataFrame:
-        """Linked sequences need each other's histories, so then none is left out."""
-        by = self._history.by
-        return (
-            rows if by is None or self._tables.links else rows.filter(pl.col(by).is_in(sequences))
-        )
-
-    def _events(self, rows: pl.DataFrame, at: int) -> Events:
-        clock, time, count = self._clock, "_time", "_count"
-        while {time, count} & set(self.columns):
-            time, count = f"_{time}", f"_{count}"
-        options: dict[str, Any] = {"time": time, "end": clock.moment(at), "observed": "shared"}
-        if clock.kind == "date":
-            times = rows[TICK].cast(
-                pl.Datetime("us" if clock.ticks_per_unit == 10**6 else "ns", "UTC")
-            )
-            options["tz"] = self._tables.scale.zone
-        else:
-            times = rows[TICK] / float(clock.ticks_per_unit)
-            options |= {"epoch": NONE, "time_unit": self._tables.scale.time_unit}
-        frame = {name: rows[str(number)] for number, name in enumerate(self.columns)}
-        frame |= {time: times, count: rows[WEIGHT]}
-        return read(
-            pl.DataFrame(frame), needs=("sequences",), count=count, **options, **self._roles
-        )
 
 
 def _listed(role: str | None, names: Sequence[str]) -> list[str]:

@@ -77,7 +77,8 @@ class Watch:
         with self._store.locked():
             position = self._load()
             roles = self._engine.roles if self._engine else self._reading().as_dict()
-            with closing(connect(plan, position, roles.get("encoding"), self._note)) as source:
+            encoding = plan.reading.encoding or roles.get("encoding")
+            with closing(connect(plan, position, encoding, self._note)) as source:
                 self.status.source = source.name
                 if self._engine is not None and position.identity != source.identity:
                     self._note(f"The state was of another source, so {source.name} is all new.")
@@ -105,9 +106,9 @@ class Watch:
                     waiting = (
                         restored_stream(saved.part("waiting")) if saved.has("waiting") else None
                     )
-                    self._earlier = _Earlier(
-                        monitors, replace(plan.reading, **roles), scanned, waiting
-                    )
+                    encoding = plan.reading.encoding or roles["encoding"]
+                    reading = replace(plan.reading, **roles | {"encoding": encoding})
+                    self._earlier = _Earlier(monitors, reading, scanned, waiting)
             plan.check_settings(monitors.settings, roles, monitors.grid.scale)
         self._outlets = {"out": Outlet(plan.out), "rejects": Outlet(plan.rejects_file)}
         if self._engine is not None and saved is not None:
@@ -119,6 +120,8 @@ class Watch:
         self._plan.check_period(intake.reader)
         if (lateness := self._plan.lateness_on(intake.reader.clock)) is not None:
             intake.lateness = lateness
+        if encoding := self._plan.reading.encoding:
+            engine.change_encoding(encoding)
         stored = saved.part("warning") if saved.has("warning") else None
         with self._store.checking():
             roles = dict(stored.typed("roles", dict)) if stored else {}
@@ -181,7 +184,13 @@ class Watch:
         if plan.warning and self._model:
             roles = roles | guessed_roles(self._model, plan.reading, first)
             intake.warner = Warner(
-                plan.warning, self._model, roles, engine.columns, engine.windows, clock, self._note
+                plan.warning,
+                self._model,
+                roles,
+                engine.columns,
+                engine.windows,
+                intake.reader,
+                lambda text: self._note(text, text.partition(":")[0]),
             )
 
     def _follow(self, engine: Engine, source: Source, stop: Event) -> None:
@@ -206,7 +215,7 @@ class Watch:
                 self._keep_up(engine, source)
             self._emit(engine.flush())
         elif source.ended and any(lane.pending.strip() for lane in engine.intake.lanes.values()):
-            self._note("The last row is unfinished or far ahead, and waits for more, or --flush.")
+            self._note("The last rows are unfinished or in doubt, and wait for more, or --flush.")
         if engine.changed:
             self._save(engine, source)
         if skipped := engine.intake.skipped:
@@ -261,8 +270,8 @@ class Watch:
         self._saving_takes = self._saved_at - began
         lines, self._unsaid = self._unsaid, []
         self._audience.lines(lines)
-        for limit in engine.limits():
-            self._note(limit, limit.partition(":")[0], once=True)
+        for note in engine.notes():
+            self._note(note, note.partition(":")[0], once=True)
 
     def _deliver(self) -> None:
         if any(self._outlets.values()):
@@ -280,7 +289,7 @@ class Watch:
         status, intake = self.status, engine.intake
         status.waiting, status.live = len(engine.windows), engine.pace.live
         status.reachable = source.reachable
-        if intake.lanes and (wall := intake.wall_tick()) is not None:
+        if intake.is_anchored and intake.lanes and (wall := intake.wall_tick()) is not None:
             status.behind = intake.reader.clock.units(wall - intake.slack - engine.pace.by_events)
         self._audience.status(status)
         if not self._unsaid and time.monotonic() >= self._drawn_at + _PAGE:
