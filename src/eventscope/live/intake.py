@@ -19,7 +19,7 @@ from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows
 from eventscope.events.limits import MAX_LINE
 from eventscope.live.gate import CONFIRMING, Reach, ceiling, first_tick, pass_rows
 from eventscope.live.lanes import Lane, next_layout
-from eventscope.live.source import Chunk, Source
+from eventscope.live.source import BLOCK, Chunk, Source
 from eventscope.live.warning import Warner
 from eventscope.live.windows import Windows
 
@@ -144,7 +144,8 @@ class Intake:
             last = int(ticks[ticks - self.first <= reach.far].max())
             is_now = wall is not None and abs(wall - last) <= reader.clock.ticks(DAY)
             is_due = windows.number(last) > windows.number(self.first)
-            if not (final or is_now or is_due or len(ticks) >= CONFIRMING):
+            is_full = any(len(own.pending) > BLOCK for own in self.lanes.values())  # of junk
+            if not (final or is_now or is_due or is_full or len(ticks) >= CONFIRMING):
                 return False
             for lane in self.lanes.values():
                 lane.clock = self.first
