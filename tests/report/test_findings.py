@@ -29,7 +29,15 @@ def test_a_fall_in_volume_has_its_date_and_its_rates():
     assert fall.facts["rate_after"] * DAY == pytest.approx(200, rel=0.05)
 
 
-def test_a_slide_is_one_finding():
+def test_a_level_that_drifts_is_not_said_to_stay(without_rules):
+    [steady] = findings(daily([1000] * 30 + [200] * 60))
+    assert steady.text.endswith("stayed near that to the end.")
+    [drifting] = findings(daily([1000] * 30 + [*range(160, 246, 2)]))
+    assert "stayed" not in drifting.text
+    assert "on average to the end, drifting from 1" in drifting.text
+
+
+def test_a_slide_is_one_finding(without_rules):
     [fall] = findings(daily([2000] * 25 + [800] * 8 + [200] * 30))
     assert fall.title == "Events fell by 90% from 26 Jan to 2 Feb 2024"
 
@@ -56,20 +64,20 @@ def test_a_burst_names_who_did_it_and_when():
     assert burst.text.endswith("Most came at 09:00.")
 
 
-def test_a_silence_is_found():
+def test_a_silence_is_found(without_rules):
     [lull] = findings(daily([300] * 20 + [0] * 3 + [300] * 20))
     assert lull.title == "Events stopped from 21 to 23 Jan 2024"
     assert lull.facts["usual"] == pytest.approx(900, rel=0.1)
 
 
-def test_a_long_silence_misses_only_the_working_days():
+def test_a_long_silence_misses_only_the_working_days(without_rules):
     week = [700] * 5 + [0, 0]
     [lull] = findings(daily(week * 5 + [0] * 14 + week * 5), label="none", by="none")
     assert lull.facts["usual"] == pytest.approx(16 * 500, rel=0.1)
     assert lull.text.startswith("In 16 days there were none. At the usual ")
 
 
-def test_the_end_of_a_peak_that_comes_again_is_no_lasting_fall():
+def test_the_end_of_a_peak_that_comes_again_is_no_lasting_fall(without_rules):
     rise, fall = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
     assert rise.title.startswith("Events rose")
     assert fall.title == "A busy spell ended around 13 Jan 2024"
@@ -82,7 +90,7 @@ def test_a_rare_value_that_appears_is_no_change_of_mix():
     assert [finding.title for finding in found if finding.kind == "change"] == []
 
 
-def test_counts_weigh_the_volume():
+def test_counts_weigh_the_volume(without_rules):
     frame = daily([200] * 60).with_columns(
         n=pl.when(pl.col("time").dt.month() == 1).then(1).otherwise(3)
     )
@@ -94,9 +102,8 @@ def test_counts_weigh_the_volume():
 def test_a_trigger_has_its_share_and_its_lag():
     [rule] = findings(with_follower(daily([100] * 40), "a", "z", lag=20), by="host")
     assert rule.title == "`a` is followed by `z`"
-    assert rule.text.endswith(
-        "It comes that soon 100% of the time for the same `host`, typically after 20 s."
-    )
+    assert " after `a` in 100% of cases, for the same `host`. " in rule.text
+    assert "Those typically take 20 s." in rule.text
 
 
 def test_sessions_are_one_finding_and_not_one_for_each_pair():
@@ -111,13 +118,13 @@ def test_sessions_are_one_finding_and_not_one_for_each_pair():
     assert bunches.title == "Events come in bunches, whatever their `label`"
 
 
-def test_dates_are_those_of_the_zone():
+def test_dates_are_those_of_the_zone(without_rules):
     frame = daily([1000] * 30 + [200] * 30)
     [fall] = es.report(es.read(frame, tz="Asia/Tokyo")).to_json()["findings"]
     assert fall["start"] == "2024-01-31T00:00:00+09:00"
 
 
-def test_a_numeric_clock_speaks_in_its_column():
+def test_a_numeric_clock_speaks_in_its_column(without_rules):
     frame = daily([1000] * 30 + [200] * 30)
     days = (pl.col("time") - pl.col("time").min().dt.date()).dt.total_seconds() / DAY
     report = es.report(es.read(frame.with_columns(step=days).drop("time"), time="step"))

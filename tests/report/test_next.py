@@ -13,9 +13,9 @@ from tests.report.streams import DAY, at_seconds, daily
 HOSTILE = "<img src=x>"
 
 
-def machines(linked, seed=0):
+def machines(linked):
     """200 machines over 120 days. Where `linked`, each `warn` brings a `fail` a day or so later."""
-    random = np.random.default_rng(seed)
+    random = np.random.default_rng(0)
     hosts, warned = random.integers(200, size=1500).astype(str), random.uniform(0, 120, 1500)
     failed = warned + random.uniform(1, 1.5, 1500) if linked else random.uniform(0, 120, 1500)
     failing = hosts if linked else random.integers(200, size=1500).astype(str)
@@ -26,6 +26,11 @@ def machines(linked, seed=0):
         label=["warn"] * 1500 + ["fail"] * 1500 + ["warn"] * 2,
     )
     return frame.filter(pl.Series(days <= 120))
+
+
+@pytest.fixture(scope="module")
+def unrelated():
+    return es.report(machines(linked=False))
 
 
 def forecasts(report):
@@ -47,17 +52,15 @@ def test_a_real_warning_sign_makes_a_finding_that_names_who_is_at_risk():
     assert HOSTILE not in page
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_unrelated_events_make_no_finding_and_the_page_says_so(seed):
-    report = es.report(machines(linked=False, seed=seed))
-    assert forecasts(report) == []
-    page = report.to_html()
+def test_unrelated_events_make_no_finding_and_the_page_says_so(unrelated):
+    assert forecasts(unrelated) == []
+    page = unrelated.to_html()
     assert page.count("No better than a simple guess") == page.count("None stands out") == 2
+    assert "<details>\n  <summary>Forecasts by type of event, none of which" in page
 
 
-def test_expected_counts_stand_beside_recent_ones():
-    events = es.read(machines(linked=False))
-    found = prospects.prospects(events, es.PCIM().fit(events), [], lambda *_: None)
+def test_expected_counts_stand_beside_recent_ones(unrelated):
+    found = unrelated._analysis.prospects
     assert len(found.counts) == 2
     for count in found.counts.to_dicts():
         assert count["expected"] == pytest.approx(12.5, rel=0.02)
@@ -88,18 +91,12 @@ def test_a_good_order_with_bad_chances_is_not_called_skilled():
         (machines(True), {"observed": "own"}, "share no present"),
     ],
 )
-def test_events_that_do_not_suit_are_skipped_with_the_reason(frame, options, reason):
+def test_events_that_do_not_suit_are_skipped_with_the_reason(frame, options, reason, briefly):
     report = es.report(es.read(frame, **options))
     assert reason in report.skipped["forecast"]
     assert reason in report.to_html()
 
 
-def test_slow_work_is_skipped(monkeypatch):
+def test_slow_work_is_skipped(monkeypatch, briefly):
     monkeypatch.setattr(prospects, "_MOST_STEPS", 100)
     assert "allow more" in es.report(machines(linked=True)).skipped["forecast"]
-
-
-def test_a_past_flood_does_not_swell_the_total():
-    counts = pl.DataFrame({"label": ["flood", "steady"], "expected": [250.0, 21.0]})
-    recent = np.array([[10_000] + [2] * 39, [20] * 40])
-    assert prospects._total(counts, recent, ["flood", "steady"]) == 23

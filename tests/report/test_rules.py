@@ -33,8 +33,8 @@ def test_codes_and_plain_numbers_are_told_with_their_columns():
     steps = np.random.default_rng(0).choice(10**6, 500, replace=False)
     frame = pl.DataFrame({"step": [*steps, *(steps + 5)], "code": [5] * 500 + [4] * 500})
     [rule] = rules(es.read(frame, time="step", label="code"))
-    assert rule.text.startswith("Within 5 `step` units after `code` = `5`, `code` = `4` is ")
-    assert rule.text.endswith("typically after 5 units.")
+    assert rule.text.startswith("`code` = `4` comes within 5 `step` units after `code` = `5` in ")
+    assert rule.text.count("Those typically take 5 units.") == 1
 
 
 def test_the_window_suits_the_typical_lag():

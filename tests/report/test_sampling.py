@@ -42,7 +42,7 @@ def test_one_long_sequence_keeps_its_latest_events_and_its_rate():
     assert "the last 25% of the period" in sample.note("it is")
 
 
-def test_a_sampled_page_says_so_and_speaks_for_all_the_events(monkeypatch):
+def test_a_sampled_page_says_so_and_speaks_for_all_the_events(monkeypatch, briefly):
     monkeypatch.setattr(analysis, "_LEARNED", Bounds(6_000, 400, 100))
     monkeypatch.setattr(prospects, "_FORECAST", Bounds(6_000, 400))
     frame = with_follower(users(), "a", "z", lag=20)
@@ -51,8 +51,8 @@ def test_a_sampled_page_says_so_and_speaks_for_all_the_events(monkeypatch):
     [rule] = report.findings
     assert rule.facts["count"] == (frame["label"] == "z").sum()
     ahead = report._analysis.prospects
-    assert ahead.total == pytest.approx(len(frame) * ahead.horizon / (100 * DAY), rel=0.15)
-    assert ahead.counts["expected"].sum() < ahead.total / 3
+    assert ahead.counts["expected"].sum() < len(frame) * ahead.horizon / (100 * DAY) / 3
+    assert report._analysis.volume_ahead.each[0].likely == pytest.approx(len(frame) / 100, rel=0.1)
     page = report.to_html()
     assert len(report.notes) == 2
     assert all("of the 400 sequences" in note and note in page for note in report.notes)
@@ -75,7 +75,7 @@ def test_a_burst_becomes_one_batch_in_its_own_sequence_and_label():
     assert merged.sizes.tolist() == [3, 1, 1, 1]
 
 
-def test_bursts_are_forecast_all_the_same():
+def test_bursts_are_forecast_all_the_same(briefly):
     starts = daily([6] * 150)
     frame = pl.concat(
         starts.with_columns(pl.col("time") + pl.duration(seconds=n)) for n in range(9)
@@ -83,4 +83,5 @@ def test_bursts_are_forecast_all_the_same():
     report = es.report(es.read(frame, by="host"))
     ahead = report._analysis.prospects
     assert "are one burst" in ahead.notes[0]
-    assert ahead.total == pytest.approx(54 * ahead.horizon / DAY, rel=0.25)
+    each_label = 54 / 4 * ahead.horizon / DAY
+    assert ahead.counts["expected"].mean() == pytest.approx(each_label, rel=0.25)

@@ -19,6 +19,11 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_TICK = 2**63 - 1
 
 
+def week_phase(at: datetime) -> int:
+    """Seconds on the wall clock since Monday's midnight."""
+    return at.weekday() * DAY + at.hour * HOUR + at.minute * MINUTE + at.second
+
+
 class Grid:
     """Numbered windows, counted from `--start`, else from the midnight before the first event.
 
@@ -107,8 +112,7 @@ class Grid:
     def phase(self, time: int) -> float | None:
         """Seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
         if self._zone:
-            at = self._date(time)
-            return at.weekday() * DAY + at.hour * HOUR + at.minute * MINUTE + at.second
+            return week_phase(self._date(time))
         unit = self.scale.seconds_per_unit
         return round(time / self._grains * unit) % WEEK if unit else None
 

@@ -80,6 +80,11 @@ class Volume:
         share = max(min(max(suiting, least), most), _LEAST_SHARE)
         return when._replace(exposure=when.exposure * float(share))
 
+    def expected(self, when: When) -> float:
+        """The events of a window that has not come yet."""
+        guess = _dot(self._weights(), self._guesses(self._slots_at(when.phase)))
+        return math.expm1(max(guess, 0.0)) * when.exposure
+
     def forecast(self, when: When, events: float, shift: float = 0.0) -> Forecast:
         """Judge a count. `shift` moves the level, to try another normal."""
         observed = math.log1p(events / when.exposure)

@@ -1,13 +1,13 @@
 """The page that `--report` keeps up to date. It has no script, and reloads itself."""
 
 import time
-from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from eventscope.charts.colours import colour_rules
 from eventscope.live.status import RECENT_WINDOWS, Status
 from eventscope.live.wording import spoken_alert, spoken_time
 from eventscope.text import counted, figure, printable
@@ -27,7 +27,7 @@ class Page:
         )
         environment.filters |= {"counted": counted, "figure": figure, "when": spoken_time}
         self._template = environment.get_template("page.html")
-        self._colours = Markup((files("eventscope.charts") / "colours.css").read_text("utf-8"))
+        self._colours = Markup(colour_rules())
 
     def render(self, status: Status, running: bool) -> str:
         windows = list(status.windows)

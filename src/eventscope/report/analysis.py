@@ -26,6 +26,7 @@ from eventscope.report.sampling import Bounds, Sample, Thinned, sample_of
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
 from eventscope.report.volume import Lull, lulls
+from eventscope.report.volume_ahead import VolumeAhead, volume_ahead
 from eventscope.text import counted, counted_events
 from eventscope.workers import executor_for
 
@@ -35,6 +36,7 @@ _FEWEST_EVENTS = 30
 _FEWEST_WINDOWS = 4
 # Limits on work, and not on time, so that a page is the same on any machine.
 _LEARNED = Bounds(arrivals=80_000, sequences=30_000, labels=100)
+_MOST_TRIED = 25_000  # arrivals, past which the trial trees would be most of a report's time
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Analysis:
     cycles: list[Cycle] = field(default_factory=list)
     episodes: list[Episode] = field(default_factory=list)
     lulls: list[Lull] = field(default_factory=list)
+    volume_ahead: VolumeAhead | None = None
     edges: list[Edge] = field(default_factory=list)
     triggers: list[Trigger] = field(default_factory=list)
     prospects: Prospects | None = None
@@ -114,9 +117,9 @@ def analyse(
         found.scan = scanned.pooled if isinstance(scanned, KeyedScan) else scanned
     if pcim is None:
         found.sample = sample_of(events.sequences(), _LEARNED)
-        learned = events
-        if found.sample is not None:
-            learned, default_pcim = Thinned(events, found.sample), HastyPCIM.like(default_pcim)
+        learned = events if found.sample is None else Thinned(events, found.sample)
+        if found.sample is not None or len(events.sequences().ticks) > _MOST_TRIED:
+            default_pcim = HastyPCIM.like(default_pcim)
         found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
         found.model = pcim.fit(events, progress)
@@ -135,6 +138,7 @@ def analyse(
         found.episodes = episodes(found.timeline, found.cycles)
         found.lulls = lulls(found.timeline)
         found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
+        found.volume_ahead = volume_ahead(found.timeline)
     if found.model is not None:
         model, sequences = found.model.model, events.sequences()
         # The edges of a model's tests may only tell busy sequences from quiet ones.

@@ -7,14 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from eventscope.charts.steps import MOST_STEPS
-from eventscope.events.clock import DAY, HOUR, MINUTE, WEEK
-from eventscope.report.phrases import Moment
+from eventscope.cubescope.grid import Moment
+from eventscope.events.clock import HOUR
+from eventscope.report.lengths import round_lengths
 from eventscope.report.timeline import Timeline
 
-_ROUND_SECONDS = (
-    *(WEEK, DAY, 6 * HOUR, HOUR, 15 * MINUTE, 5 * MINUTE, MINUTE),
-    *(15, 5, 1, 0.1, 0.01, 0.001),
-)
 _DEPTHS = 3
 _FEWEST_PARTS = 3
 
@@ -23,7 +20,7 @@ def closer_views(timeline: Timeline) -> list[Timeline]:
     """The coarsest first. They have volume and values, but no regimes and no expectations."""
     clock, lengths = timeline.clock, [timeline.window]
     ladder = (
-        [seconds / clock.seconds_per_unit for seconds in _ROUND_SECONDS]
+        round_lengths(clock.seconds_per_unit)[::-1]
         if clock.seconds_per_unit
         else [timeline.window / parts for parts in (5, 20, 100)]
     )

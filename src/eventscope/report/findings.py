@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from eventscope.report.phrases import Moment
+from eventscope.cubescope.grid import Moment
 
 Kind = Literal["change", "cycle", "episode", "incident", "lull", "rule", "forecast"]
 

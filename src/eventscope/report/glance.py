@@ -7,7 +7,8 @@ from eventscope.report.incidents import brief_oddities
 from eventscope.report.rule_findings import is_sound
 from eventscope.report.time_findings import change_moment, greatest_change, lasting_changes
 from eventscope.report.verdicts import spoken_horizon
-from eventscope.text import counted, figure
+from eventscope.report.volume_words import rounded
+from eventscope.text import counted
 
 _WHY = "see why below"
 
@@ -23,11 +24,12 @@ def answers(analysis: Analysis) -> list[Answer]:
     has_timeline = analysis.timeline is not None
     has_incidents = has_timeline and bool(analysis.scan or analysis.episodes or analysis.lulls)
     in_time = "timeline" if has_timeline else "regimes"
+    has_next = analysis.model or analysis.volume_ahead
     return [
         Answer("What changed?", in_time, *_changed(analysis)),
         Answer("What was odd?", "incidents" if has_incidents else in_time, *_odd(analysis)),
         Answer("What triggers what?", "rules", *_triggers(analysis)),
-        Answer("What is likely next?", "next" if analysis.model else "rules", *_next(analysis)),
+        Answer("What is likely next?", "next" if has_next else "rules", *_next(analysis)),
     ]
 
 
@@ -60,10 +62,15 @@ def _triggers(analysis: Analysis) -> tuple[str, str]:
 
 
 def _next(analysis: Analysis) -> tuple[str, str]:
+    if (narrator := analysis.narrator) and analysis.volume_ahead:
+        longest = analysis.volume_ahead.stretches[-1]
+        likely, low, high = map(rounded, longest.estimate)
+        events = f"About {likely} event{'s' * (likely != '1')}"
+        detail = f"in {narrator.next(longest.windows)}" + f", likely {low} to {high}" * (
+            low != high
+        )
+        return events if longest.estimate.likely else "Likely nothing", detail
     if (ahead := analysis.prospects) is None:
         return "No forecast", _WHY
     horizon = spoken_horizon(ahead.horizon, analysis.events)
-    horizon = {"1 day": "day", "1 h": "hour", "1 min": "minute"}.get(horizon, horizon)
-    amount = figure(ahead.total, 2) if ahead.total >= 10 else f"{ahead.total:.0f}"
-    events = f"About {amount} event{'s' * (amount != '1')}"
-    return events if ahead.total >= 0.5 else "Likely nothing", f"in the next {horizon}"
+    return counted(len(ahead.targets), "forecast"), f"looking {horizon} ahead"

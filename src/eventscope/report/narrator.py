@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from eventscope.cubescope.grid import Moment
 from eventscope.events.clock import SECONDS
 from eventscope.pcim.wording import spoken_rate
 from eventscope.report.episodes import Episode
@@ -26,7 +27,7 @@ class Narrator:
         return self._times.at(self.timeline.edges[window])
 
     def period(self, span: Span) -> str:
-        return self._times.period(*self.timeline.ends(span))
+        return self.between(*self.timeline.ends(span))
 
     def during(self, span: Span) -> str:
         return self._times.during(*self.timeline.ends(span))
@@ -36,6 +37,15 @@ class Narrator:
         return duration(windows * self.timeline.window, clock) + " units" * (
             not clock.seconds_per_unit
         )
+
+    def next(self, windows: int) -> str:
+        """Such as 'the next day' or 'the next 6 h'."""
+        clock = self.timeline.clock
+        seconds = windows * self.timeline.window * (clock.seconds_per_unit or 0)
+        return f"the next {_UNITS.get(seconds) or self.length(windows)}"
+
+    def between(self, start: Moment, end: Moment) -> str:
+        return self._times.period(start, end)
 
     def per(self, windows: int = 1) -> str:
         """Such as 'per day' or 'per 30 min'."""

@@ -10,21 +10,28 @@ from eventscope.forecast.track_record import Backtest
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
 from eventscope.report.phrases import Times
-from eventscope.report.prospects import RECENT, Prospect, is_doubtful
+from eventscope.report.prospects import RECENT, Prospect
 from eventscope.report.verdicts import prospect_id, question, spoken_horizon, track_record, verdict
+from eventscope.report.volume_words import volume_words
 
 _CLEARLY_ABOVE = 1.25
 _BANDS, _FEWEST_CASES = (0.02, 0.1, 0.25, 0.5), 10
 
 
 def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] | None:
-    if analysis.model is None:
-        return None  # The section on rules has said why.
+    volume, why = volume_words(analysis), analysis.skipped.get("forecast")
+    if volume is None and analysis.prospects is None:
+        return None if why is None else {"skipped": why}  # Else the section on rules has said why.
+    return {"volume": volume, "by_label": _by_label(analysis), "why_not": why}
+
+
+def _by_label(analysis: Analysis) -> dict[str, Any] | None:
     if (found := analysis.prospects) is None:
-        return {"skipped": analysis.skipped["forecast"]}
+        return None
     events, record = analysis.events, found.targets[0].record
     times = Times(str(events.options.time), found.horizon)
     return {
+        "tells": any(verdict(one.record) in ("ranks", "skilled") for one in found.targets),
         "horizon": spoken_horizon(found.horizon, events),
         "present": times.at(events.clock.moment(events.end)),
         "tested": times.at(record.at),
@@ -34,7 +41,7 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
         "notes": found.notes,
         "recent": RECENT,
         "counts": [
-            row | {"doubtful": is_doubtful(row["expected"], row["least"], row["most"])}
+            row | {"doubtful": _is_doubtful(row["expected"], row["least"], row["most"])}
             for row in found.counts.to_dicts()
         ],
         "rows": [
@@ -52,6 +59,11 @@ def likely_next(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] |
             for number, one in enumerate(found.targets)
         ],
     }
+
+
+def _is_doubtful(expected: float, least: int, most: int) -> bool:
+    """Whether a forecast count is unlike those of late."""
+    return not least / 2 - 1 <= expected <= 2 * most + 1
 
 
 def _standing_out(prospect: Prospect, several: bool) -> list[dict[str, Any]]:

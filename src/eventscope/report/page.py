@@ -30,6 +30,7 @@ from eventscope.text import clipped, counted, figure, printable
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
 _CLAUSE = re.compile(r"(?:`[^`]*`|[^;])+")
 _UNIT = re.compile(r"(?<=\d) (?=(?:ms|s|min|h)\b)")
+_ENDS_IN_COUNT = re.compile(r"\d $")
 _LONGEST_SENTENCE = 4_000
 _MOST_NOTES = 50
 
@@ -116,6 +117,9 @@ def _prose(sentence: str) -> Markup:
     sentence = _NAMES.sub(lambda name: clipped(name[0][:-1], 90) + name[0][-1], sentence)
     parts = _NAMES.split(clipped(sentence, _LONGEST_SENTENCE))
     parts[::3] = [_UNIT.sub("\N{NO-BREAK SPACE}", words) for words in parts[::3]]
+    for at in range(0, len(parts) - 2, 3):  # '16 `1`' would read as one number.
+        if _ENDS_IN_COUNT.search(parts[at]) and (parts[at + 2] or "")[:1].isdigit():
+            parts[at] += "of "
     forms = Markup("{}"), Markup('<span class="column">{}</span> '), Markup("<code>{}</code>")
     return Markup().join(forms[at % 3].format(part) for at, part in enumerate(parts) if part)
 

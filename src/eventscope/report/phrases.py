@@ -4,10 +4,9 @@ import math
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
+from eventscope.cubescope.grid import Moment
 from eventscope.events.clock import SECONDS, Scale
 from eventscope.text import clipped, figure, quoted
-
-Moment = datetime | float
 
 # Spelled here, as strftime's names follow the locale and the rest of a sentence does not.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -39,7 +39,6 @@ from eventscope.report.triggers import Trigger
 from eventscope.workers import Threads
 
 RECENT = 10  # horizons, whose counts are set beside the forecast
-_LATELY = 40  # horizons, that the total is checked against
 
 # Limits on work, and not on time, so that a page is the same on any machine.
 _FORECAST, _WATCHED = Bounds(45_000, 6_000), Bounds(20_000, 1_000)
@@ -66,7 +65,6 @@ class Prospect:
 class Prospects:
     horizon: float
     counts: pl.DataFrame  # `label`, `expected`, `low`, `high`, and the `least` and `most` of late
-    total: float  # events of all labels and sequences
     targets: list[Prospect]
     notes: list[str] = field(default_factory=list)
 
@@ -85,7 +83,6 @@ def prospects(
     if labelled is not None:
         events = Thinned(events, labelled)
     everyone, model, hasty, notes = Present.after(events), pcim.model, HastyPCIM.like(pcim), []
-    known = float(everyone.sequences.sizes.sum() / sequences.sizes.sum())
     if sample := sample_of(events.sequences(), _FORECAST):
         events = Thinned(events, sample)
         whose = "" if sample.names is None else " The table counts only those."
@@ -108,8 +105,7 @@ def prospects(
             "The simulated futures hold too many events for a quick report. "
             "The commands `forecast` and `backtest` allow more."
         )
-    total = found.total / known
-    return replace(found, total=total, notes=notes + found.notes) if found.targets else _NO_PAST
+    return replace(found, notes=notes + found.notes) if found.targets else _NO_PAST
 
 
 def _is_bursty(events: Events, asked: Questions) -> bool:
@@ -180,31 +176,8 @@ def _answers(
             continue  # The past holds too little of this label to learn from.
         at_risk, usual = _at_risk(watching, present, target, asked.horizon, samples(4 * count))
         found.append(Prospect(target, at_risk, usual, record))
-    recent = _recent(events, asked.horizon)
-    labels = events.sequences().label_names
-    return Prospects(
-        asked.horizon,
-        _beside(counts, recent[:, :RECENT], labels, asked.targets),
-        _total(counts, recent, labels) * len(everyone.sequences.starts) / count,
-        found,
-    )
-
-
-def _total(counts: pl.DataFrame, recent: NDArray[np.int64], labels: list[str]) -> float:
-    """A doubtful label counts for its recent mean: the odds of one flood would swamp the sum."""
-    ordinary = np.minimum(recent, np.quantile(recent, 0.9, axis=1, method="lower", keepdims=True))
-    expected = dict(counts.select("label", "expected").rows())
-    return sum(
-        float(own.mean()) if is_doubtful(amount, own.min(), own.max()) else amount
-        for amount, own in zip(
-            (expected.get(label, 0.0) for label in labels), ordinary, strict=True
-        )
-    )
-
-
-def is_doubtful(expected: float, least: int, most: int) -> bool:
-    """Whether a forecast count is unlike those of late."""
-    return not least / 2 - 1 <= expected <= 2 * most + 1
+    recent, labels = _recent(events, asked.horizon), events.sequences().label_names
+    return Prospects(asked.horizon, _beside(counts, recent, labels, asked.targets), found)
 
 
 def _with_latest(present: Present, everyone: Present) -> Present:
@@ -254,8 +227,8 @@ def _recent(events: Events, horizon: float) -> NDArray[np.int64]:
     sequences = events.sequences()
     ages = (events.end - sequences.ticks) // events.clock.ticks(horizon)
     firsts = np.repeat(sequences.offsets[:-1], np.diff(sequences.offsets))
-    recent = (ages < _LATELY) & (ages[firsts] > ages)
-    totals = np.zeros((len(sequences.label_names), _LATELY), np.int64)
+    recent = (ages < RECENT) & (ages[firsts] > ages)
+    totals = np.zeros((len(sequences.label_names), RECENT), np.int64)
     np.add.at(totals, (sequences.labels[recent], ages[recent]), sequences.sizes[recent])
     return totals
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from eventscope.events import Sequences
-from eventscope.events.clock import SECONDS
 from eventscope.pcim.model import Model
 from eventscope.pcim.shards import scored_rows, total_exposure
+from eventscope.report.lengths import round_lengths
 from eventscope.report.triggers import Trigger
 
 MOST_TARGETS = 3
@@ -19,11 +19,6 @@ _MOST_ARRIVALS = 4  # in an average horizon; the present says little of what lie
 _HORIZONS_IN_PERIOD = 30, 3_000
 # Shares of a sequence's horizons that hold the target. Past the second, the answer is always yes.
 _WANTED_SHARE, _MOST_SHARE = 0.3, 0.6
-_ROUND_SECONDS = (
-    *(0.001, 0.01, 0.1, 1, 10),
-    *(count * SECONDS["m"] for count in (1, 5, 15, 60, 360)),
-    *(count * SECONDS["d"] for count in (1, 7, 30, 365)),
-)
 
 
 class Questions(NamedTuple):
@@ -88,5 +83,5 @@ def _horizons(sequences: Sequences) -> list[float]:
         power = int(np.log10(clock.units(longest)))
         ladder = [float(f"{n}e{at}") for at in range(power - 4, power + 1) for n in (1, 2, 5)]
     else:
-        ladder = [seconds / clock.seconds_per_unit for seconds in _ROUND_SECONDS]
+        ladder = round_lengths(clock.seconds_per_unit)
     return [h for h in ladder if max(shortest, clock.resolution) <= clock.ticks(h) <= longest]

@@ -7,7 +7,7 @@ from eventscope.events import Events
 from eventscope.events.options import NONE
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import duration, percent, times_as_often, valued
+from eventscope.report.phrases import capitalised, duration, percent, times_as_often, valued
 from eventscope.report.triggers import Trigger
 from eventscope.text import clipped, counted, quoted
 
@@ -93,32 +93,44 @@ def headline(trigger: Trigger, events: Events) -> str:
 
 
 def described(trigger: Trigger, events: Events) -> str:
-    """How much the rate changes, and how often and how soon the effect follows."""
+    """How often and how soon the effect follows, and how much its rate changes."""
     edge = trigger.edge
-    if edge.lag is None or trigger.pattern not in _WORTH:
+    if edge.lag is None or trigger.pattern not in _WORTH or not (trigger.ratio and trigger.count):
         return _claim(trigger, events)
+    cause, effect, lag = _terms(trigger, events)
     where = " on a given neighbour" if edge.linked else _for_the_same(events)
+    share = f"in {percent(trigger.followed)} of cases{',' * bool(where)}{where}"
+    wait = _with_unit(duration(edge.lag, events.clock), events)
     return (
-        f"{_claim(trigger, events)} It comes that soon {percent(trigger.followed)} of the "
-        f"time{where}, typically after {_with_unit(duration(edge.lag, events.clock), events)}."
+        f"{capitalised(effect)} comes {lag} after {cause} {share}. Those typically take {wait}. "
+        f"It is then {_change(trigger)} (seen {counted(trigger.count, 'time')})."
     )
 
 
 def _claim(trigger: Trigger, events: Events) -> str:
-    edge, clock, ratio = trigger.edge, events.clock, trigger.ratio
-    cause, effect = (spoken_label(name, events) for name in (edge.cause, edge.effect))
-    if events.label_name is None:
-        cause = "an event"
-    if edge.cause == edge.effect:
-        effect = "another"
-    lag = f"From {clock.spoken(edge.near)} to" if edge.near else "Within"
-    lag += " " + _with_unit(clock.spoken(edge.far or math.inf), events, str(events.options.time))
-    opening = f"{lag} after {cause}{' on a neighbour' * edge.linked}, {effect}"
-    if not (ratio and trigger.count):
+    cause, effect, lag = _terms(trigger, events)
+    opening = f"{capitalised(lag)} after {cause}{' on a neighbour' * trigger.edge.linked}, {effect}"
+    if not (trigger.ratio and trigger.count):
         return f"{opening} was never seen."
-    change = "as frequent as usual" if ratio >= 1 else "rarer than usual"
-    times = times_as_often(max(ratio, 1 / ratio))
-    return f"{opening} is {times} {change} ({counted(trigger.count, 'case')})."
+    return f"{opening} is {_change(trigger)} ({counted(trigger.count, 'case')})."
+
+
+def _terms(trigger: Trigger, events: Events) -> tuple[str, str, str]:
+    """The cause, the effect and the lag, as they read within a sentence."""
+    edge, clock = trigger.edge, events.clock
+    cause, effect = (spoken_label(name, events) for name in (edge.cause, edge.effect))
+    lag = f"from {clock.spoken(edge.near)} to" if edge.near else "within"
+    lag += " " + _with_unit(clock.spoken(edge.far or math.inf), events, str(events.options.time))
+    return (
+        "an event" if events.label_name is None else cause,
+        "another" if edge.cause == edge.effect else effect,
+        lag,
+    )
+
+
+def _change(trigger: Trigger) -> str:
+    times = times_as_often(max(trigger.ratio, 1 / trigger.ratio))
+    return f"{times} {'as frequent as usual' if trigger.ratio >= 1 else 'rarer than usual'}"
 
 
 def _with_unit(length: str, events: Events, column: str | None = None) -> str:

@@ -12,10 +12,11 @@ from eventscope.report.narrator import Narrator
 from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.regimes import Cycle, regime_name
 from eventscope.report.timeline import Difference, Span, telling
-from eventscope.report.volume import Lull
+from eventscope.report.volume import Lull, typical
 from eventscope.text import counted, figure
 
 _MARKED = 0.15  # a difference in share that earns a value its place in a title
+_DRIFT = 0.25  # of a level, between its first weeks and its last
 
 
 def time_findings(analysis: Analysis) -> Iterator[Finding]:
@@ -99,9 +100,9 @@ def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Findin
         title = f"Events {_volume_verb(change.ratio)} {when}"
         lasted = "to the end" if change.after.end == len(timeline) else None
         lasted = lasted or f"until {narrator.at(change.after.end).split(' ', 1)[1]}"
-        text = f"They went {rates}, and stayed near that {lasted}."
+        text = f"They went {rates}{_afterwards(narrator, change.after, lasted)}."
         reasons = [one for one in reasons if abs(one.share - one.baseline) >= 0.05]
-        text += f" Meanwhile, {_shares_moved(reasons)}." if reasons else ""
+        text += f" Around then, {_shares_moved(reasons)}." if reasons else ""
         size = 1 - min(change.ratio, 1 / change.ratio)
         weight = max(0.2 + 0.85 * size, weight if change.regimes else 0)
         if change.before.first and not change.events_before:
@@ -130,6 +131,16 @@ def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Findin
     }
     start, end = timeline.ends(Span(change.at, change.after.end))
     return Finding("change", title, text, min(weight, 1), change_id(change), start, end, facts)
+
+
+def _afterwards(narrator: Narrator, level: Span, lasted: str) -> str:
+    """A level is a mean, and may hide a slow climb or decline."""
+    events = narrator.timeline.events[slice(*level)]
+    if (part := len(events) // 4 // 7 * 7) > 0:  # Whole weeks, where windows are days.
+        first, last = typical(events[:part]), typical(events[-part:])
+        if abs(last - first) > max(_DRIFT * typical(events), 4 * math.sqrt((first + last) / part)):
+            return f" on average {lasted}, drifting {narrator.rates(first, last)}"
+    return f", and stayed near that {lasted}"
 
 
 def _return_of_peak(change: Change, shifts: list[Change], windows: int) -> Change | None:
@@ -220,6 +231,7 @@ def _mix_headline(reasons: list[Difference]) -> str:
     leading = reasons[0]
     if leading.rose:
         verb = "took over" if leading.baseline < 0.5 < leading.share else "became commoner"
+        verb = verb if leading.baseline else "appeared"
     else:
         verb = "fell away" if leading.share < 0.2 * leading.baseline else "became rarer"
     return f"{valued(leading.attribute, leading.value)} {verb}"

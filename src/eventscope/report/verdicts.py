@@ -56,11 +56,11 @@ def track_record(record: Backtest) -> list[str]:
             "skilled": "Clearly better than a simple guess.",
         }[judged],
         f"{came}, and the model expected {figure(expected, 2)}"
-        + (", so its chances ran high." if expected > _MISCOUNT * hits else "")
-        + (", so its chances ran low." if hits > _MISCOUNT * expected else ""),
+        + (", so its chances ran high" if expected > _MISCOUNT * hits else "")
+        + (", so its chances ran low" if hits > _MISCOUNT * expected else "")
+        + ".",
         capitalised(_first_picks(record)),
     ]
-    sentences[1] = sentences[1].removesuffix(".") + "."
     if judged != "no better" and not _ranks_above(record, "self-only"):
         sentences.append("Its own history alone does about as well, or better.")
     return sentences
@@ -112,7 +112,7 @@ def _finding(prospect: Prospect, likely: pl.DataFrame, number: int, events: Even
         names = [
             f"{quoted(clipped(name))} ({percent(chance)})" for name, chance, _ in likely.rows()
         ]
-        title = f"{capitalised(asked)} is likeliest for {valued(str(by), likely['sequence'][0])}"
+        title = f"{valued(str(by), likely['sequence'][0])} is the likeliest to have {asked}"
         now = f"The highest chances are for {joined(names)}."
     return Finding(
         kind="forecast",
