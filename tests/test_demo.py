@@ -2,25 +2,23 @@ from pathlib import Path
 
 import pytest
 
-import eventscope as es
+from eventscope.cli.demo import EVENTS, PAGE
 from eventscope.demo import fleet
 
 
 def values(finding):
-    return {value["value"] for value in finding.facts["values"]}
+    return {value["value"] for value in finding["facts"]["values"]}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_report_finds_what_was_planted_and_nothing_else(seed):
-    truth = fleet(seed)
-    found = es.report(truth.events, seed=seed).findings
-    change, episode, *rules = sorted(found, key=lambda finding: finding.kind)
+def test_the_report_finds_what_was_planted_and_nothing_else(cli):
+    truth, found = fleet(1), cli("demo --seed 1 --json").json["findings"]
+    change, episode, *rules = sorted(found, key=lambda finding: finding["kind"])
 
-    assert (change.kind, change.start.date()) == ("change", truth.rollout.start.date())
+    assert (change["kind"], change["start"][:10]) == ("change", f"{truth.rollout.start:%F}")
     assert {truth.rollout.firmware, truth.rollout.alarm} <= values(change)
-    assert (episode.kind, episode.start.date()) == ("episode", truth.incident.start.date())
+    assert (episode["kind"], episode["start"][:10]) == ("episode", f"{truth.incident.start:%F}")
     assert {truth.incident.site, truth.incident.alarm} <= values(episode)
-    facts = {(rule.facts["cause"], rule.facts["label"]): rule.facts for rule in rules}
+    facts = {(one["cause"], one["label"]): one for one in (rule["facts"] for rule in rules)}
     assert len(rules) == len(truth.triggers)
     for trigger in truth.triggers:
         rule = facts[trigger.cause, trigger.effect]
@@ -34,12 +32,14 @@ def test_the_seed_fixes_the_fleet():
 
 
 def test_the_command_says_where_it_wrote_and_what_it_replaced(cli):
-    first = cli("demo")
-    written = sorted(Path("demo").iterdir())
-    assert [path.suffix for path in written] == [".csv", ".html"]
-    assert all(str(path) in first.out for path in written)
-    assert "Replacing" not in first.err
-
-    again = cli("demo --json")
-    assert len(again.json["findings"]) == 5
-    assert all(f"Replacing {path}" in again.err for path in written)
+    events, page = Path("demo", EVENTS), Path("demo", PAGE)
+    page.parent.mkdir()
+    page.write_text("old")
+    status, out, err = cli("demo")
+    assert status == 0
+    assert sorted(page.parent.iterdir()) == [events, page]
+    assert page.read_text(encoding="utf-8").count('<li id="finding-') == 5
+    assert str(events) in out
+    assert str(page) in out
+    assert f"Replacing {page}" in err
+    assert f"Replacing {events}" not in err

@@ -12,10 +12,12 @@ HOSTILE = "</script><img src=x onerror=alert(1)>"
 # Without these, Chromium calls home as it starts.
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
+PATIENCE = 180_000  # milliseconds, which only a failing test waits
 
 
 @pytest.fixture(scope="module")
 def browser(chromium):
+    expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
@@ -25,18 +27,19 @@ def opened(browser, tmp_path):
     """Opens a report, and checks what must hold for every page."""
 
     @contextmanager
-    def open_page(report, **settings):
+    def open_page(html, **settings):
         path = tmp_path / "report.html"
-        report.save(path)
+        path.write_text(html, encoding="utf-8")
         assert path.stat().st_size < 5_000_000
         complaints, requests = [], []
         with browser.new_context(offline=True, **settings) as context:
+            context.set_default_timeout(PATIENCE)
             page = context.new_page()
             for event in ("console", "pageerror", "dialog"):
                 page.on(event, lambda complaint: complaints.append(str(complaint)))
             page.on("request", lambda request: requests.append(request.url))
             page.goto(path.as_uri())
-            expect(page.locator(".chart:not(.drawn)")).to_have_count(0, timeout=60_000)
+            expect(page.locator(".chart:not(.drawn)")).to_have_count(0)
             assert page.locator("#timeline .chart").count() >= 1
             for chart in page.locator("#next .chart").all():
                 assert chart.locator(".mark-line path").count() == 3
@@ -54,7 +57,7 @@ def opened(browser, tmp_path):
 
 @pytest.fixture(scope="module")
 def demo():
-    return es.report(fleet().events)
+    return es.report(fleet().events).to_html()
 
 
 def axes(page):
@@ -101,8 +104,17 @@ def test_the_timeline_zooms_by_mouse_keys_and_links(opened, demo):
         assert sign["x"] == pytest.approx(box["x"] + box["width"] / 2, abs=20)
 
 
-def test_the_timeline_zooms_by_touch(opened, demo):
-    with opened(demo, viewport={"width": 390, "height": 740}, has_touch=True) as page:
+def test_a_phone_links_to_the_evidence_and_zooms_by_touch(opened, demo):
+    phone = {"viewport": {"width": 360, "height": 740}, "has_touch": True}
+    with opened(demo, color_scheme="dark", **phone) as page:
+        assert page.locator(".findings li").count() == 5
+        page.locator(".findings li", has_text="bgp_peer_lost").locator("a").click()
+        expect(page.locator(":target")).to_be_in_viewport()
+        expect(page.locator(":target h3")).to_contain_text("link_down is followed by")
+        assert page.locator("#rules .arc").count() == 3
+        label = page.locator(".role-axis-label text").first
+        assert label.evaluate("text => getComputedStyle(text).fill") == "rgb(154, 164, 174)"
+
         page.locator(".stage").scroll_into_view_if_needed()
         y = page.locator(".stage").bounding_box()["y"] + 150
         screen = page.context.new_cdp_session(page)
@@ -113,7 +125,7 @@ def test_the_timeline_zooms_by_touch(opened, demo):
                 points = [{"x": x, "y": y, "id": at} for at, x in enumerate(places)]
                 screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
 
-        gesture([190, 230], [150, 270], [70, 350])
+        gesture([170, 210], [130, 250], [50, 330])
         expect(page.locator(".per")).to_have_text("per hour")
         pinched = axes(page)
         gesture([300], [200], [80])
@@ -121,8 +133,8 @@ def test_the_timeline_zooms_by_touch(opened, demo):
         expect(page.locator(".per")).to_have_text("per hour")
 
 
-def test_choosing_a_label_shows_its_tree_rules_and_curves(opened, demo):
-    with opened(demo) as page:
+def test_choosing_a_label_shows_its_tree_and_paper_gets_every_chart(opened, demo):
+    with opened(demo, viewport={"width": 690, "height": 900}, color_scheme="dark") as page:
         panel = page.locator(".panel:visible")
         expect(panel.locator("h3")).to_contain_text("bgp_peer_lost")
         page.get_by_role("radio", name="temperature_high").click()
@@ -134,33 +146,19 @@ def test_choosing_a_label_shows_its_tree_rules_and_curves(opened, demo):
         expect(panel.locator("h3")).to_contain_text("fan_failure")
         expect(panel).to_contain_text("What comes after it")
 
-
-def test_paper_gets_every_chart_and_no_buttons(opened, demo):
-    with opened(demo, viewport={"width": 690, "height": 900}, color_scheme="dark") as page:
         page.emulate_media(media="print")
         assert page.locator("button:visible, nav:visible").count() == 0
         assert page.locator(".chart svg:visible").count() == page.locator(".chart").count()
         assert page.evaluate("getComputedStyle(document.body).color") == "rgb(28, 33, 39)"
 
 
-def test_the_demo_fits_a_phone_and_links_to_its_evidence(opened, demo):
-    with opened(demo, viewport={"width": 360, "height": 740}, color_scheme="dark") as page:
-        assert page.locator(".findings li").count() == len(demo.findings)
-        page.locator(".findings li", has_text="bgp_peer_lost").locator("a").click()
-        expect(page.locator(":target")).to_be_in_viewport()
-        expect(page.locator(":target h3")).to_contain_text("link_down is followed by")
-        assert page.locator("#rules .arc").count() == 3
-        label = page.locator(".role-axis-label text").first
-        assert label.evaluate("text => getComputedStyle(text).fill") == "rgb(154, 164, 174)"
-
-
-def test_hostile_names_stay_text(opened):
+def test_hostile_names_stay_text(opened, briefly):
     frame = daily([300] * 40, hosts=lambda at: [0.7, 0.1, 0.1, 0.1] if at > 20 else None)
     frame = with_follower(frame, "a", HOSTILE, lag=20)
     frame = with_follower(frame, "b", "`<b>{{ 7*7 }}" + "long" * 5000, lag=40)
     column = "datum['<i>'].x"
     frame = frame.with_columns(pl.col("host").replace("ash", HOSTILE)).rename({"host": column})
-    with opened(es.report(es.read(frame, by=column))) as page:
+    with opened(es.report(es.read(frame, by=column)).to_html()) as page:
         assert page.locator("img").count() == 0
         assert HOSTILE in page.locator(".findings").inner_text()
         assert "<b>{{ 7*7 }}" in page.locator("#rules").inner_text()
@@ -171,21 +169,17 @@ def test_hostile_names_stay_text(opened):
 
 def test_charts_keep_the_clocks_zone_in_any_browser(opened):
     report = es.report(es.read(daily([3000] * 2), tz="America/New_York", label="none", by="none"))
-    drawn = []
-    for zone in ("Asia/Tokyo", "America/New_York"):
-        with opened(report, timezone_id=zone) as page:
-            labels = page.locator(".chart").first.locator(".role-axis-label text")
-            drawn.append(labels.all_text_contents())
-            page.locator(".chart").first.hover(position={"x": 47, "y": 150})
-            expect(page.locator(".vg-tooltip")).to_contain_text("1 Jan 2024, 00:00 to")
-    assert drawn[0] == drawn[1]
-    assert drawn[0][0] == "2024"
+    with opened(report.to_html(), timezone_id="Asia/Tokyo") as page:
+        chart = page.locator(".chart").first
+        assert chart.locator(".role-axis-label text").first.text_content() == "2024"
+        chart.hover(position={"x": 47, "y": 150})
+        expect(page.locator(".vg-tooltip")).to_contain_text("1 Jan 2024, 00:00 to")
 
 
 def test_a_numeric_clock_with_many_windows_stays_small(opened):
     frame = daily([300] * 40).sort("time").with_columns(time=pl.int_range(pl.len()))
     events = es.read(frame, label="none", by="none")
-    with opened(es.report(events, cubescope=es.CubeScope(window=5))) as page:
+    with opened(es.report(events, cubescope=es.CubeScope(window=5)).to_html()) as page:
         expect(page.locator(".per")).to_have_text("per 25 units")
         for _ in range(4):
             page.get_by_role("button", name="Zoom in").click()

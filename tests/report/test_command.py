@@ -12,7 +12,7 @@ from tests.report.streams import daily, with_follower
 def alarms(tmp_path):
     path = tmp_path / "private folder" / "my alarms.csv"
     path.parent.mkdir()
-    with_follower(daily([300] * 20 + [60] * 20), "a", "z", lag=20).write_csv(path)
+    with_follower(daily([150] * 20 + [30] * 20), "a", "z", lag=20).write_csv(path)
     return path
 
 
@@ -25,7 +25,7 @@ def test_people_get_numbered_findings(cli, alarms, quickly):
 
 
 @pytest.mark.parametrize("options", ["", "--window 2d --boundaries 0,1m,1h --seed 3 --tz CET"])
-def test_the_pages_command_makes_the_same_page(cli, alarms, monkeypatch, options):
+def test_the_pages_command_makes_the_same_page(cli, alarms, monkeypatch, options, briefly):
     document = cli("report", alarms, "-o page.html --json", options).json
     page = Path("page.html").read_text(encoding="utf-8")
     assert "private folder" not in page

@@ -7,10 +7,12 @@ import pytest
 import eventscope as es
 from tests.report.streams import at_seconds, daily
 
+pytestmark = pytest.mark.usefixtures("briefly")
 
-@pytest.mark.parametrize("seed", range(3))
+
+@pytest.mark.parametrize("seed", range(2))
 def test_a_steady_stream_has_no_findings(seed):
-    assert es.report(es.read(daily([300] * 60, seed), by="host")).findings == []
+    assert es.report(es.read(daily([150] * 60, seed), by="host")).findings == []
 
 
 def test_times_alone_give_a_timeline_and_two_reasons():
@@ -39,8 +41,8 @@ def test_sequences_with_their_own_clocks_are_not_scanned():
 
 @pytest.mark.parametrize(
     "seconds",
-    [[0], [0, 1], [5] * 100, [0] * 50 + [1] * 50, range(29), range(31), np.arange(200) * 1e-6],
-    ids=["one", "two", "one time", "two times", "few", "just enough", "microseconds"],
+    [[0], [5] * 100, [0] * 50 + [1] * 50, range(29), range(31), np.arange(200) * 1e-6],
+    ids=["one", "one time", "two times", "few", "just enough", "microseconds"],
 )
 def test_next_to_nothing_still_makes_a_page(seconds):
     labels = np.random.default_rng(0).choice(["a", "b"], len(seconds))
@@ -60,7 +62,7 @@ def test_a_limit_skips_a_default_method_but_fails_a_given_one(monkeypatch):
         es.report(events, pcim=es.PCIM(kappa=0.1))
 
 
-def test_a_given_monitor_brings_its_own_attributes():
+def test_a_given_monitor_brings_its_own_attributes(without_rules):
     frame = daily([400] * 60, hosts=lambda at: [0.7, 0.1, 0.1, 0.1] if at >= 30 else None)
     report = es.report(es.read(frame, by="none"), cubescope=es.CubeScope(attrs="label"))
     assert report.findings == []

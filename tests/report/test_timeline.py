@@ -68,8 +68,10 @@ def test_regimes_are_lettered_with_no_gap():
     assert timeline.scanned_as == (0, 3, 5)
 
 
-def test_a_row_number_has_no_rate():
+def test_a_row_number_has_no_rate(briefly):
     frame = pl.DataFrame({"row": np.arange(20_000), "host": np.repeat(["ash", "elm"], 10_000)})
-    page = es.report(es.read(frame, time="row", label="none", by="none")).to_html()
+    report = es.report(es.read(frame, time="row", label="host", by="none"))
+    assert "only numbers the events" in report.skipped["forecast"]
+    page = report.to_html()
     assert "50% of the time</p>" in page
     assert "events per" not in page.split('<section id="regimes">')[1].split("</section>")[0]
