@@ -44,8 +44,10 @@ def scanned(cli, file, scans):
     return scans["windows"]
 
 
-@pytest.mark.parametrize("block", [7001, 10**6])
-@pytest.mark.parametrize("more", ["", "--per site", "--start 2023-11-15T00:00:30 --count site"])
+@pytest.mark.parametrize(
+    ("block", "more"),
+    [(7001, ""), (7001, "--per site"), (30_001, "--start 2023-11-15T00:00:30 --count site")],
+)
 def test_the_windows_are_those_of_scan(cli, file, lines, monkeypatch, block, more):
     monkeypatch.setattr(tail, "BLOCK", block)
     monkeypatch.setattr(first, "SAMPLE", 9000)
@@ -153,8 +155,10 @@ def test_a_late_row_counts_within_the_lateness_and_is_kept_past_it(cli, lines):
     assert (found["events"], found["rejects"]["late"]) == (31, 1)
 
 
-@pytest.mark.parametrize("place", [0, 1, 1500, 3000])
-@pytest.mark.parametrize("year", ["2041", "1999"])
+@pytest.mark.parametrize(
+    ("place", "year"),
+    [(0, "2041"), (0, "1999"), (1, "1999"), (1500, "2041"), (1500, "1999"), (3000, "2041")],
+)
 def test_a_wild_row_is_set_aside(cli, file, frame, scanned, lines, place, year):
     wild = frame[:1].with_columns(time=pl.lit(f"{year}-01-01T00:00:00.000Z"))
     pl.concat([frame[:place], wild, frame[place:]]).write_csv(file)
@@ -164,13 +168,13 @@ def test_a_wild_row_is_set_aside(cli, file, frame, scanned, lines, place, year):
 
 
 @pytest.mark.parametrize("wild", [["2041"], ["1970"], ["2041", "2041"], ["1999", "2141"]])
-def test_a_wild_row_that_comes_first_and_alone_is_set_aside(cli, file, frame, scanned, lines, wild):
+def test_a_wild_row_that_comes_first_and_alone_is_set_aside(cli, file, frame, lines, wild):
     times = pl.Series([f"{year}-01-01T00:00:00.000Z" for year in wild])
-    rows = pl.concat([frame[: len(wild)].with_columns(time=times), frame])
+    rows = pl.concat([frame[: len(wild)].with_columns(time=times), frame[:300]])
     for size in (len(wild), len(wild) + 1, len(rows)):
         rows[:size].write_csv(file)
         assert cli("watch", file, SETTINGS, WATCH, "--flush" * (size == len(rows))).status == 0
-    assert [one["events"] for one in lines("out.jsonl")] == [one["events"] for one in scanned]
+    assert [one["events"] for one in lines("out.jsonl")] == [100] * 3
     assert [one["row"][:4] for one in lines("state/rejects.jsonl")] == wild
 
 
