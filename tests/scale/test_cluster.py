@@ -125,6 +125,17 @@ def test_both_workers_share_the_items_and_refusals_come_back(address, tmp_path):
         list(cluster.map(lambda count: executor_for(count, None), [0]))
 
 
+def test_large_arrays_travel_beside_the_pickle_and_arrive_fit_for_kernels(address):
+    table = np.arange(1 << 18).reshape(2, -1)
+    assert len(parcels.pack(lambda: table, lambda _: None).data) < 10_000
+
+    def look(row):
+        return table.flags.writeable, table.flags.aligned, table[1, -1] + row.sum()
+
+    found = executor_for(None, address).map(look, table)
+    assert list(found) == [(True, True, table[1, -1] + row.sum()) for row in table]
+
+
 def test_a_worker_of_another_version_is_refused(address, monkeypatch):
     cluster = executor_for(None, address)
     monkeypatch.setattr(parcels, "edition", lambda: "eventscope 9.9")

@@ -85,7 +85,6 @@ class Cluster:
     ) -> Iterator[tuple[Any, Future[Records]]]:
         packed = parcels.pack(function, lambda _: None)
         parcel = self.submit(parcels.Parcel, packed, parcels.edition())
-        del packed
         with self._explained():
             seats = [name for name, count in self.client.nthreads().items() for _ in range(count)]
         pending: deque[tuple[Any, Any]] = deque()

@@ -17,6 +17,15 @@ import numpy as np
 from eventscope.errors import ClusterError, EventscopeError
 from eventscope.workers.kept import Kept, Records, in_memory
 
+_LARGE = 1 << 20  # bytes of an array
+
+
+class Packed:
+    """Large arrays stay out of the pickle, so that neither we nor Dask copy them to send them."""
+
+    def __init__(self, data: bytes, arrays: list[Records]) -> None:
+        self.data, self.arrays = data, arrays
+
 
 @functools.cache
 def edition() -> str:
@@ -38,12 +47,19 @@ def check_edition(ours: str, theirs: str, worker: str) -> None:
         )
 
 
-def pack(value: object, enclose: Callable[[Kept], int | None]) -> bytes:
+def pack(value: object, enclose: Callable[[Kept], int | None]) -> Packed:
     """`enclose` gives the place of kept records among a task's inputs, or None to leave them."""
-    packer = _Packer(buffer := io.BytesIO())
+    arrays: list[Records] = []
+
+    def is_small(buffer: pickle.PickleBuffer) -> bool:
+        if (memory := buffer.raw()).nbytes >= _LARGE:
+            arrays.append(np.frombuffer(memory, np.uint8))
+        return memory.nbytes < _LARGE
+
+    packer = _Packer(file := io.BytesIO(), buffer_callback=is_small)
     packer.enclose = enclose
     packer.dump(value)
-    return buffer.getvalue()
+    return Packed(file.getvalue(), arrays)
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -65,8 +81,8 @@ class _LeftBehind:
 
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, data: bytes, inputs: tuple[Records, ...] = ()) -> None:
-        super().__init__(io.BytesIO(data))
+    def __init__(self, packed: Packed, inputs: tuple[Records, ...] = ()) -> None:
+        super().__init__(io.BytesIO(packed.data), buffers=map(_usable, packed.arrays))
         self._inputs = inputs
 
     def persistent_load(self, reference: tuple[int | None, int]) -> Kept:
@@ -74,29 +90,34 @@ class _Unpacker(pickle.Unpickler):
         return Kept(_LeftBehind(), 0, length) if place is None else in_memory(self._inputs[place])
 
 
+def _usable(array: Records) -> Records:
+    """Dask may hand over memory that is read-only or out of line. Kernels can take neither."""
+    return array if array.flags.writeable and not array.ctypes.data % 16 else array.copy()
+
+
 class Parcel:
     """A function, which each worker unpacks once for all of its items."""
 
-    def __init__(self, data: bytes, sender: str) -> None:
-        self._data, self._sender = data, sender
+    def __init__(self, packed: Packed, sender: str) -> None:
+        self._packed, self._sender = packed, sender
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Parcel, (self._data, self._sender)
+        return Parcel, (self._packed, self._sender)
 
-    def call(self, item: bytes, inputs: tuple[Records, ...]) -> Any:
+    def call(self, item: Packed, inputs: tuple[Records, ...]) -> Any:
         return self._function(_Unpacker(item, inputs).load())
 
     @functools.cached_property
     def _function(self) -> Callable[[Any], Any]:
         check_edition(self._sender, edition(), "a worker")  # It may have joined late.
-        return _Unpacker(self._data).load()  # type: ignore[no-any-return]
+        return _Unpacker(self._packed).load()  # type: ignore[no-any-return]
 
 
-def run(parcel: Parcel, item: bytes, *inputs: Records) -> bytes:
+def run(parcel: Parcel, item: Packed, *inputs: Records) -> bytes:
     return _outcome(lambda: (parcel.call(item, inputs), np.empty(0)))[0]
 
 
-def run_and_keep(parcel: Parcel, item: bytes, *inputs: Records) -> tuple[bytes, Records]:
+def run_and_keep(parcel: Parcel, item: Packed, *inputs: Records) -> tuple[bytes, Records]:
     return _outcome(lambda: parcel.call(item, inputs))
 
 
