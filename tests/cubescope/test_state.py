@@ -186,3 +186,20 @@ def test_a_failed_write_leaves_the_last_state(folder, monkeypatch):
     with contextlib.suppress(FileNotFoundError):
         (folder / "state.lock").unlink()
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_no_stray_memory_is_saved(tmp_path, monkeypatch):
+    events, empty = eventful(60), np.empty
+
+    def saved(byte):
+        def soiled(*arguments, **options):
+            array = empty(*arguments, **options)
+            if not array.dtype.hasobject:
+                array.ravel("K").view(np.uint8).fill(byte)
+            return array
+
+        monkeypatch.setattr(np, "empty", soiled)
+        monitor().scan(events, state=(folder := tmp_path / str(byte)))
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    assert saved(0) == saved(255)

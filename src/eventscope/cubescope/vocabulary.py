@@ -69,7 +69,7 @@ class Vocabulary:
 
     def backoff(self, cube: Cube) -> NDArray[np.float64]:
         """The background probability of each of the cube's values."""
-        probabilities = np.empty(len(cube.rows))
+        probabilities = np.zeros(len(cube.rows))  # The ticks have none, but may be saved.
         _fill_backoff(self.background, cube, probabilities)
         return probabilities
 
