@@ -188,6 +188,7 @@ def test_standard_input(in_blocks, monkeypatch):
     ("text", "options"),
     [
         (LOG[:2500].write_csv() + "1,2\n" + LOG[2500:].write_csv(include_header=False), {}),
+        (with_cells(LOG, "site", {2500: "no\0rth"}).write_csv(), {}),
         (LOG.write_ndjson() + "{oops\n" + LOG.write_ndjson(), {}),
         (with_cells(LOG, "at", dict.fromkeys(range(2000, 2900), "soon")).write_csv(), {}),
         (with_cells(LOG, "n", {2222: "-1"}).write_csv(), {"count": "n"}),
@@ -196,7 +197,7 @@ def test_standard_input(in_blocks, monkeypatch):
         (LOG.write_csv(), {"quantities": "host"}),
         (LOG.write_csv(), {"end": "2020-01-01"}),
     ],
-    ids=["ragged", "json", "times", "count", "zone", "order", "amounts", "period"],
+    ids=["ragged", "nul", "json", "times", "count", "zone", "order", "amounts", "period"],
 )
 def test_refusals_name_the_same_row(in_blocks, tmp_path, text, options):
     (tmp_path / "log").write_text(text)

@@ -26,6 +26,7 @@ from eventscope.events.part import Part
 from eventscope.workers import Kept, Records
 
 _HEAD = 1 << 18  # bytes that show how a file is laid out
+_STEP = 1 << 20  # bytes that stay in the cache
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
 
@@ -43,8 +44,8 @@ class Chunk(NamedTuple):
         with _lines_shifted(self.file, self.lines_before):
             if self.dialect is None:
                 return read_bytes(self.data, self.file, self.encoding)
-            check_lines(text := self.data.decode(), self.file)
-            del text
+            if len(self.data) > MAX_LINE:
+                check_lines(self.data.decode(), self.file)
             return read_rows(self.data, self.dialect, self.file)
 
 
@@ -83,7 +84,7 @@ class Parsed(NamedTuple):
 def parse(chunk: Chunk) -> tuple[Parsed, Records]:
     part = chunk.parsed()
     columns = [part.load(name) for name in part.columns]
-    lines = chunk.data.count(b"\n") + (not chunk.data.endswith(b"\n"))
+    lines = _count_lines(chunk.data) + (not chunk.data.endswith(b"\n"))
     in_step = chunk.lines_before and lines == part.height
     packed = [*map(packed_column, columns), np.frombuffer(b"" if in_step else chunk.data, np.uint8)]
     types = {name: column.dtype for name, column in zip(part.columns, columns, strict=True)}
@@ -112,14 +113,25 @@ def chunks(source: Iterable[bytes], file: str, encoding: str | None) -> Iterator
     dialect, header_end = (None, 0) if is_json(text) else read_header(text, file)[:2]
     lines = 0
     for data in _whole_rows(blocks, dialect, header_end):
-        with _lines_shifted(file, lines):
-            text, notes, used = decoded(data, file, encoding)
-        if notes:  # A guessed code page holds for the rest.
-            encoding = used
-        if dialect is not None and not lines:
-            dialect = read_header(text, file)[0]
-        yield Chunk(file, text.encode(), "utf-8", dialect if lines else None, lines, tuple(notes))
-        lines += data.count(b"\n")
+        utf8, notes = data, list[str]()
+        # This runs on one thread, so text that decoding would not change is spared it.
+        if not (lines and codec.startswith("utf-8") and data.isascii() and b"\0" not in data):
+            with _lines_shifted(file, lines):
+                text, notes, used = decoded(data, file, encoding)
+            if notes:  # A guessed code page holds for the rest.
+                encoding = used
+            if dialect is not None and not lines:
+                dialect = read_header(text, file)[0]
+            utf8 = text.encode()
+        yield Chunk(file, utf8, "utf-8", dialect if lines else None, lines, tuple(notes))
+        lines += _count_lines(data)
+
+
+def _count_lines(data: bytes) -> int:
+    """Several times as fast as `bytes.count`, and other threads can run meanwhile."""
+    codes = np.frombuffer(data, np.uint8)
+    steps = (codes[at : at + _STEP] for at in range(0, len(data), _STEP))
+    return sum(int(np.count_nonzero(step == ord("\n"))) for step in steps)
 
 
 def blocks_of(stream: IO[bytes], file: str, size: int | None = None) -> Iterator[bytes]:
