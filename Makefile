@@ -17,7 +17,7 @@ demo: $(READY)
 	$(BIN)/eventscope demo -o demo
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

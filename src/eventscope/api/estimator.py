@@ -1,5 +1,6 @@
 """scikit-learn's habits, without scikit-learn."""
 
+import functools
 import inspect
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -60,6 +61,7 @@ class Estimator:
                 check_argument(name, value, optional=self._defaults()[name] is None)
 
     @classmethod
+    @functools.cache
     def _defaults(cls) -> dict[str, Any]:
         named = inspect.signature(cls).parameters.values()
         own = {one.name: one.default for one in named if one.kind is not one.VAR_KEYWORD}

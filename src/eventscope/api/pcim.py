@@ -101,16 +101,6 @@ class PCIM(Estimator):
         return self
 
     @property
-    def model(self) -> Model:
-        """`model_`, as the report and `watch` call it."""
-        return self.model_
-
-    @property
-    def notes(self) -> list[str]:
-        """`notes_`, as the report calls it."""
-        return self.notes_
-
-    @property
     def settings(self) -> Settings:
         self._check_params()
         return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})

@@ -89,7 +89,7 @@ def read_history(
     from eventscope.pcim.labels import unknown_labels
 
     events = _announced(model.read(files, at=at, **vars(options)), options)
-    lacking = unknown_labels(events.sharded(), list(model.model_.trees), model.model.pools)
+    lacking = unknown_labels(events.sharded(), list(model.model_.trees), model.model_.pools)
     if unknown := sorted(lacking.items(), key=lambda item: -item[1]):
         named = ", ".join(f"{quoted(label)} ({count:,})" for label, count in unknown[:_NAMED])
         more = f" and {len(unknown) - _NAMED:,} more" if len(unknown) > _NAMED else ""

@@ -35,7 +35,7 @@ def load_model(asked: EarlyWarning, seed: int, threads: int | None) -> "PCIM":
     from eventscope.api.pcim import load  # A plain `watch` need not load these kernels.
 
     loaded = load(asked.model, seed=seed, threads=threads)
-    if loaded.model.regimes is not None:
+    if loaded.model_.regimes is not None:
         raise SettingsError(
             f"--model: {asked.model} asks about the regime, which takes all of a stream's "
             "history to tell. Learn one without the regime test."
@@ -45,7 +45,9 @@ def load_model(asked: EarlyWarning, seed: int, threads: int | None) -> "PCIM":
 
 def guessed_roles(model: "PCIM", given: ReadOptions, first: Events | None) -> dict[str, str]:
     """Those given, else the model's, else those that the `first` events suggest."""
-    roles = {"ties": "count"} | {n: model.model.roles[n] for n in _ROLES if n in model.model.roles}
+    roles = {"ties": "count"} | {
+        n: model.model_.roles[n] for n in _ROLES if n in model.model_.roles
+    }
     for name in _ROLES:
         if (value := getattr(given, name)) is not None:
             roles[name] = value if isinstance(value, str) else ",".join(value) or NONE
@@ -70,14 +72,14 @@ class Warner:
         from eventscope.forecast.query import episodes, parse_query
         from eventscope.live.lookahead import Lookahead
 
-        clock, scale = reader.clock, model.model.scale
+        clock, scale = reader.clock, model.model_.scale
         if scale.kind != clock.kind:
             raise SettingsError(
                 f"--model: its times are {scale.kind}s, but those of the events are {clock.kind}s. "
                 "Check --time and --epoch."
             )
         scale = replace(scale, time_unit=scale.time_unit or clock.time_unit)
-        self._tables = own = replace(model.model, roles={}, scale=scale)
+        self._tables = own = replace(model.model_, roles={}, scale=scale)
         self._asked, self._windows, self._clock, self._notify = asked, windows, clock, notify
         self._roles = {"label": "label", "by": "sequence" if "sequence" in names else NONE} | roles
         labels, by, covariates = (

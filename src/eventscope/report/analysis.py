@@ -69,8 +69,8 @@ class Analysis:
 
     @property
     def notes(self) -> list[str]:
-        methods = [method for method in (self.scan, self.model) if method is not None]
-        notes = [note for source in (self.events, *methods) for note in source.notes]
+        notes = [*self.events.notes, *(self.scan.notes if self.scan else [])]
+        notes += self.model.notes_ if self.model else []
         return notes + self.sample_notes + (self.prospects.notes if self.prospects else [])
 
     @property
@@ -123,7 +123,7 @@ def analyse(
         found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
         found.model = pcim.fit(events, progress)
-        found.events = events = Bridge(pcim.model.components, pcim.model.regimes).onto(events)
+        found.events = events = Bridge(pcim.model_.components, pcim.model_.regimes).onto(events)
 
     progress("Writing the report", 0, 1)
     if found.scan is not None:
@@ -140,7 +140,7 @@ def analyse(
         found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
         found.volume_ahead = volume_ahead(found.timeline)
     if found.model is not None:
-        model, sequences = found.model.model, events.sequences()
+        model, sequences = found.model.model_, events.sequences()
         # The edges of a model's tests may only tell busy sequences from quiet ones.
         found.edges = (
             measure_edges(model, sequences, executor, progress)

@@ -82,7 +82,7 @@ def prospects(
         return "Not every sequence was watched to the end, so they share no present to start from."
     if labelled is not None:
         events = Thinned(events, labelled)
-    everyone, model, hasty, notes = Present.after(events), pcim.model, HastyPCIM.like(pcim), []
+    everyone, model, hasty, notes = Present.after(events), pcim.model_, HastyPCIM.like(pcim), []
     if sample := sample_of(events.sequences(), _FORECAST):
         events = Thinned(events, sample)
         whose = "" if sample.names is None else " The table counts only those."

@@ -27,7 +27,7 @@ _MOST_CAPTIONED = 5  # arcs
 def rules_section(analysis: Analysis, findings: list[Finding]) -> dict[str, Any]:
     if analysis.model is None:
         return {"skipped": analysis.skipped["rules"]}
-    model, events = analysis.model.model, analysis.events
+    model, events = analysis.model.model_, analysis.events
     joined, drawn = arcs(analysis.edges)
     sequences, counts = events.sequences(), Counter[str]()
     totals = np.bincount(sequences.labels, sequences.sizes).astype(np.int64)
