@@ -34,7 +34,7 @@ def test_a_level_that_drifts_is_not_said_to_stay(without_rules):
     assert steady.text.endswith("stayed near that to the end.")
     [drifting] = findings(daily([1000] * 30 + [*range(160, 246, 2)]))
     assert "stayed" not in drifting.text
-    assert "on average to the end, drifting from 1" in drifting.text
+    assert "The new level lasted to the end, but drifted from 1" in drifting.text
 
 
 def test_a_slide_is_one_finding(without_rules):

@@ -56,7 +56,7 @@ def test_unrelated_events_make_no_finding_and_the_page_says_so(unrelated):
     assert forecasts(unrelated) == []
     page = unrelated.to_html()
     assert page.count("No better than a simple guess") == page.count("None stands out") == 2
-    assert "<details>\n  <summary>Forecasts by type of event, none of which" in page
+    assert "<details>\n  <summary>Forecasts from the rules, none of which" in page
 
 
 def test_expected_counts_stand_beside_recent_ones(unrelated):

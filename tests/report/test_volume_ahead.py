@@ -26,6 +26,8 @@ def test_the_coming_week_has_its_weekend_and_a_range_that_holds():
     tomorrow, week = ahead.stretches
     assert 1_900 < week.estimate.low < sum(WEEK) < week.estimate.high < 2_300
     assert 0.7 < tomorrow.held / tomorrow.tests < 0.95
+    assert not tomorrow.runs_narrow
+    assert replace(tomorrow, held=tomorrow.tests // 2).runs_narrow
     assert tomorrow.miss < tomorrow.simple_miss
 
 
@@ -51,6 +53,13 @@ def test_the_record_does_not_see_the_future():
 def test_a_short_past_gives_no_forecast():
     line = timeline(daily([200] * 60))
     assert volume_ahead(replace(line, edges=line.edges[:21], partial=line.partial[:20])) is None
+
+
+def test_nothing_is_forecast_past_the_calendars_end():
+    line = timeline(daily([200] * 60))
+    shift = day(0).replace(9999, 12, 30) - line.edges[-1]
+    late = replace(line, edges=[edge + shift for edge in line.edges])
+    assert volume_ahead(late) is None
 
 
 def test_the_page_answers_with_the_coming_week_even_with_no_rules():

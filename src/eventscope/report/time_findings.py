@@ -139,7 +139,8 @@ def _afterwards(narrator: Narrator, level: Span, lasted: str) -> str:
     if (part := len(events) // 4 // 7 * 7) > 0:  # Whole weeks, where windows are days.
         first, last = typical(events[:part]), typical(events[-part:])
         if abs(last - first) > max(_DRIFT * typical(events), 4 * math.sqrt((first + last) / part)):
-            return f" on average {lasted}, drifting {narrator.rates(first, last)}"
+            drift = narrator.rates(first, last)
+            return f", on average. The new level lasted {lasted}, but drifted {drift}"
     return f", and stayed near that {lasted}"
 
 

@@ -14,6 +14,7 @@ from eventscope.report.timeline import Timeline
 
 COVERED = 0.8  # the share of outcomes that a range is meant to hold
 
+_SHORTFALL = 0.15  # from that share, past which the range is not to be trusted
 _HISTORY = 600  # windows that are learned from
 _WARM_UP = 7  # windows before the first forecast
 _FEWEST_ERRORS, _MOST_ERRORS = 10, 60  # past forecasts, from whose errors a range is drawn
@@ -39,6 +40,10 @@ class Stretch:
     miss: float  # the mean error, in events
     simple_miss: float
 
+    @property
+    def runs_narrow(self) -> bool:
+        return self.held < (COVERED - _SHORTFALL) * self.tests
+
 
 @dataclass(frozen=True)
 class VolumeAhead:
@@ -61,7 +66,10 @@ def volume_ahead(timeline: Timeline) -> VolumeAhead | None:
     events = timeline.events[first:end]
     if len(events) < _WARM_UP + _FEWEST_ERRORS + _FEWEST_TESTS:
         return None
-    edges = [_later(timeline.edges[-1], n * timeline.window) for n in range(count + 1)]
+    try:
+        edges = [_later(timeline.edges[-1], n * timeline.window) for n in range(count + 1)]
+    except OverflowError:  # The calendar ends in 9999, which some files use for "never".
+        return None
     guesses = _guesses(events, [*timeline.edges[first:-1], *edges[:-1]], seconds)
 
     stretches = [

@@ -12,7 +12,6 @@ from eventscope.text import figure
 
 _SHOWN = 35  # past windows, or two cycles if that is more
 _MARGIN = 1.1  # between two mean errors, for one to be called better
-_TOO_NARROW = 0.15  # less than the share that a range should hold
 
 
 def volume_words(analysis: Analysis) -> dict[str, Any] | None:
@@ -36,8 +35,8 @@ def volume_words(analysis: Analysis) -> dict[str, Any] | None:
         "coming": coming,
         # A flood runs off the top, rather than flatten the forecast.
         "top": max(min(highest, 4 * max(likely, ahead.each[0].high)), 1),
-        "cut_short": bool(line.partial[-1]),
-        "has_cycle": ahead.cycle > 1,
+        "cut_short": past[-1]["when"] if line.partial[-1] else None,
+        "cycle": narrator.length(ahead.cycle) if ahead.cycle > 1 else None,
         "covered": percent(COVERED),
         "stretches": [_stretch(narrator, ahead, stretch) for stretch in ahead.stretches],
     }
@@ -55,15 +54,15 @@ def _stretch(narrator: Narrator, ahead: VolumeAhead, stretch: Stretch) -> dict[s
         verdict = "Worse than a simple guess."
     else:
         verdict = "About as good as a simple guess."
+    amount = f"About {likely}" if stretch.estimate.likely else "Next to none"
     held = stretch.held / stretch.tests
     return {
-        "name": narrator.next(stretch.windows),
+        "claim": f"{amount} in {narrator.next(stretch.windows)}",
         "when": narrator.between(ahead.edges[0], ahead.edges[stretch.windows]),
-        "likely": likely,
-        "range": f"{low} to {high}",
+        "range": low if low == high else f"{low} to {high}",
         "verdict": verdict,
         "record": f"In {stretch.tests} past forecasts it was off by {figure(stretch.miss, 2)} on "
         f"average, and the guess by {figure(stretch.simple_miss, 2)}. The range held "
-        f"{percent(held)} of the time{', so it runs narrow' * (held < COVERED - _TOO_NARROW)}. "
+        f"{percent(held)} of the time{', so it runs narrow' * stretch.runs_narrow}. "
         f"The guess now says {rounded(stretch.earlier)}.",
     }
