@@ -36,7 +36,7 @@ _FEWEST_EVENTS = 30
 _FEWEST_WINDOWS = 4
 # Limits on work, and not on time, so that a page is the same on any machine.
 _LEARNED = Bounds(arrivals=80_000, sequences=30_000, labels=100)
-_MOST_TRIED = 25_000  # arrivals, past which the trial trees would be most of a report's time
+_MOST_TRIED, _MOST_TRIAL_WORK = 25_000, 1_000_000  # arrivals, and arrivals times labels
 
 
 @dataclass
@@ -118,7 +118,7 @@ def analyse(
     if pcim is None:
         found.sample = sample_of(events.sequences(), _LEARNED)
         learned = events if found.sample is None else Thinned(events, found.sample)
-        if found.sample is not None or len(events.sequences().ticks) > _MOST_TRIED:
+        if found.sample is not None or not _affords_trial(events.sequences()):
             default_pcim = HastyPCIM.like(default_pcim)
         found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
@@ -184,6 +184,11 @@ def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
             f"The events fall in {counted(filled, 'window')} of time, too few to compare."
         )
     return scan
+
+
+def _affords_trial(sequences: Sequences) -> bool:
+    arrivals = len(sequences.ticks)
+    return arrivals <= _MOST_TRIED and arrivals * len(sequences.label_names) <= _MOST_TRIAL_WORK
 
 
 def _fit(pcim: PCIM, events: Events, progress: Progress) -> PCIM:

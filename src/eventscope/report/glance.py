@@ -66,7 +66,7 @@ def _next(analysis: Analysis) -> tuple[str, str]:
         longest = analysis.volume_ahead.stretches[-1]
         likely, low, high = map(rounded, longest.estimate)
         events = f"About {likely} event{'s' * (likely != '1')}"
-        surety = ", as a rough guess" if longest.runs_narrow else f", likely {low} to {high}"
+        surety = ", roughly" if longest.runs_narrow else f", likely {low} to {high}"
         detail = f"in {narrator.next(longest.windows)}{surety * (low != high)}"
         return events if longest.estimate.likely else "Likely nothing", detail
     if (ahead := analysis.prospects) is None:

@@ -231,8 +231,8 @@ def _mix_headline(reasons: list[Difference]) -> str:
         return "The mix of events changed"
     leading = reasons[0]
     if leading.rose:
-        verb = "took over" if leading.baseline < 0.5 < leading.share else "became commoner"
-        verb = verb if leading.baseline else "appeared"
+        gained = "became commoner" if leading.baseline else "appeared"
+        verb = "took over" if leading.baseline < 0.5 < leading.share else gained
     else:
         verb = "fell away" if leading.share < 0.2 * leading.baseline else "became rarer"
     return f"{valued(leading.attribute, leading.value)} {verb}"
