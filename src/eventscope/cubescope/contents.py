@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.reasons import Reason
+from eventscope.events.cells import count_codes
 from eventscope.events.flow import Flow
 from eventscope.events.views import Category, Stream
 
@@ -36,12 +37,12 @@ class Contents:
         counts, names = [np.zeros(len(one.values)) for one in self._attributes], self._names
 
         def count(part: Stream) -> list[NDArray[Any]]:
-            return [np.bincount(one.codes, part.weights) for one in _categories(part, names)]
+            return [count_codes(one.codes, part.weights) for one in _categories(part, names)]
 
         for first, last in stretches:
             for found in self._flow[first:last].map(count):
                 for total, own in zip(counts, found, strict=True):
-                    total[: len(own)] += own
+                    total[: len(own)] += own[: len(total)]
         return counts
 
     def blame(self, reasons: Sequence[Reason], rows: slice) -> pl.Series:

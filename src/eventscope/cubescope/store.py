@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
-import filelock
 import numpy as np
 from numpy.typing import NDArray
 
@@ -43,6 +42,8 @@ class Store:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The system releases the lock when the process ends, however it ends."""
+        import filelock  # A scan that saves nothing need not wait for it.
+
         lock = filelock.FileLock(self.folder / _LOCK, blocking=False)
         try:
             self.folder.mkdir(parents=True, exist_ok=True)

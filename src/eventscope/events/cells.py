@@ -139,12 +139,23 @@ def encode(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         column = column.fill_null("")
     assert isinstance(column.dtype, pl.Categorical)
     codes = column.to_physical().cast(pl.UInt32).to_numpy()
-    used = np.zeros(int(codes.max(initial=0)) + 1, bool)
-    used[codes] = True
+    used = count_codes(codes) > 0
     # Listing the categories themselves would make a Python string of each.
     numbers = pl.Series(np.flatnonzero(used)).cast(column.to_physical().dtype)
     values = numbers.cat.to(column.dtype).cast(pl.String)
     return (codes if used.all() else (np.cumsum(used) - 1).astype(np.uint32)[codes]), values
+
+
+def count_codes(
+    codes: NDArray[np.uint32], weights: NDArray[np.int64] | None = None
+) -> NDArray[np.float64]:
+    """`np.bincount`, in pieces: it widens its input, which is slow once that outgrows the cache."""
+    counts = np.zeros(int(codes.max(initial=0)) + 1)
+    step = max(len(counts), 1 << 16)
+    for first in range(0, len(codes), step):
+        rows = slice(first, first + step)
+        counts += np.bincount(codes[rows], None if weights is None else weights[rows], len(counts))
+    return counts
 
 
 def encode_sorted(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:

@@ -55,13 +55,15 @@ class LoadedSurvey:
 
     def _sampled(self, columns: Sequence[str]) -> NDArray[np.intp]:
         timeline = self.timeline
-        order = np.arange(len(timeline.ticks))[timeline.in_period]
-        if not len(order):
-            order = stable_order(timeline.ticks)
+        rows = timeline.in_period  # often a slice, which copies nothing
+        if not len(timeline.ticks[rows]):
+            rows = stable_order(timeline.ticks)
+        order = np.arange(len(timeline.ticks))[rows]
         if len(order) <= SAMPLE:
             return order
-        ticks, ranks = timeline.ticks[order], sampled_ranks(len(order))
-        lows, highs = (ticks.searchsorted(np.unique(ticks[ranks]), s) for s in ("left", "right"))
+        ticks, ranks = timeline.ticks[rows], sampled_ranks(len(order))
+        moments = np.unique(ticks[ranks], return_index=True)[0]  # sorts, which beats hashing
+        lows, highs = (ticks.searchsorted(moments, side) for side in ("left", "right"))
         lows, sizes = lows[highs - lows > 1], (highs - lows)[highs - lows > 1]
         if len(lows):
             tied = np.repeat(lows - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
