@@ -4,13 +4,13 @@ import time
 from pathlib import PurePath
 from typing import Any
 
-import jinja2
 from markupsafe import Markup
 
 from eventscope.charts.colours import colour_rules
 from eventscope.live.status import RECENT_WINDOWS, Status
 from eventscope.live.wording import spoken_alert, spoken_time
-from eventscope.text import counted, figure, printable
+from eventscope.report.templating import page_environment
+from eventscope.text import printable
 
 _HEIGHT = 100  # of the chart, whose bars are one wide
 _FEWEST_BARS = 40
@@ -18,14 +18,8 @@ _FEWEST_BARS = 40
 
 class Page:
     def __init__(self) -> None:
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader("eventscope.live"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        environment.filters |= {"counted": counted, "figure": figure, "when": spoken_time}
+        environment = page_environment("eventscope.live")
+        environment.filters["when"] = spoken_time
         self._template = environment.get_template("page.html")
         self._colours = Markup(colour_rules())
 

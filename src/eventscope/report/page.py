@@ -25,7 +25,8 @@ from eventscope.report.provenance import without_folders
 from eventscope.report.regimes import regime_name
 from eventscope.report.sections import sections
 from eventscope.report.sketches import finding_sketches
-from eventscope.text import clipped, counted, figure, printable
+from eventscope.report.templating import page_environment
+from eventscope.text import clipped, figure, printable
 
 _NAMES = re.compile(r"(?:`([^`]*)` = (?=`|\(empty\)))|`([^`]*)`")
 _CLAUSE = re.compile(r"(?:`[^`]*`|[^;])+")
@@ -68,21 +69,13 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("eventscope.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = page_environment("eventscope.report")
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "prose": _prose,
         "abridged": _abridged,
         "name": _name,
         "capitalised": capitalised,
-        "counted": counted,
-        "figure": figure,
         "percent": percent,
         "place": place,
         "regime_colour": regime_colour,
