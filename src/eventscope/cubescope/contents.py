@@ -42,7 +42,7 @@ class Contents:
         for first, last in stretches:
             for found in self._flow[first:last].map(count):
                 for total, own in zip(counts, found, strict=True):
-                    total[: len(own)] += own[: len(total)]
+                    total[: len(own)] += own
         return counts
 
     def blame(self, reasons: Sequence[Reason], rows: slice) -> pl.Series:

@@ -150,7 +150,7 @@ def count_codes(
     codes: NDArray[np.uint32], weights: NDArray[np.int64] | None = None
 ) -> NDArray[np.float64]:
     """`np.bincount`, in pieces: it widens its input, which is slow once that outgrows the cache."""
-    counts = np.zeros(int(codes.max(initial=0)) + 1)
+    counts = np.zeros(int(codes.max()) + 1 if len(codes) else 0)
     step = max(len(counts), 1 << 16)
     for first in range(0, len(codes), step):
         rows = slice(first, first + step)
