@@ -1,7 +1,6 @@
 """The likelihood of held-out events under every kind of model, beside a Hawkes process."""
 
 import time
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -62,23 +61,7 @@ def split(name: str) -> tuple[Sequences, Sequences]:
 def _divided(events: es.Events) -> tuple[Sequences, Sequences]:
     sequences = events.sequences()
     held = np.random.default_rng(0).permutation(len(sequences.starts)) % 4 == 0
-    return only(sequences, ~held), only(sequences, held)
-
-
-def only(sequences: Sequences, chosen: np.ndarray) -> Sequences:
-    sizes = np.diff(sequences.offsets)
-    rows, offsets = np.repeat(chosen, sizes), np.append(0, np.cumsum(sizes[chosen]))
-    return replace(
-        sequences,
-        sequence_names=sequences.sequence_names.filter(chosen),
-        ticks=sequences.ticks[rows],
-        labels=sequences.labels[rows],
-        sizes=sequences.sizes[rows],
-        offsets=offsets,
-        first_scored=offsets[:-1] + (sequences.first_scored - sequences.offsets[:-1])[chosen],
-        starts=sequences.starts[chosen],
-        ends=sequences.ends[chosen],
-    )
+    return sequences.only(~held), sequences.only(held)
 
 
 def _ours(train: Sequences, test: Sequences, settings: Settings) -> float:

@@ -1,6 +1,6 @@
 """The two shapes in which the cores take events."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -57,6 +57,25 @@ class Sequences:
         index = {name: at for at, name in enumerate(self.sequence_names)} if self.linked else {}
         pairs = [(index[a], index[b]) for a, b in self.linked if a in index and b in index]
         return np.array(pairs, np.int64).reshape(-1, 2)
+
+    def only(self, chosen: NDArray[np.bool_], until: int | None = None) -> "Sequences":
+        """The chosen sequences; with `until`, as if none had been watched past that tick."""
+        kept, ends = chosen.repeat(np.diff(self.offsets)), self.ends[chosen]
+        if until is not None:
+            kept &= self.ticks <= until
+            ends = np.minimum(ends, until)
+        rows = np.flatnonzero(kept)
+        return replace(
+            self,
+            sequence_names=self.sequence_names.filter(chosen),
+            ticks=self.ticks[rows],
+            labels=self.labels[rows],
+            sizes=self.sizes[rows],
+            offsets=np.append(0, rows.searchsorted(self.offsets[1:][chosen])),
+            first_scored=rows.searchsorted(self.first_scored[chosen]),
+            starts=np.minimum(self.starts[chosen], ends),
+            ends=ends,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Recorded sequences as they stood at an earlier moment, and what then came."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,22 +44,9 @@ class Hindsight:
 
     def present(self, origin: int, chosen: NDArray[np.intp]) -> Present:
         """The chosen sequences, in rising order, without any event after `origin`."""
-        whole = self.sequences
-        rows = (whole.ticks <= origin) & np.isin(self._owners, chosen, kind="table")
-        kept_before = np.append(0, np.cumsum(rows))
-        offsets = np.append(kept_before[whole.offsets[chosen]], kept_before[-1])
-        cut = replace(
-            whole,
-            sequence_names=whole.sequence_names.gather(chosen),
-            ticks=whole.ticks[rows],
-            labels=whole.labels[rows],
-            sizes=whole.sizes[rows],
-            offsets=offsets,
-            first_scored=kept_before[whole.first_scored[chosen]],
-            starts=whole.starts[chosen],
-            ends=np.full(len(chosen), origin),
-        )
-        return Present(cut, origin)
+        wanted = np.zeros(len(self._known_from), np.bool_)
+        wanted[chosen] = True
+        return Present(self.sequences.only(wanted, origin), origin)
 
     def past_shares(self, target: str, start: int, end: int, horizon: int) -> NDArray[np.float64]:
         """How often the target came within a horizon: where it was new, and where it was not.

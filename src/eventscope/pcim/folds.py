@@ -33,7 +33,7 @@ def sample(sequences: Sequences, most: int) -> Sequences:
     chosen[np.argsort(-sizes, kind="stable")[every // 2 :: every]] = True
     ticks = sequences.ticks[chosen.repeat(sizes)]
     cut = np.partition(ticks, most)[most] if len(ticks) > most else sequences.ends.max()
-    return _between(sequences, chosen, None, cut)
+    return sequences.only(chosen, cut)
 
 
 def fold(sequences: Sequences, part: int, parts: int) -> Sequences:
@@ -47,7 +47,7 @@ def fold(sequences: Sequences, part: int, parts: int) -> Sequences:
         chosen = np.zeros(len(sizes), np.bool_)
         chosen[np.argsort(-sizes, kind="stable")[turns == part]] = True
         if not sequences.linked:
-            return _between(sequences, chosen, None, sequences.ends.max())
+            return sequences.only(chosen)
         return replace(
             sequences,
             starts=np.where(chosen, sequences.starts, sequences.ends),
@@ -55,32 +55,16 @@ def fold(sequences: Sequences, part: int, parts: int) -> Sequences:
         )
     times = np.sort(sequences.ticks[scored_rows(sequences)])
     cuts = [*times[(len(times) - 1) * np.arange(1, parts) // parts], sequences.ends.max()]
-    after = cuts[part - 1] if part else None
-    return _between(sequences, np.ones(len(sizes), np.bool_), after, cuts[part])
+    begun = sequences.only(np.ones(len(sizes), np.bool_), cuts[part])
+    return _watched_after(begun, cuts[part - 1]) if part else begun
 
 
-def _between(
-    sequences: Sequences, chosen: NDArray[np.bool_], after: int | None, until: int
-) -> Sequences:
-    """The chosen sequences, watched within these ticks only."""
-    ends = np.minimum(sequences.ends, until)
-    starts, first_scored = np.minimum(sequences.starts, ends), sequences.first_scored
-    if after is not None:
-        early = np.diff(np.append(0, np.cumsum(sequences.ticks <= after))[sequences.offsets])
-        starts = np.clip(after, starts, ends)
-        first_scored = np.maximum(first_scored, sequences.offsets[:-1] + early)
-    kept = chosen[sequences.owners] & (sequences.ticks <= until)
-    before = np.append(0, kept.cumsum())
+def _watched_after(sequences: Sequences, tick: int) -> Sequences:
+    early = np.diff(np.append(0, np.cumsum(sequences.ticks <= tick))[sequences.offsets])
     return replace(
         sequences,
-        sequence_names=sequences.sequence_names.filter(chosen),
-        ticks=sequences.ticks[kept],
-        labels=sequences.labels[kept],
-        sizes=sequences.sizes[kept],
-        offsets=np.append(0, before[sequences.offsets[1:]][chosen]),
-        first_scored=before[first_scored][chosen],
-        starts=starts[chosen],
-        ends=ends[chosen],
+        first_scored=np.maximum(sequences.first_scored, sequences.offsets[:-1] + early),
+        starts=np.clip(tick, sequences.starts, sequences.ends),
     )
 
 
