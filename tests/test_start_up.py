@@ -64,7 +64,7 @@ def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):
 
 def test_help_loads_no_heavy_library():
     imported = python("-X", "importtime", "-m", "eventscope", "--help").stderr.split()
-    assert "typer" in imported
+    assert "click" in imported
     assert not {"numba", "numpy", "polars", "pydantic", "altair", "jinja2"} & set(imported)
 
 
@@ -74,3 +74,11 @@ def test_a_cached_kernel_does_not_load_the_compiler(run_caller, tmp_path):
     imported = python("-X", "importtime", tmp_path / "caller.py", **cache).stderr.split()
     assert "numba" in imported
     assert not {"numba.np.arraymath", "scipy.linalg"} & set(imported)
+
+
+def test_learning_loads_no_library_that_it_does_not_use(tmp_path):
+    (tmp_path / "a.csv").write_text("time,label\n" + "".join(f"{n},a\n" for n in range(50)))
+    words = ["learn", tmp_path / "a.csv", "-o", tmp_path / "model.json"]
+    imported = set(python("-X", "importtime", "-m", "eventscope", *words).stderr.split())
+    assert "eventscope.pcim.growth" in imported
+    assert not {"pydantic", "scipy.special", "altair"} & imported

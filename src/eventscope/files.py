@@ -1,7 +1,6 @@
 """Output files, written whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def write_whole(path: str | os.PathLike[str], content: str | bytes | Iterable[by
 
 def _replace(target: Path, parts: Iterable[bytes]) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".eventscope-{secrets.token_hex(6)}.tmp")
+    draft = target.with_name(f".eventscope-{os.urandom(6).hex()}.tmp")
     try:
         with draft.open("xb") as file:
             if target.exists():

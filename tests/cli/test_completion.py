@@ -9,12 +9,13 @@ import pytest
 from eventscope.pcim.settings import KINDS
 
 SESSION = """
-source <(_EVENTSCOPE_COMPLETE=source_bash eventscope)
-complete -p eventscope
+source <(eventscope --show-completion bash)
+compopt() { COMPREPLY=("$@"); }  # The real one works only at a prompt.
 read -r -a registered < <(complete -p eventscope)
 for line in "$@"; do
     read -r -a COMP_WORDS <<< "$line"
     [[ $line == *" " ]] && COMP_WORDS+=("")
+    COMPREPLY=()
     COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
     "${registered[-2]}" eventscope
     echo "${COMPREPLY[*]}"
@@ -25,7 +26,7 @@ OFFERS = {
     "eventscope learn --component-": "--component-labels --component-count",
     "eventscope learn a.csv --kind ": " ".join(KINDS),
     "eventscope forecast --method i": "importance",
-    "eventscope learn al": "",  # left to bash, which offers files
+    "eventscope learn al": "-o default",  # left to bash, which offers files
 }
 
 
@@ -40,12 +41,10 @@ def session(tmp_path_factory):
 
 
 def test_commands_options_and_choices_complete(session):
-    registered, *offers = session.stdout.splitlines()
-    assert "-o default" in registered
-    assert offers == list(OFFERS.values())
+    assert session.stdout.splitlines() == list(OFFERS.values())
 
 
 def test_completing_loads_no_heavy_library(session):
     imported = set(session.stderr.split())
-    assert "typer" in imported
+    assert "click" in imported
     assert not {"numba", "numpy", "polars", "altair", "jinja2"} & imported

@@ -12,7 +12,7 @@ import tomllib
 from itertools import groupby, pairwise
 from pathlib import Path
 
-import typer
+import click
 
 import eventscope as es
 from eventscope.cli.main import app
@@ -88,8 +88,7 @@ class Reader:
                 assert known, f"{program} is no program that examples are known to use."
 
     def _eventscope(self, words):
-        # --install-completion would write to the home folder.
-        if _CANNOT_RUN.search(" ".join(words)) or words[0].endswith("-completion"):
+        if _CANNOT_RUN.search(" ".join(words)):
             _parse(words)
             return
         words = ["piped.jsonl" if word == "-" else word for word in words]
@@ -116,11 +115,7 @@ def _commands(body):
 
 def _parse(words):
     """With the real parser, which refuses unknown options, bad values and missing arguments."""
-    group = typer.main.get_command(app)
-    if words[0].startswith("-"):
-        assert set(words) <= {flag for option in group.params for flag in option.opts}
-    else:
-        group.commands[words[0]].make_context(words[0], words[1:])
+    app.get_command(click.Context(app), words[0]).make_context(words[0], words[1:])
 
 
 def _make(words):

@@ -1,6 +1,7 @@
 from typing import TYPE_CHECKING, Annotated
 
-from eventscope.cli.options import Common, EventFiles, Input, Learning, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, EventFiles, Input, Learning
 from eventscope.cli.running import read_to_learn, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
 from eventscope.text import counted, figure, quoted

@@ -1,7 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from eventscope.cli.options import Common, Input, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, Input
 from eventscope.cli.report import say_findings
 from eventscope.cli.running import read_events, running
 from eventscope.cli.terminal import remark, say, say_json

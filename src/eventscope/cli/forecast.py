@@ -1,9 +1,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile, option
+from eventscope.cli.commands import flag, option
+from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile
 from eventscope.cli.running import load_for_future, read_history, running
 from eventscope.cli.terminal import moment, say, say_json, say_table
 from eventscope.errors import SettingsError
@@ -22,7 +21,7 @@ def forecast(
     files: HistoryFiles = None,
     query: Annotated[str | None, option("Q", "Such as 'B in 0..1h and no C in 0..1d'.")] = None,
     counts: Annotated[str | None, option("D", "Expected counts over this horizon.")] = None,
-    next_event: Annotated[bool, typer.Option("--next", help="The likeliest next event.")] = False,
+    next_event: Annotated[bool, flag("The likeliest next event.", "--next")] = False,
     at: At = None,
     method: Annotated[str, option("auto|importance|forward", "How to estimate a query.")] = "auto",
     samples: Annotated[

@@ -2,7 +2,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from eventscope.cli.options import Common, ModelFile, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, ModelFile
 from eventscope.cli.running import check_output
 from eventscope.cli.terminal import remark, say, say_json, say_table
 from eventscope.errors import SettingsError

@@ -1,7 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from eventscope.cli.options import Common, EventFiles, Input, Learning, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, EventFiles, Input, Learning
 from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 from eventscope.text import counted, counted_events

@@ -3,50 +3,50 @@
 import gc
 import io
 import sys
-from typing import Annotated
+from importlib import import_module
 
-import typer
+import click
+from click.shell_completion import shell_complete
 
-from eventscope.cli.backtest import backtest
-from eventscope.cli.demo import demo
-from eventscope.cli.forecast import forecast
-from eventscope.cli.graph import graph
-from eventscope.cli.learn import learn
-from eventscope.cli.options import with_groups
-from eventscope.cli.report import report
-from eventscope.cli.rules import rules
-from eventscope.cli.scan import scan
-from eventscope.cli.score import score
-from eventscope.cli.simulate import simulate
-from eventscope.cli.terminal import remark, say
-from eventscope.cli.watch import watch
+from eventscope.cli.commands import as_command
+from eventscope.cli.terminal import remark
 from eventscope.errors import EventscopeError
 
-app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+_COMMANDS = "report demo scan watch learn rules graph score forecast simulate backtest"
+
+
+class _Commands(click.Group):
+    """Each is the function of its own name in the file of that name, loaded when it is needed."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            return None
+        return as_command(getattr(import_module(f"eventscope.cli.{cmd_name}"), cmd_name))
+
+
+def _show_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
+    if shell and not context.resilient_parsing:
+        source = f"{shell}_source"
+        context.exit(shell_complete(app, {}, "eventscope", "_EVENTSCOPE_COMPLETE", source))
+
+
+@click.group(
+    cls=_Commands,
+    commands=[click.Command(name) for name in _COMMANDS.split()],  # Stand-ins, for their names.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-_COMMANDS = (report, demo, scan, watch, learn, rules, graph, score, forecast, simulate, backtest)
-for command in _COMMANDS:
-    app.command()(with_groups(command))
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        say(f"eventscope {version('eventscope')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _eventscope(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
-) -> None:
+@click.version_option(package_name="eventscope", message="%(prog)s %(version)s")
+@click.option(
+    "--show-completion",
+    type=click.Choice(["bash", "zsh", "fish", "powershell"]),
+    callback=_show_completion,
+    expose_value=False,
+    help="Print a script that completes commands and options in this shell.",
+)
+def app() -> None:
     """What changed, what is odd and what triggers what, in any table of time-stamped events.
 
     Start with: eventscope report EVENTS -o report.html

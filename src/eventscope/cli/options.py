@@ -1,41 +1,28 @@
 """Options that several commands share, each declared once in a group."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from eventscope.cli.commands import argument, flag, option
 
 EventFiles = Annotated[
     list[str],
-    typer.Argument(
-        metavar="EVENTS",
-        help="Files, folders or globs (CSV, TSV, JSON Lines, Parquet, xlsx); - for standard input.",
+    argument(
+        "EVENTS",
+        "Files, folders or globs (CSV, TSV, JSON Lines, Parquet, xlsx); - for standard input.",
     ),
 ]
-HistoryFiles = Annotated[
-    list[str] | None, typer.Argument(metavar="EVENTS", help="The histories to continue, if any.")
-]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-
-
-def option(metavar: str, help: str, *names: str, **settings: Any) -> Any:
-    if "|" in metavar:  # The choices.
-        settings["autocompletion"] = lambda: metavar.split("|")
-    return typer.Option(*names, metavar=metavar, help=help, **settings)
-
-
+HistoryFiles = Annotated[list[str] | None, argument("EVENTS", "The histories to continue, if any.")]
+ModelFile = Annotated[Path, argument("MODEL", "A model file.")]
 At = Annotated[str | None, option("T", "The present. [default: the end of the events, or 0]")]
 
 
 @dataclass
 class Common:
-    json: Annotated[bool, typer.Option("--json", help="Print one JSON document.")] = False
-    seed: Annotated[int, option("N", "Fixes every result.", min=0, max=2**63 - 1)] = 0
-    threads: Annotated[int | None, option("N", "[default: all cores]", min=1, max=4096)] = None
+    json: Annotated[bool, flag("Print one JSON document.")] = False
+    seed: Annotated[int, option("N", "Fixes every result.", within=(0, 2**63 - 1))] = 0
+    threads: Annotated[int | None, option("N", "[default: all cores]", within=(1, 4096))] = None
     scheduler: Annotated[
         str | None, option("ADDRESS|local", "Work on this Dask cluster, or start one here.")
     ] = None
@@ -117,7 +104,7 @@ class Learning:
     )
     component_labels: Annotated[
         bool,
-        typer.Option("--component-labels", help="Label events by groups of like attributes."),
+        flag("Label events by groups of like attributes."),
     ] = False
     component_count: Annotated[
         int | None, option("K", "The most such groups. [default: from the data]")
@@ -147,25 +134,3 @@ class Scanning:
     method: Annotated[
         str, option("variational|gibbs", "How components are fitted; gibbs is slower.")
     ] = "variational"
-
-
-def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's dataclass parameters into one option a field, as typer needs them."""
-    own = inspect.signature(command).parameters
-    groups = {name: own[name].annotation for name in own if is_dataclass(own[name].annotation)}
-    members = {name: inspect.signature(group).parameters for name, group in groups.items()}
-
-    @functools.wraps(command)
-    def gather(**values: Any) -> None:
-        for name, group in groups.items():
-            values[name] = group(**{field: values.pop(field) for field in members[name]})
-        command(**values)
-
-    spread = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (members[name].values() if name in groups else [own[name]])
-    ]
-    gather.__signature__ = inspect.Signature(spread)  # type: ignore[attr-defined]
-    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in spread}
-    return gather

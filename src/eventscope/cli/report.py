@@ -2,7 +2,8 @@ import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning
 from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 

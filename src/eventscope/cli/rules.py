@@ -1,7 +1,8 @@
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
-from eventscope.cli.options import Common, ModelFile, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, ModelFile
 from eventscope.cli.terminal import say, say_json, say_table
 from eventscope.text import counted, figure, quoted
 

@@ -1,7 +1,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from eventscope.cli.options import Common, EventFiles, Input, Scanning, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import Common, EventFiles, Input, Scanning
 from eventscope.cli.running import check_output, read_events, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
 from eventscope.errors import SettingsError

@@ -1,7 +1,6 @@
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from eventscope.cli.commands import flag
 from eventscope.cli.options import Common, EventFiles, Input, ModelFile
 from eventscope.cli.running import read_history, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
@@ -16,9 +15,7 @@ def score(
     files: EventFiles,
     reading: Input,
     common: Common,
-    fit: Annotated[
-        bool, typer.Option("--fit", help="Test the fit, and list what is surprising.")
-    ] = False,
+    fit: Annotated[bool, flag("Test the fit, and list what is surprising.")] = False,
 ) -> None:
     """Measure how well a model explains some events."""
     with running(common) as progress:

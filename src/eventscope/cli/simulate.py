@@ -1,7 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile, option
+from eventscope.cli.commands import option
+from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile
 from eventscope.cli.running import check_output, load_for_future, read_history, running
 from eventscope.cli.terminal import say, say_json
 from eventscope.text import counted

@@ -9,9 +9,8 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
-from eventscope.cli.options import Common, Input, Scanning, option
+from eventscope.cli.commands import argument, flag, option
+from eventscope.cli.options import Common, Input, Scanning
 from eventscope.cli.running import prepared
 from eventscope.cli.terminal import remark, say, say_json
 from eventscope.errors import SettingsError
@@ -28,8 +27,8 @@ class Watching:
     out: Annotated[
         Path | None, option("FILE", "Append a JSON line for each window. [default: -]", "--out")
     ] = None
-    follow: Annotated[bool, typer.Option("--follow", help="Wait for a file to grow.")] = False
-    flush: Annotated[bool, typer.Option("--flush", help="Close the last window too.")] = False
+    follow: Annotated[bool, flag("Wait for a file to grow.")] = False
+    flush: Annotated[bool, flag("Close the last window too.")] = False
     lateness: Annotated[
         str | None, option("D", "How long to wait for late rows. [default: from the first events]")
     ] = None
@@ -40,20 +39,18 @@ class Watching:
     kafka_config: Annotated[
         Path | None, option("FILE", "The client's settings, such as for TLS and SASL.")
     ] = None
-    skip_lost: Annotated[
-        bool, typer.Option("--skip-lost", help="Go on though Kafka has dropped unread events.")
-    ] = False
+    skip_lost: Annotated[bool, flag("Go on though Kafka has dropped unread events.")] = False
 
 
 def watch(
     source: Annotated[
         str,
-        typer.Argument(metavar="SOURCE", help="A file, - for a pipe, or kafka://HOST:PORT/TOPIC."),
+        argument("SOURCE", "A file, - for a pipe, or kafka://HOST:PORT/TOPIC."),
     ],
     state: Annotated[Path, option("DIR", "Where the monitor is kept between runs.")],
     watching: Watching,
     metrics_port: Annotated[
-        int | None, option("N", "Serve Prometheus metrics.", min=0, max=65535)
+        int | None, option("N", "Serve Prometheus metrics.", within=(0, 65535))
     ] = None,
     metrics_host: Annotated[str, option("HOST", "The address to serve them on.")] = "127.0.0.1",
     model: Annotated[Path | None, option("MODEL", "For early warnings.", "--model")] = None,
