@@ -18,6 +18,7 @@ from benchmarks import (
     modelling,
     page,
     paper,
+    scale,
     segmentation,
     speed,
     start_up,
@@ -37,7 +38,8 @@ SUITES = {
     "speed": speed.run,
     "kernels": kernels.run,
     "matrix": matrix.run,
-    "threads": matrix.run_threads,
+    "threads": scale.run_threads,
+    "cluster": scale.run_cluster,
     "edges": edges.run,
     "start-up": start_up.run,
     "page": page.run,
@@ -61,7 +63,7 @@ def arguments(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure eventscope.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; or all")
     parser.add_argument("--repeat", type=int, default=5, help="runs of each of our commands")
-    parser.add_argument("--only", default="", metavar="PATTERN", help="some rows of the matrix")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="some rows of a long suite")
     parser.add_argument(
         "--peer",
         action="append",

@@ -1,15 +1,12 @@
 """The headline workloads on one thread: whole commands, the cores alone, and the peers."""
 
 import json
-import os
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.bench import EVENTSCOPE, Bench, print_table
-from benchmarks.timing import call_warm, run_once, run_warm
+from benchmarks.timing import call_warm, on_one_thread, run_once, run_warm
 
 
 class Case(NamedTuple):
@@ -75,8 +72,7 @@ def _measure(bench: Bench, case: Case) -> dict[str, str]:
     output = ["-o", bench.folder / "model.json"] if case.command == "learn" else []
     command = [EVENTSCOPE, case.command, file, *case.options, *output, "--threads", 1, "--json"]
     whole = run_warm(command, bench.repeat)
-    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        core = fresh.submit(_time_core, case, file, bench.repeat).result()
+    core = on_one_thread(_time_core, case, file, bench.repeat)
     peer, peer_result, mark = case.peer_yardsticks * bench.yardstick, "not run", " (estimate)"
     if case.command in bench.peers:
         outside = run_once([*bench.peers[case.command], file, *case.options])
@@ -94,8 +90,7 @@ def _measure(bench: Bench, case: Case) -> dict[str, str]:
 
 
 def _time_core(case: Case, file: Path, repeat: int) -> float:
-    """From Python with the input loaded, as the peers are timed. Runs in a process of its own."""
-    os.environ["POLARS_MAX_THREADS"] = "1"
+    """From Python with the input loaded, as the peers are timed."""
     import eventscope as es
 
     events = es.read(file, **case.reading)

@@ -8,7 +8,10 @@ import tempfile
 import time
 import timeit
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, NamedTuple
+from unittest import mock
 
 import numpy as np
 
@@ -60,6 +63,13 @@ def run_warm(command: Sequence[object], repeat: int) -> Run:
     first, *runs = (run_once(command) for _ in range(repeat + 1))
     seconds = statistics.median(run.seconds for run in runs)
     return first._replace(seconds=seconds, megabytes=max(run.megabytes for run in runs))
+
+
+def on_one_thread(function: Callable[..., Any], *arguments: object) -> Any:
+    """Call it in a new process, as libraries size their thread pools when they load."""
+    single = dict.fromkeys(("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    with mock.patch.dict(os.environ, single), ProcessPoolExecutor(1, get_context("spawn")) as new:
+        return new.submit(function, *arguments).result()
 
 
 def call_warm(call: Callable[[], object], repeat: int) -> float:
