@@ -1,5 +1,6 @@
 """Regimes, components and changes in the user's own words."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
@@ -22,6 +23,15 @@ def regime_name(distinctive: list[Value], volume: float) -> str:
     """`volume` is the regime's against the normal one's."""
     level = "high volume" if volume >= _NOTABLE else "low volume" if volume <= 1 / _NOTABLE else ""
     return ", ".join(filter(None, [level, name(distinctive, 1 if level else 2)])) or "the usual mix"
+
+
+def told_apart(names: list[str], volumes: list[float]) -> list[str]:
+    """Regimes that would share a name also give their volumes."""
+    uses = Counter(names)
+    return [
+        name + f", {figure(volume)} events a window" * (uses[name] > 1)
+        for name, volume in zip(names, volumes, strict=True)
+    ]
 
 
 def change(before: float, after: float, rose: list[Value], fell: list[Value]) -> str:

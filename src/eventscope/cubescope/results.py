@@ -141,7 +141,9 @@ class Scan(Tables):
                 }
             )
         lists = {"merged": pl.List(pl.Int64), "distinctive": _VALUES}
-        return pl.DataFrame(lines, schema_overrides=lists)
+        frame = pl.DataFrame(lines, schema_overrides=lists)
+        names = naming.told_apart(frame["name"].to_list(), frame["volume"].to_list())
+        return frame.with_columns(name=pl.Series(names))
 
     @cached_property
     def incidents(self) -> pl.DataFrame:
