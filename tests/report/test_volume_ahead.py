@@ -67,3 +67,21 @@ def test_the_page_answers_with_the_coming_week_even_with_no_rules():
     [week] = re.findall(r"<b>About (\d),(\d)00 events</b><small>in the next week, likely ", page)
     assert float(".".join(week)) == pytest.approx(7, abs=0.25)
     assert " in the next day</h3>" in page
+
+
+def test_the_json_holds_the_forecast_of_the_page():
+    report = es.report(daily(WEEK * 17).select("time"), cubescope=es.CubeScope(window="1d"))
+    ahead = report.to_json()["volume_ahead"]
+    assert ahead["windows"][0]["start"] == day(119).isoformat()
+    assert [one["likely"] for one in ahead["windows"]] == pytest.approx(WEEK, abs=25)
+    assert [total["windows"] for total in ahead["totals"]] == [1, 7]
+    assert ahead["totals"][1]["low"] < sum(WEEK) < ahead["totals"][1]["high"]
+    assert es.report(daily([3]).select("time")).to_json()["volume_ahead"] is None
+
+
+@pytest.mark.parametrize(
+    ("zone", "said"), [(None, "UTC, or as written if they name no zone"), ("UTC", "UTC")]
+)
+def test_the_page_claims_no_zone_that_it_only_assumed(zone, said):
+    events = es.read(daily(WEEK).select("time"), tz=zone)
+    assert f"times in {said}<" in es.report(events).to_html()

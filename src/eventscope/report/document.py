@@ -65,9 +65,11 @@ class Report:
         return Chart.of(charts.volume(starts), title)
 
     def to_json(self) -> dict[str, Any]:
+        ahead = self._analysis.volume_ahead
         return {
             "settings": provenance.settings(self._analysis),
             "findings": [finding.to_json() for finding in self.findings],
+            "volume_ahead": ahead and ahead.to_json(),
             "skipped": self.skipped,
             "notes": self.notes,
         }

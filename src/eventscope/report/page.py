@@ -50,6 +50,7 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
             rows=len(events),
             period=_period(analysis),
             clock=events.clock,
+            zone_is_given=events.given.tz is not None,
             time=events.options.time,
             answers=answers(analysis),
             findings=findings,

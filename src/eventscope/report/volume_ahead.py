@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +52,20 @@ class VolumeAhead:
     each: list[Estimate]  # by window
     stretches: list[Stretch]  # the shortest first
     cycle: int  # windows that the simple guess looks back
+
+    def to_json(self) -> dict[str, Any]:
+        edges = [edge.isoformat() if isinstance(edge, datetime) else edge for edge in self.edges]
+        return {
+            "windows": [
+                {"start": start, "end": end, **estimate._asdict()}
+                for (start, end), estimate in zip(pairwise(edges), self.each, strict=True)
+            ],
+            "totals": [
+                {"windows": one.windows, **one.estimate._asdict()}
+                | {name: getattr(one, name) for name in ("tests", "held", "miss", "simple_miss")}
+                for one in self.stretches
+            ],
+        }
 
 
 def volume_ahead(timeline: Timeline) -> VolumeAhead | None:
