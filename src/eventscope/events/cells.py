@@ -7,12 +7,25 @@ from numpy.typing import NDArray
 # Ways to write "no value" where a number or a date belongs. A label keeps them as written.
 PLACEHOLDERS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "nil", "\\n"]
 
+CELL = pl.col("cell")  # in an expression for `streamed`
+
+_PIECE = 1 << 16  # rows that stay in the cache
 _NARROW = list("0123456789+-.,")
 _WIDE = [chr(ord(sign) + 0xFEE0) for sign in _NARROW]  # as East Asian keyboards type them
 
 _COMMA_GROUPS = r"^[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$"
 _POINT_GROUPS = r"^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?$"
 _DECIMAL_COMMA = r"^[+-]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][+-]?\d+)?$"
+
+
+def streamed(column: pl.Series, of_cell: pl.Expr) -> pl.Series:
+    """On all threads, and in pieces, so that no step of the expression fills fresh memory."""
+    frame = column.to_frame("cell")
+    if len(column) > _PIECE:
+        frame = frame.lazy().select(of_cell).collect(engine="streaming")
+    else:
+        frame = frame.select_seq(of_cell)
+    return frame.to_series().alias(column.name)
 
 
 def is_text(column: pl.Series) -> bool:
@@ -104,7 +117,7 @@ def _plain_digits(text: pl.Series, decimal_comma: bool) -> pl.Series:
 
 
 def _finite(column: pl.Series) -> pl.Series:
-    floats = column.cast(pl.Float64, strict=False)
+    floats = streamed(column, CELL.cast(pl.Float64, strict=False))
     finite = floats.is_finite()
     return floats if finite.all() else floats.set(~finite.fill_null(True), None)
 
@@ -134,16 +147,27 @@ def encode(column: pl.Series) -> tuple[NDArray[np.uint32], pl.Series]:
         replaced = column.replace_strict(distinct, indexes, return_dtype=pl.UInt32)
         return replaced.to_numpy(), as_text(distinct).fill_null("")
     if not isinstance(column.dtype, pl.Categorical):
-        column = as_text(column).cast(fresh_categorical())
+        column = streamed(as_text(column), CELL.cast(fresh_categorical()))
     if column.has_nulls():
         column = column.fill_null("")
     assert isinstance(column.dtype, pl.Categorical)
     codes = column.to_physical().cast(pl.UInt32).to_numpy()
-    used = count_codes(codes) > 0
+    used = _used(codes)
     # Listing the categories themselves would make a Python string of each.
     numbers = pl.Series(np.flatnonzero(used)).cast(column.to_physical().dtype)
     values = numbers.cat.to(column.dtype).cast(pl.String)
     return (codes if used.all() else (np.cumsum(used) - 1).astype(np.uint32)[codes]), values
+
+
+def _used(codes: NDArray[np.uint32]) -> NDArray[np.bool_]:
+    """Which codes occur. As a rule the first rows have them all."""
+    used = np.zeros(int(codes.max()) + 1 if len(codes) else 0, bool)
+    step = max(len(used), _PIECE)
+    for first in range(0, len(codes), step):
+        used[codes[first : first + step].astype(np.intp)] = True
+        if used.all():
+            break
+    return used
 
 
 def count_codes(
@@ -151,7 +175,7 @@ def count_codes(
 ) -> NDArray[np.float64]:
     """`np.bincount`, in pieces: it widens its input, which is slow once that outgrows the cache."""
     counts = np.zeros(int(codes.max()) + 1 if len(codes) else 0)
-    step = max(len(counts), 1 << 16)
+    step = max(len(counts), _PIECE)
     for first in range(0, len(codes), step):
         rows = slice(first, first + step)
         counts += np.bincount(codes[rows], None if weights is None else weights[rows], len(counts))
@@ -164,4 +188,4 @@ def encode_sorted(column: pl.Series) -> tuple[NDArray[np.int32], pl.Series]:
     order = values.arg_sort().to_numpy()
     ranks = np.empty(len(values), np.int32)
     ranks[order] = np.arange(len(values))
-    return ranks[codes], values.gather(order)
+    return ranks.take(codes), values.gather(order)

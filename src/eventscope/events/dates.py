@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from eventscope.errors import SettingsError
+from eventscope.events.cells import CELL, streamed
 from eventscope.events.clock import DAY
+from eventscope.events.fixed_dates import fixed_dates
 from eventscope.text import quoted
 
 ASSUMED_YEAR = 2000  # a leap year, so that every day of the calendar exists
@@ -53,7 +56,7 @@ _DATE = (
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)"
 _COMPACT_TIME = _COMPACT + r"[T_ -]?(\d\d)(\d\d)(\d\d)"
 _DB2 = r"^\s*(\d{4}-\d\d-\d\d)-(\d\d)\.(\d\d)\.(\d\d)"  # Otherwise, a dash there opens an offset.
-_ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?")
+_ISO = re.compile(r"\d{4}([-/])\d\d\1\d\d([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z|[+-]\d\d(?::?\d\d)?)?")
 # A spreadsheet counts days from 1900; these are the years from 2001 to 2037.
 _SERIAL_DAYS, SERIAL_1970 = (36_892, 50_406), 25_569
 _YEAR = r"((?:19|20)\d\d)"
@@ -105,11 +108,24 @@ def typed_dates(column: pl.Series) -> Dates:
     if column.dtype == pl.Datetime("ns", getattr(column.dtype, "time_zone", None)):
         micros, nanos = column.to_physical() // 1000, column.to_physical() % 1000
     else:
-        micros = column.dt.epoch("us")
+        micros = _micros(column)
     nothing = micros.clear(len(micros))
     aware = getattr(column.dtype, "time_zone", None) is not None
     local, utc = (nothing, micros) if aware else (micros, nothing)
     return Dates(local, utc, nanos if nanos is not None and nanos.max() else None)
+
+
+def _micros(column: pl.Series) -> pl.Series:
+    """Straight into one array where that can be, as it would be copied into one later."""
+    if column.n_chunks() == 1:
+        return column.dt.epoch("us")
+    micros, done = np.empty(len(column), np.int64), 0
+    for chunk in column.get_chunks():
+        if (own := chunk.dt.epoch("us")).has_nulls():
+            return column.dt.epoch("us")
+        micros[done : done + len(own)] = own.to_numpy()
+        done += len(own)
+    return pl.Series(column.name, micros)
 
 
 def parse_dates(text: pl.Series, time_format: str | None = None, zone: str = "UTC") -> Dates:
@@ -120,13 +136,12 @@ def parse_dates(text: pl.Series, time_format: str | None = None, zone: str = "UT
     if not pattern and (alike := _all_alike(text, zone)):
         return alike
     dates = _by_pattern(text, pattern) if pattern else typed_dates(_nulls(text))
-    local, utc, settled, lack_year = dates.local, dates.utc, None, False
-    left = (local.is_null() & utc.is_null() & text.is_not_null()).arg_true()
-    if len(left):
-        rest = _by_parts(text.gather(left), left, time_format, zone)
-        local, utc = local.scatter(left, rest.local), utc.scatter(left, rest.utc)
-        settled, lack_year = rest.pattern, rest.lack_year
-    return Dates(local, utc, _nanos(text), settled, lack_year)
+    left = (dates.local.is_null() & dates.utc.is_null() & text.is_not_null()).arg_true()
+    if not len(left):
+        return dates
+    rest = _by_parts(text.gather(left), left, time_format, zone)
+    local, utc = dates.local.scatter(left, rest.local), dates.utc.scatter(left, rest.utc)
+    return Dates(local, utc, _nanos(text), rest.pattern, rest.lack_year)
 
 
 def _all_alike(text: pl.Series, zone: str) -> Dates | None:
@@ -143,7 +158,7 @@ def _all_alike(text: pl.Series, zone: str) -> Dates | None:
     dates = _by_pattern(text, pattern)
     if dates.local.null_count() > text.null_count():
         return None
-    return replace(dates, nanos=_nanos(text), pattern=pattern)
+    return replace(dates, pattern=pattern)
 
 
 def _are_months(text: pl.Series) -> bool:
@@ -162,8 +177,8 @@ def _iso_pattern(text: pl.Series) -> str | None:
     match = _ISO.fullmatch(text.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
     if not match:
         return None
-    dash, joint, fraction, zone = match.groups()
-    return f"%Y{dash}%m{dash}%d{joint}%H:%M:%S{'%.f' if fraction else ''}{'%#z' if zone else ''}"
+    dash, joint, zone = match.groups()
+    return f"%Y{dash}%m{dash}%d{joint}%H:%M:%S%.f{'%#z' if zone else ''}"
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> Dates:
@@ -173,8 +188,14 @@ def _by_pattern(text: pl.Series, pattern: str) -> Dates:
         text, chrono = text.str.replace(r"(:\d\d),(\d)", "${1}.${2}"), chrono.replace(",%f", "%.f")
     if re.search("%[HI]", chrono) and not re.search("%[MRT]", chrono):
         text, chrono = text + " 00", chrono + " %M"  # polars takes no hour without a minute
+    general = CELL.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
     try:
-        parsed = text.str.to_datetime(chrono, time_unit="us", strict=False, cache=False)
+        fixed = fixed_dates(text, chrono) if len(text) >= _SAMPLE else None
+        parsed = streamed(text, general) if fixed is None else fixed.moments
+        may_have_nanos = fixed is None or fixed.digits > 6
+        if fixed is not None and parsed.null_count() > text.null_count():
+            left, may_have_nanos = parsed.is_null().arg_true(), True
+            parsed = parsed.scatter(left, streamed(text.gather(left), general))
     except pl.exceptions.PolarsError:
         raise SettingsError(
             f"--time-format: {quoted(pattern)} is not a pattern for a date. "
@@ -182,7 +203,8 @@ def _by_pattern(text: pl.Series, pattern: str) -> Dates:
         ) from None
     # %Y also takes two digits, and would read 01/02/20 as a day of the year 1 or 20.
     too_early = parsed.to_physical() < -30 * 10**15
-    return typed_dates(parsed.set(too_early.fill_null(False), None) if too_early.any() else parsed)
+    dates = typed_dates(parsed.set(too_early.fill_null(False), None) if too_early.any() else parsed)
+    return replace(dates, nanos=_nanos(text) if may_have_nanos else None)
 
 
 def _by_parts(text: pl.Series, rows: pl.Series, time_format: str | None, zone: str) -> Dates:

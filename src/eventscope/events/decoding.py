@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Bytes in any encoding to UTF-8."""
 
 import json
 import re
@@ -16,9 +16,11 @@ _EVIDENCE = 100_000  # bytes of such cells
 _NOT_WESTERN = re.compile(rb"[\x81\x8d\x8f\x90\x9d]|[\x80-\xff]{3}")  # unused, or a run of accents
 
 
-def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str], str]:
-    """The text, a note if its encoding had to be guessed, and that encoding."""
-    codec, notes = encoding or json.detect_encoding(data), []  # UTF-8, UTF-16 or UTF-32
+def decoded(data: bytes, file: str, encoding: str | None) -> tuple[bytes, list[str], str]:
+    """The text as UTF-8, a note if its encoding had to be guessed, and that encoding."""
+    codec, notes = encoding or json.detect_encoding(data), list[str]()  # UTF-8, UTF-16 or UTF-32
+    if codec == "utf-8" and data.isascii() and b"\0" not in data:
+        return data, notes, codec
     try:
         try:
             text = data.decode(codec)
@@ -45,7 +47,9 @@ def decoded(data: bytes, file: str, encoding: str | None) -> tuple[str, list[str
             "export the file again as CSV, JSON Lines, Parquet or xlsx."
         )
     # Files that were joined keep their byte-order marks.
-    return text.removeprefix("\ufeff").replace("\n\ufeff", "\n"), notes, codec
+    if codec != "utf-8" or "\ufeff" in text:
+        data = text.removeprefix("\ufeff").replace("\n\ufeff", "\n").encode()
+    return data, notes, codec
 
 
 def code_page(data: bytes) -> tuple[str, list[str]] | None:

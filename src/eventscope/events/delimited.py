@@ -37,22 +37,29 @@ class Dialect(NamedTuple):
     spaced: bool  # whether spaces may follow a separator
 
 
-def read_delimited(text: str, file: str) -> Part:
-    check_lines(text, file)
-    dialect, header_end, notes = read_header(text, file)
-    data = text.encode()
-    return read_rows(data[past_lines(data, header_end) :], dialect, file, header_end, notes)
+def read_delimited(utf8: bytes, file: str) -> Part:
+    check_lines(utf8, file)
+    dialect, header_end, notes = read_header(opening_text(utf8), file)
+    return read_rows(utf8, dialect, file, header_end, notes)
+
+
+def opening_text(utf8: bytes) -> str:
+    """Enough to hold the header."""
+    return utf8[: 4 * _HEAD].decode(errors="ignore")
 
 
 def read_rows(
     data: bytes, dialect: Dialect, file: str, header_end: int = 0, notes: Sequence[str] = ()
 ) -> Part:
+    """The rows of `data` that follow line `header_end`."""
+    start = past_lines(data, header_end)
+
     def place(row: int) -> str:
-        before = islice(_records(data.decode(), dialect.separator), row)
+        before = islice(_records(data[start:].decode(), dialect.separator), row)
         return f"line {header_end + max((end for _, end in before), default=0) + 1}"
 
     cells = read_cells(data, dialect, file, header_end)
-    may_use = b"," in data or dialect.separator == ";"
+    may_use = dialect.separator == ";" or data.find(b",", start) >= 0
     decimal_comma = may_use and uses_decimal_comma(cells, dialect.separator)
     return sheet_part(file, cells, place, notes, decimal_comma)
 
@@ -88,9 +95,10 @@ def read_cells(
 ) -> pl.DataFrame:
     """The rows below the header. `loose_quotes` says that a quote stands within a bare cell."""
     separator, names, spaced = dialect
-    cells = None if spaced or loose_quotes else _read_regular(data, separator, names)
+    cells = None if spaced or loose_quotes else _read_regular(data, separator, names, header_end)
     if cells is None:
-        cells = _read_irregular(data.decode(), separator, names, spaced, file, header_end)
+        text = data[past_lines(data, header_end) :].decode()
+        cells = _read_irregular(text, separator, names, spaced, file, header_end)
     return cells
 
 
@@ -141,20 +149,24 @@ def _fit(rows: list[tuple[list[str], int]]) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _read_regular(data: bytes, separator: str, names: list[str]) -> pl.DataFrame | None:
+def _read_regular(
+    data: bytes, separator: str, names: list[str], header_end: int
+) -> pl.DataFrame | None:
     """The quick way, or None if a row is ragged or oddly quoted.
 
     All columns are read, since polars overlooks a row's extra cells when it picks only some.
     """
     try:
-        cells = pl.read_csv(data, has_header=False, separator=separator, infer_schema=False)
+        cells = pl.read_csv(
+            data, has_header=False, separator=separator, skip_lines=header_end, infer_schema=False
+        )
     except pl.exceptions.PolarsError:
         return None
     if cells.width != len(names):
         return None
     if cells.width > 1 and cells.to_series(-1).has_nulls():
         # polars pads a short row with nulls, so count the separators that it must have seen.
-        between = data.count(separator.encode())
+        between = data.count(separator.encode(), past_lines(data, header_end))
         if b'"' in data:
             between -= sum(int(c.str.count_matches(separator, literal=True).sum()) for c in cells)
         blank = cells.select(pl.all_horizontal(pl.all().is_null()).sum()).item()

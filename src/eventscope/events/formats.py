@@ -28,7 +28,7 @@ GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKING = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")  # bz2, xz, zstd, 7z
-_BARE_RETURN = re.compile(r"[^\r\n]*+\r(?!\n)")  # as old Macs end a line
+_BARE_RETURN = re.compile(rb"[^\r\n]*+\r(?!\n)")  # as old Macs end a line
 _BLOCK = 1 << 20
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -42,11 +42,10 @@ def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
         return read_workbook(data, file)
     if _OTHER_PACKING.match(data):
         raise InputError(f"{file} is compressed, but not with gzip. Unpack it first.")
-    text, notes, _ = decoded(data, file, encoding)
-    del data
-    if _BARE_RETURN.match(text) and "\r\n" not in text:
-        text = text.replace("\r", "\n")
-    part = read_json(text, file) if is_json(text) else read_delimited(text, file)
+    data, notes, _ = decoded(data, file, encoding)
+    if _BARE_RETURN.match(data) and b"\r\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    part = read_json(data, file) if is_json(data) else read_delimited(data, file)
     return replace(part, notes=[*notes, *part.notes])
 
 
@@ -120,7 +119,8 @@ def _read_parquet(data: bytes, file: str) -> Part:
         if types[name] == pl.String:
             column = column.cast(fresh_categorical())  # a quarter of the memory
         with parquet_faults(file):
-            return scan.select(column).collect(engine="streaming").to_series()
+            cells = scan.select(column).collect(engine="streaming").to_series()
+        return cells.rechunk() if types[name] == pl.String else cells  # Codes are used in place.
 
     return Part(file, list(columns), height, load, numbered_row)
 

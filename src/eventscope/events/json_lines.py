@@ -20,21 +20,22 @@ _NOT_SPACE = re.compile(r"\S")
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
-def is_json(text: str) -> bool:
-    return re.match(r'\s*(\[\s*)?\{\s*"', text) is not None
+def is_json(utf8: bytes) -> bool:
+    return re.match(rb'\s*(\[\s*)?\{\s*"', utf8) is not None
 
 
-def read_json(text: str, file: str) -> Part:
+def read_json(utf8: bytes, file: str) -> Part:
     try:
-        return _read(text, file)
+        return _read(utf8, file)
     except RecursionError:
         raise InputError(f"{file} is JSON that is nested too deeply. Flatten it.") from None
 
 
-def _read(text: str, file: str) -> Part:
+def _read(utf8: bytes, file: str) -> Part:
+    text = utf8.decode()
     array, notes = _document(text, file)
     if array is None:
-        check_lines(text, file)
+        check_lines(utf8, file)
 
     def place(row: int) -> str:
         if array is not None:

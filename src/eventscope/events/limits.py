@@ -30,14 +30,17 @@ def check_columns(count: int, file: str) -> None:
         )
 
 
-def check_lines(text: str, file: str) -> None:
+def check_lines(utf8: bytes, file: str) -> None:
     start = 0
-    while start + MAX_LINE < len(text):
-        end = text.rfind("\n", start, start + MAX_LINE + 1)
-        if end < 0:
-            line = text.count("\n", 0, start) + 1
-            raise LimitError(
-                f"{file}, line {line}: longer than the limit of {MAX_LINE:,} characters. "
-                "Put each event on a line of its own."
-            )
+    while start + MAX_LINE < len(utf8):
+        end = utf8.rfind(b"\n", start, start + MAX_LINE + 1)
+        if end < 0:  # A character may take four bytes.
+            opening = utf8[start : start + 4 * (MAX_LINE + 1)].partition(b"\n")[0]
+            if len(opening.decode(errors="ignore")) > MAX_LINE:
+                line = utf8.count(b"\n", 0, start) + 1
+                raise LimitError(
+                    f"{file}, line {line}: longer than the limit of {MAX_LINE:,} characters. "
+                    "Put each event on a line of its own."
+                )
+            end = start + len(opening)
         start = end + 1

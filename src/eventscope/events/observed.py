@@ -24,11 +24,19 @@ class Arrivals(NamedTuple):
 
     @classmethod
     def of(cls, owners: NDArray[np.int32], timeline: Timeline, labels: NDArray[np.int32]) -> Self:
-        sizes = np.ones(len(owners), np.int64) if timeline.counts is None else timeline.counts
-        return cls(owners, timeline.ticks, labels, sizes)
+        ones = np.broadcast_to(np.int64(1), len(owners))  # They take no memory.
+        return cls(
+            owners, timeline.ticks, labels, ones if timeline.counts is None else timeline.counts
+        )
 
     def take(self, rows: NDArray[Any]) -> "Arrivals":
-        return Arrivals(self.owners[rows], self.ticks[rows], self.labels[rows], self.sizes[rows])
+        owners = self.owners[rows]
+        sizes = (
+            self.sizes[rows]
+            if self.sizes.strides[0]
+            else np.broadcast_to(self.sizes[:1], len(owners))
+        )
+        return Arrivals(owners, self.ticks[rows], self.labels[rows], sizes)
 
     def runs(self) -> NDArray[np.int64]:
         """Where each sequence begins among sorted arrivals, and where the last one ends."""

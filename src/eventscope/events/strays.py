@@ -48,8 +48,10 @@ def without_strays(times: Store) -> tuple[Any, Any]:
     early, late = times[: few + 1].load()[::-1], times[-few - 1 :].load()
     if not few or early[0] == late[0]:
         return early[-1], late[-1]
-    longest = _longest_gap(times[few:-few])
     least = share * (float(late[0]) - float(early[0]))
+    if all((_gaps(outward) <= least).all() for outward in (early, late)):
+        return early[-1], late[-1]
+    longest = _longest_gap(times[few:-few])
     return _last_before_silence(early, longest, least), _last_before_silence(late, longest, least)
 
 
@@ -59,8 +61,12 @@ def _longest_gap(times: Store) -> float:
     return float((firsts[1:] - lasts[:-1]).max(initial=within.max()))
 
 
+def _gaps(outward: NDArray[Any]) -> NDArray[np.float64]:
+    return np.abs(np.diff(outward.astype(np.float64)))
+
+
 def _last_before_silence(outward: NDArray[Any], longest: float, least: float) -> Any:
-    gaps = np.abs(np.diff(outward.astype(np.float64)))
+    gaps = _gaps(outward)
     longest_within = np.maximum.accumulate(np.append(longest, gaps[:-1]))
     silences = np.flatnonzero((gaps > _FAR_LONGER * longest_within) & (gaps > least))
     return outward[silences[0] if len(silences) else -1]

@@ -31,11 +31,14 @@ def build_stream(
             attributes.append(Quantity(name, as_floats(timeline.kept(amounts))[order]))
         else:
             cells = timeline.kept(table.column(name))
-            attributes.append(Category(name, *encode(cells[order])))
-    ticks, weights = (
-        timeline.ticks[order],
-        None if timeline.counts is None else timeline.counts[order],
-    )
+            if isinstance(order, slice) or len(order) < len(cells):
+                codes, values = encode(cells[order])
+            else:  # Codes are quicker to move than texts.
+                codes, values = encode(cells)
+                codes = codes.take(order)
+            attributes.append(Category(name, codes, values))
+    ticks = timeline.period_ticks
+    weights = None if timeline.counts is None else timeline.counts[order]
     return new_stream(table.name, timeline, options, ticks, attributes, weights), notes
 
 

@@ -54,23 +54,31 @@ class LoadedSurvey:
         return self.table.column(column).gather(kept if rows is None else rows[kept])
 
     def _sampled(self, columns: Sequence[str]) -> NDArray[np.intp]:
-        timeline = self.timeline
-        rows = timeline.in_period  # often a slice, which copies nothing
-        if not len(timeline.ticks[rows]):
-            rows = stable_order(timeline.ticks)
-        order = np.arange(len(timeline.ticks))[rows]
-        if len(order) <= SAMPLE:
-            return order
-        ticks, ranks = timeline.ticks[rows], sampled_ranks(len(order))
-        moments = np.unique(ticks[ranks], return_index=True)[0]  # sorts, which beats hashing
-        lows, highs = (ticks.searchsorted(moments, side) for side in ("left", "right"))
-        lows, sizes = lows[highs - lows > 1], (highs - lows)[highs - lows > 1]
-        if len(lows):
+        rows, ticks = self.timeline.in_period, self.timeline.period_ticks
+        if not len(ticks):
+            rows = stable_order(self.timeline.ticks)
+            ticks = self.timeline.ticks[rows]
+
+        def rows_at(ranks: NDArray[np.intp]) -> NDArray[np.intp]:
+            return ranks + int(rows.start) if isinstance(rows, slice) else rows[ranks]
+
+        ranks = sampled_ranks(len(ticks))
+        if len(ranks) == len(ticks):
+            return rows_at(ranks)
+        own = ticks[ranks]
+        is_tied = (ticks[np.maximum(ranks - 1, 0)] == own) | (
+            ticks.take(ranks + 1, mode="clip") == own
+        )
+        moments = np.unique(own[is_tied], return_index=True)[0]  # sorts, which beats hashing
+        if len(moments):
+            lows, highs = (ticks.searchsorted(moments, side) for side in ("left", "right"))
+            sizes = highs - lows
             tied = np.repeat(lows - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-            content = contents((self._cells(name, order[tied]) for name in columns), len(tied))
+            content = contents((self._cells(name, rows_at(tied)) for name in columns), len(tied))
             tie = np.repeat(np.arange(len(lows), dtype=np.uint64), sizes)
-            order[tied] = order[tied][np.argsort(tie << np.uint64(48) | content)]
-        return order[ranks]
+            by_content = tied[np.argsort(tie << np.uint64(48) | content)]
+            ranks[is_tied] = by_content[tied.searchsorted(ranks[is_tied])]
+        return rows_at(ranks)
 
 
 def sampled_ranks(rows: int, most: int | None = None) -> NDArray[np.int64]:

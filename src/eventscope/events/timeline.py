@@ -49,6 +49,7 @@ class Timeline(Extent):
     rows: NDArray[np.intp] | None  # of the table; None for all
     ticks: NDArray[np.int64]
     counts: NDArray[np.int64] | None
+    known_sorted: bool = False
 
     def kept(self, column: pl.Series) -> pl.Series:
         return column if self.rows is None else column.gather(self.rows)
@@ -56,39 +57,59 @@ class Timeline(Extent):
     @cached_property
     def in_period(self) -> NDArray[np.intp] | slice:
         """An index of the kept rows that lists those within the period, by time."""
-        if is_sorted(self.ticks):
+        if self.known_sorted or is_sorted(self.ticks):
             return slice(int(np.searchsorted(self.ticks, self.start)), None)
         return stable_order(self.ticks)[np.count_nonzero(self.ticks < self.start) :]
+
+    @cached_property
+    def period_ticks(self) -> NDArray[np.int64]:
+        """Those of `in_period`."""
+        return self.ticks[self.in_period]
 
 
 def is_sorted(values: NDArray[Any]) -> bool:
     return bool((values[1:] >= values[:-1]).all())
 
 
-def stable_order(keys: NDArray[Any]) -> NDArray[np.int64]:
-    """As a stable argsort, in a third of the time."""
-    rows = np.arange(len(keys))
-    if keys.dtype.itemsize > 4:
-        rows = np.argsort(keys)
-        is_new = np.diff(ordered := keys[rows], prepend=ordered[:1]) != 0
-        if is_new[1:].all():
-            return rows
-        keys = np.cumsum(is_new)
-    # With the row in the key's low half, a plain sort is stable.
-    return np.sort(keys.astype(np.int64) << 32 | rows) & 0xFFFFFFFF
+def stable_order(keys: NDArray[np.integer[Any]]) -> NDArray[np.int64]:
+    """As a stable argsort, in a sixth of the time.
+
+    With the row in a key's low bits a plain sort is stable, and that uses SIMD.
+    """
+    if not len(keys):
+        return np.zeros(0, np.int64)
+    low, row_bits = keys.min(), len(keys).bit_length()
+    spare_bits = 64 - row_bits - (int(keys.max()) - int(low)).bit_length()
+    packed = np.subtract(keys, low, dtype=np.uint64, casting="unsafe")
+    if spare_bits < 0:
+        packed >>= -spare_bits
+    packed <<= row_bits
+    packed |= np.arange(len(keys), dtype=np.min_scalar_type(len(keys)))
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    rows: NDArray[np.int64] = packed.view(np.int64)
+    if spare_bits < 0 and not is_sorted(nearly := keys.take(rows)):
+        return rows.take(nearly.argsort(kind="stable"))  # quick where few are out of place
+    return rows
 
 
 def build_timeline(
     table: Table, times: Times, options: ReadOptions, end_flag: str = "--end"
 ) -> Timeline:
-    values, known = times.values.fill_null(0).to_numpy(), times.values.is_not_null().to_numpy()
+    column = times.values
+    values = (column.fill_null(0) if column.has_nulls() else column).to_numpy()
+    known = column.is_not_null().to_numpy() if column.has_nulls() else np.ones(len(values), bool)
     counts = None if options.count is None else read_counts(table, options.count)
     counted_rows = known if counts is None else known & (counts > 0)
     present = values if counted_rows.all() else values[counted_rows]
-    ordered = Store.of(present if is_sorted(present) else np.sort(present))
+    in_order = is_sorted(present)
+    ordered = Store.of(present if in_order else np.sort(present))
     empty = int(np.count_nonzero(known)) - len(present)
-    extent, _ = find_extent(table.name, times, ordered, empty, options, end_flag)
-    return on_timeline(extent, values, known, counts)
+    extent, kept = find_extent(table.name, times, ordered, empty, options, end_flag)
+    if len(kept) < len(values):
+        return replace(on_timeline(extent, values, known, counts), known_sorted=in_order)
+    ticks = extent.on_clock(values)
+    return Timeline(**vars(extent), rows=None, ticks=ticks, counts=counts, known_sorted=in_order)
 
 
 def on_timeline(

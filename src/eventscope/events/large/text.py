@@ -16,7 +16,7 @@ import polars as pl
 
 from eventscope.errors import EventscopeError, InputError
 from eventscope.events.decoding import decoded
-from eventscope.events.delimited import Dialect, past_lines, read_header, read_rows
+from eventscope.events.delimited import Dialect, opening_text, past_lines, read_header, read_rows
 from eventscope.events.formats import GZIP, damaged, is_binary, read_bytes
 from eventscope.events.json_lines import is_json
 from eventscope.events.large import sizes
@@ -44,8 +44,7 @@ class Chunk(NamedTuple):
         with _lines_shifted(self.file, self.lines_before):
             if self.dialect is None:
                 return read_bytes(self.data, self.file, self.encoding)
-            if len(self.data) > MAX_LINE:
-                check_lines(self.data.decode(), self.file)
+            check_lines(self.data, self.file)
             return read_rows(self.data, self.dialect, self.file)
 
 
@@ -104,25 +103,22 @@ def chunks(source: Iterable[bytes], file: str, encoding: str | None) -> Iterator
     blocks = chain(_cut(head), blocks)
     codec = codecs.lookup(encoding or json.detect_encoding(head)).name
     text = head[:_HEAD].decode(codec, "replace").removeprefix("\ufeff")
-    is_document = is_json(text) and not _JSON_LINES.match(text)
+    has_objects = is_json(text.encode())
+    is_document = has_objects and not _JSON_LINES.match(text)
     if is_binary(head) or is_document or "\n" not in text:
         yield Chunk(file, b"".join(blocks), encoding)
         return
     if codec.startswith(("utf-16", "utf-32")):  # Their newlines are not single bytes.
         blocks, encoding = _as_utf8(blocks, codec, file), "utf-8"
-    dialect, header_end = (None, 0) if is_json(text) else read_header(text, file)[:2]
+    dialect, header_end = (None, 0) if has_objects else read_header(text, file)[:2]
     lines = 0
     for data in _whole_rows(blocks, dialect, header_end):
-        utf8, notes = data, list[str]()
-        # This runs on one thread, so text that decoding would not change is spared it.
-        if not (lines and codec.startswith("utf-8") and data.isascii() and b"\0" not in data):
-            with _lines_shifted(file, lines):
-                text, notes, used = decoded(data, file, encoding)
-            if notes:  # A guessed code page holds for the rest.
-                encoding = used
-            if dialect is not None and not lines:
-                dialect = read_header(text, file)[0]
-            utf8 = text.encode()
+        with _lines_shifted(file, lines):
+            utf8, notes, used = decoded(data, file, encoding)
+        if notes:  # A guessed code page holds for the rest.
+            encoding = used
+        if dialect is not None and not lines:
+            dialect = read_header(opening_text(utf8), file)[0]
         yield Chunk(file, utf8, "utf-8", dialect if lines else None, lines, tuple(notes))
         lines += _count_lines(data)
 
