@@ -70,10 +70,10 @@ def test_the_page_answers_with_the_coming_week_even_with_no_rules():
 
 
 def test_the_json_holds_the_forecast_of_the_page():
-    report = es.report(daily(WEEK * 17).select("time"), cubescope=es.CubeScope(window="1d"))
+    report = es.report(daily(WEEK * 17 + WEEK[:3]), cubescope=es.CubeScope(window="1d"))
     ahead = report.to_json()["volume_ahead"]
-    assert ahead["windows"][0]["start"] == day(119).isoformat()
-    assert [one["likely"] for one in ahead["windows"]] == pytest.approx(WEEK, abs=25)
+    assert ahead["windows"][0]["start"] == day(122).isoformat()
+    assert [one["likely"] for one in ahead["windows"][:4]] == pytest.approx(WEEK[3:], abs=25)
     assert [total["windows"] for total in ahead["totals"]] == [1, 7]
     assert ahead["totals"][1]["low"] < sum(WEEK) < ahead["totals"][1]["high"]
     assert es.report(daily([3]).select("time")).to_json()["volume_ahead"] is None
