@@ -19,16 +19,15 @@ from eventscope.events.decoding import code_page
 from eventscope.events.delimited import Dialect, past_lines, read_cells, read_header
 from eventscope.events.framing import BROKEN, frame_rows
 from eventscope.events.header import unique_names
-from eventscope.events.json_lines import DECODER, flattened
+from eventscope.events.json_cells import Record, line_columns
+from eventscope.events.json_shapes import DECODER, HALF_PAIR
 from eventscope.events.limits import MAX_LINE
 from eventscope.events.table import folded
 from eventscope.text import counted
 
 _HEAD = 1 << 18
-_SPARSE = {str, type(None)}
 _OBJECT_LINE = re.compile(rb'(?m)^\s*\{\s*"')
 _LONE_RETURN = re.compile(rb"\r[^\n]")
-_HALF_PAIR = re.compile(r"\\u[dD][89a-fA-F]")
 
 Faults = dict[int, str]  # why each bad row is bad, by its number in the block
 
@@ -171,14 +170,23 @@ class Layout:
         bounds = np.append(0, np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1)
         faults = self._unreadable(data, bounds)
         rows = np.delete(np.arange(len(bounds) - 1), list(faults))
+
+        def sift(lines: dict[int, str]) -> dict[int, Record]:
+            outcomes = {line: _object(text) for line, text in lines.items()}
+            faults.update(
+                {int(rows[n]): why for n, why in outcomes.items() if isinstance(why, str)}
+            )
+            return {line: one for line, one in outcomes.items() if isinstance(one, dict)}
+
         text = self.text(_only(data, bounds, list(faults)))
-        records = _all_objects(text, len(rows))
-        if records is None:
-            outcomes = dict(zip(rows.tolist(), map(_object, text.split("\n")), strict=False))
-            faults |= {row: why for row, why in outcomes.items() if isinstance(why, str)}
-            good = {row: one for row, one in outcomes.items() if isinstance(one, dict)}
-            rows, records = np.array(list(good), np.intp), list(good.values())
-        return Cells(_json_frame(records, wanted), rows, faults, bounds)
+        lines, columns = line_columns(text, sift, "The input", wanted)
+        if wanted is None:
+            named = dict(
+                zip(unique_names(list(columns), "The input"), columns.values(), strict=True)
+            )
+        else:
+            named = {key.strip(): cells for key, cells in columns.items()} | columns
+        return Cells(pl.DataFrame(named), rows[lines], faults, bounds)
 
 
 def _only(data: bytes, bounds: NDArray[np.int64], dropped: list[int]) -> bytes:
@@ -198,25 +206,13 @@ def _without_fillers(cells: Cells) -> Cells:
     return cells._replace(frame=frame[kept], rows=cells.rows[kept])
 
 
-def _all_objects(text: str, lines: int) -> list[dict[str, Any]] | None:
-    """One call decodes a sound block several times as fast as a call for each line."""
-    if "\\u" in text and _HALF_PAIR.search(text):
-        return None
-    with suppress(json.JSONDecodeError, RecursionError):
-        # The newlines stay, so that no string can run on into the next line.
-        records = DECODER.decode("[" + text[:-1].replace("\n", ",\n") + "]")
-        if len(records) == lines and set(map(type, records)) <= {dict}:
-            return list(records)
-    return None
-
-
 def _object(line: str) -> dict[str, Any] | str | None:
     """The line's object, or why it has none; None if it is blank."""
     if not line.strip():
         return None
     try:
         record = DECODER.decode(line.removeprefix("\ufeff"))
-        if _HALF_PAIR.search(line):
+        if HALF_PAIR.search(line):
             json.dumps(record, ensure_ascii=False).encode()
     except json.JSONDecodeError as error:
         return f"not valid JSON ({error.msg.removesuffix(' at')})"
@@ -225,21 +221,3 @@ def _object(line: str) -> dict[str, Any] | str | None:
     except UnicodeError:
         return "holds half of a \\u surrogate pair"
     return record if isinstance(record, dict) else "not a JSON object"
-
-
-def _json_frame(records: list[dict[str, Any]], wanted: Sequence[str] | None) -> pl.DataFrame:
-    if wanted is not None:
-        columns = {name: [record.get(name) for record in records] for name in wanted}
-        kinds = {name: set(map(type, column)) for name, column in columns.items()}
-        if all(own == {str} or (own == _SPARSE and "." not in n) for n, own in kinds.items()):
-            return pl.DataFrame(columns, dict.fromkeys(wanted, pl.String))
-    rows = [flattened(record, "", {}) for record in records]
-    keys = list({key: None for row in rows for key in row})
-    if wanted is None:
-        names = unique_names(keys, "The input")
-    else:
-        names = list(wanted)
-        spelled = {key.strip(): key for key in keys} | {key: key for key in keys}
-        keys = [spelled.get(name, name) for name in wanted]
-    columns = {name: [row.get(key) for row in rows] for name, key in zip(names, keys, strict=True)}
-    return pl.DataFrame(columns, dict.fromkeys(names, pl.String))

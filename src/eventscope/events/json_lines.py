@@ -1,8 +1,9 @@
-"""JSON Lines, or one document. Numbers keep the digits that they were written with."""
+"""JSON Lines, or one document."""
 
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -10,14 +11,16 @@ import polars as pl
 
 from eventscope.errors import InputError
 from eventscope.events.header import unique_names
+from eventscope.events.json_cells import Columns, Record, line_columns, record_columns, stacked
+from eventscope.events.json_shapes import DECODER
 from eventscope.events.limits import check_columns, check_lines
 from eventscope.events.names import TIMES, Name
 from eventscope.events.part import Part, numbered_row
 from eventscope.text import quoted
 
 _BATCH = 50_000  # rows held as Python objects at once
+_BLOCK = 1 << 22  # characters of lines
 _NOT_SPACE = re.compile(r"\S")
-DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 
 
 def is_json(utf8: bytes) -> bool:
@@ -29,6 +32,8 @@ def read_json(utf8: bytes, file: str) -> Part:
         return _read(utf8, file)
     except RecursionError:
         raise InputError(f"{file} is JSON that is nested too deeply. Flatten it.") from None
+    except UnicodeError:
+        raise InputError(f"{file} holds half of a \\u surrogate pair. Mend it.") from None
 
 
 def _read(utf8: bytes, file: str) -> Part:
@@ -40,34 +45,49 @@ def _read(utf8: bytes, file: str) -> Part:
     def place(row: int) -> str:
         if array is not None:
             return numbered_row(row)
-        return f"line {next(islice(_lines(text), row, None))[0]}"
+        return f"line {next(islice(_line_numbers(text), row, None))}"
 
-    if array is not None:
-        records = iter(array)
-    else:
-        records = (_decoded(line, file, number) for number, line in _lines(text))
-    batches: list[pl.DataFrame] = []
-    seen: set[str] = set()
-    while batch := list(islice(records, _BATCH)):
-        rows: list[dict[str, str]] = []
-        for record in batch:
-            if not isinstance(record, dict):
-                raise InputError(
-                    f"{file}, {place(len(batches) * _BATCH + len(rows))}: not a JSON object. "
-                    'Write each event as one, such as {"time": 1, "label": "A"}.'
-                )
-            rows.append(flattened(record, "", {}))
-        keys = list({key: None for row in rows for key in row})
-        seen.update(keys)
-        check_columns(len(seen), file)
-        names = unique_names(keys, file)
-        columns = {n: [row.get(key) for row in rows] for n, key in zip(names, keys, strict=True)}
-        try:
-            batches.append(pl.DataFrame(columns, dict.fromkeys(names, pl.String)))
-        except UnicodeError:
-            raise InputError(f"{file} holds half of a \\u surrogate pair. Mend it.") from None
-    cells = pl.concat(batches, how="diagonal")
+    batches, keys = [], dict[str, None]()
+    for rows, columns in _from_lines(text, file) if array is None else _from_array(array, file):
+        batches.append((rows, columns))
+        keys |= dict.fromkeys(columns)
+        check_columns(len(keys), file)
+    names = unique_names(list(keys), file)
+    cells = pl.DataFrame(dict(zip(names, stacked(batches, keys).values(), strict=True)))
     return Part(file, cells.columns, cells.height, cells.get_column, place, notes)
+
+
+def _from_array(array: list[Any], file: str) -> Iterator[tuple[int, Columns]]:
+    for row in (row for row, value in enumerate(array) if type(value) is not dict):
+        raise _no_object(file, numbered_row(row))
+    for first in range(0, len(array), _BATCH):
+        batch = array[first : first + _BATCH]
+        yield len(batch), record_columns(batch, file)
+
+
+def _from_lines(text: str, file: str) -> Iterator[tuple[int, Columns]]:
+    def sift(start: int, lines: dict[int, str]) -> dict[int, Record]:
+        first, records = text.count("\n", 0, start) + 1, {}
+        for number, line in lines.items():
+            if line.strip():
+                records[number] = _decoded(line, file, first + number)
+                if type(records[number]) is not dict:
+                    raise _no_object(file, f"line {first + number}")
+        return records
+
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _BLOCK) + 1 or len(text)
+        lines, columns = line_columns(text[start:end], partial(sift, start), file)
+        yield len(lines), columns
+        start = end
+
+
+def _no_object(file: str, place: str) -> InputError:
+    return InputError(
+        f"{file}, {place}: not a JSON object. "
+        'Write each event as one, such as {"time": 1, "label": "A"}.'
+    )
 
 
 def _document(text: str, file: str) -> tuple[list[Any] | None, list[str]]:
@@ -139,8 +159,8 @@ def _next_value(text: str, start: int, file: str) -> tuple[Any, int]:
         raise _invalid(error, file, 1) from None
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
-    return ((number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip())
+def _line_numbers(text: str) -> Iterator[int]:
+    return (number for number, line in enumerate(text.split("\n"), 1) if line.strip())
 
 
 def _decoded(text: str, file: str, first_line: int) -> Any:
@@ -155,14 +175,3 @@ def _invalid(error: json.JSONDecodeError, file: str, first_line: int) -> InputEr
         f"{file}, line {first_line + error.lineno - 1}: not valid JSON "
         f"({error.msg.removesuffix(' at')}). Write one whole object on each line."
     )
-
-
-def flattened(record: dict[str, Any], prefix: str, row: dict[str, str]) -> dict[str, str]:
-    for key, value in record.items():
-        if type(value) is str:
-            row[prefix + key] = value
-        elif type(value) is dict:
-            flattened(value, f"{prefix}{key}.", row)
-        elif value is not None:
-            row[prefix + key] = json.dumps(value, ensure_ascii=False)
-    return row
