@@ -12,7 +12,9 @@ from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import caching, event
+from llvmlite import ir
+from numba.core import caching, cgutils, event
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -52,6 +54,22 @@ def vector_step(function: Function) -> Function:
 def vector_kernel(function: Function) -> Function:
     """A kernel whose float sums may be reordered into SIMD lanes. NaN and infinity still work."""
     return _compile(function, fastmath=_REORDER)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """In a kernel, `prefetch(array, index)` asks for that item's memory, which need not exist."""
+
+    def generate(context: Any, builder: Any, __: Any, arguments: Any) -> None:
+        items = context.make_array(array)(context, builder, arguments[0]).data
+        at = context.cast(builder, arguments[1], index, numba.intp)
+        address = builder.bitcast(builder.gep(items, [at]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to read, in every cache, data
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *options)])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, *options])
+
+    return numba.void(array, index), generate
 
 
 def _compile(function: Function, **options: Any) -> Function:

@@ -13,9 +13,8 @@ from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.leaves import new_belief
 from eventscope.pcim.model import cause
 from eventscope.pcim.shards import scored_rows, total_exposure
-from eventscope.pcim.states import States
 from tests.naive import leaves as naive
-from tests.pcim.worlds import packed, random_sequences
+from tests.pcim.worlds import packed, random_sequences, states_of
 
 
 @pytest.fixture(params=range(4))
@@ -32,8 +31,7 @@ def world(rng):
     """Eight tests with effects of every size, on 60 states."""
     answers, exposures = rng.random((60, 8)) < 0.4, rng.integers(1, 200, 60)
     counts = rng.poisson(0.02 * exposures * np.exp(answers @ rng.laplace(0, 0.8, 8).clip(max=1.5)))
-    codes = np.packbits(answers, axis=1, bitorder="little").astype(np.uint32).ravel()
-    states = States(np.zeros(60, np.uint64), exposures, np.arange(61, dtype=np.uint32), codes)
+    states = states_of(answers, exposures)
     extras = np.column_stack([rng.uniform(0, 4, 8), np.zeros(8)])
     charges = Charges(
         0.5,

@@ -34,7 +34,7 @@ def table_of(sequences, tests, max_bytes=1 << 30):
 
 def answers(states, row, tests):
     codes = states.codes[states.offsets[row] : states.offsets[row + 1]]
-    groups = {code >> 8: code & 255 for code in codes.tolist()}
+    groups = {code >> 8: code & 255 for code in codes.tolist() if code & 255}
     return tuple(bool(groups.get(test // 8, 0) >> test % 8 & 1) for test in range(tests))
 
 
@@ -56,6 +56,20 @@ def test_state_table_matches_the_definition(rng):
     assert len(set(states)) == len(states)
     assert Counter(dict(zip(states, table.states.exposures, strict=True))) == exposures
     assert Counter((states[row], label) for row, label in seen) == counts
+
+
+def test_tests_past_the_narrow_codes_grow_the_same_trees():
+    sequences = packed(random_sequences(np.random.default_rng(0), count=10))
+    windows = [(0, 1), (0, 3), (2, 5)]
+    never = [(10_000 + step, 10_001 + step) for step in range(700)]
+    few, many = (
+        learn(sequences, Settings(windows=given, prior_time=1.5, kappa=0.9), Threads(2), silent)
+        for given in (windows, never + windows)
+    )
+    assert many.model.training["tests"] > 2048
+    assert few.model.leaves > len(LABELS)
+    for label in LABELS:
+        assert nested(many.model.trees[label]) == nested(few.model.trees[label])
 
 
 def test_trees_match_greedy_search(rng):

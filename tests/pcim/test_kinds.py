@@ -16,11 +16,10 @@ from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import best_runs
 from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Sum
-from eventscope.pcim.states import States
 from eventscope.progress import silent
 from eventscope.workers import Threads
 from tests.naive import boosted as naive
-from tests.pcim.worlds import LABELS, packed, random_sequences, random_tree, stump
+from tests.pcim.worlds import LABELS, packed, random_sequences, random_tree, states_of, stump
 
 
 @pytest.fixture(params=range(6))
@@ -84,9 +83,7 @@ def test_a_conjoint_tree_tells_labels_apart():
 
 def test_a_shape_is_the_best_first_tree(rng):
     answers = rng.random((300, 16)) < rng.uniform(0.1, 0.9, 16)
-    codes = (np.packbits(answers, axis=1, bitorder="little") + np.array([0, 256])).astype(np.uint32)
-    offsets = np.arange(0, 601, 2, dtype=np.uint32)
-    states = States(np.zeros(300, np.uint64), np.ones(300, np.int64), offsets, codes.ravel())
+    states = states_of(answers, np.ones(300, np.int64))
     real, expected = rng.poisson(np.exp(answers @ rng.normal(0, 0.3, 16))), rng.poisson(3, 300)
     lines = tuple(np.column_stack([np.arange(300), counts]) for counts in (real, expected))
     sample = shapes.Sample(lines, 0.4, np.ones(16, np.bool_))

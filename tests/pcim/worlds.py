@@ -9,6 +9,7 @@ import polars as pl
 from eventscope.events.clock import Clock
 from eventscope.events.views import Sequences
 from eventscope.pcim.model import CountTest, Leaf, Split
+from eventscope.pcim.states import States
 from tests.naive.pcim import Sequence
 
 LABELS = ["A", "B", "C"]
@@ -63,3 +64,11 @@ def packed(sequences):
         starts=np.array([sequence.start for sequence in sequences]),
         ends=np.array([sequence.end for sequence in sequences]),
     )
+
+
+def states_of(answers, exposures):
+    """A state table, from each row's answers to the tests."""
+    groups = np.packbits(np.pad(answers, ((0, 0), (0, -answers.shape[1] % 32))), 1, "little")
+    codes = (groups + 256 * np.arange(groups.shape[1])).astype(np.uint16)
+    offsets = np.arange(len(codes) + 1, dtype=np.uint32) * codes.shape[1]
+    return States(np.zeros(len(codes), np.uint64), exposures, offsets, codes.ravel())

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.pcim.bits import Words, has, population
-from eventscope.pcim.histograms import Columns, new_tally, sum_counts, sum_exposures
+from eventscope.pcim.histograms import Columns, Tally, new_tally, sum_counts, sum_exposures
 from eventscope.pcim.leaves import Belief, gamma_prior, stay_of, weigh
 
 LEAF = -1
@@ -47,11 +47,12 @@ class _Stack(NamedTuple):
 
     nodes: NDArray[np.int64]
     rows: Words  # a set of rows for each
+    sizes: NDArray[np.int64]  # of those sets
     spans: NDArray[np.int64]  # where its lines of `events` begin and end
     exposures: NDArray[np.int64]  # a histogram for each
     counts: NDArray[np.int64]
     events: NDArray[np.int64]  # a line (row, count) for each state in which the label occurred
-    tally: NDArray[np.int64]
+    tally: Tally
     known: NDArray[np.uint8]  # for each, by cause: whether its path has asked about it
 
 
@@ -65,6 +66,7 @@ def grow_tree(
     stack = _Stack(
         nodes=np.zeros(depth, np.int64),
         rows=np.empty((depth, len(columns.everything)), np.uint64),
+        sizes=np.full(depth, np.bitwise_count(columns.everything).sum(), np.int64),
         spans=np.zeros((depth, 2), np.int64),
         exposures=np.empty((depth, tests + 1), np.int64),
         counts=np.empty((depth, tests + 1), np.int64),
@@ -105,7 +107,7 @@ def _grow(
         for cause in range(stack.known.shape[1]):
             stack.known[top + 1, cause] = stack.known[top, cause]
         holds = columns.holds[test]
-        answer_on_top = _split_rows(holds, stack.rows[top], stack.rows[top + 1])
+        answer_on_top = _split_rows(holds, stack, top)
         sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
         first, last = stack.spans[top, 0], stack.spans[top, 1]
         middle = first + split_events(holds, answer_on_top, stack.events[first:last])
@@ -169,16 +171,19 @@ def _best_split(
 
 
 @step
-def _split_rows(holds: Words, rows: Words, smaller: Words) -> bool:
-    """Move the smaller side of a split out of `rows`. Returns that side's answer to the test."""
-    lead = np.int64(0)
+def _split_rows(holds: Words, stack: _Stack, top: int) -> bool:
+    """Move the smaller side of a split one place up. Returns that side's answer to the test."""
+    rows, smaller, moved = stack.rows[top], stack.rows[top + 1], np.int64(0)
     for word in range(len(rows)):
-        lead += population(rows[word] & holds[word]) - population(rows[word] & ~holds[word])
-    answer = bool(lead <= 0)
-    inverter = np.uint64(0) if answer else ~np.uint64(0)
-    for word in range(len(rows)):
-        smaller[word] = rows[word] & (holds[word] ^ inverter)
-        rows[word] ^= smaller[word]
+        smaller[word] = rows[word] & holds[word]
+        rows[word] &= ~holds[word]
+        moved += population(smaller[word])
+    left = stack.sizes[top] - moved
+    stack.sizes[top], stack.sizes[top + 1] = max(moved, left), min(moved, left)
+    answer = bool(moved <= left)
+    if not answer:
+        for word in range(len(rows)):
+            rows[word], smaller[word] = smaller[word], rows[word]
     return answer
 
 

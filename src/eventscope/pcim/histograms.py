@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step
-from eventscope.pcim.bits import Words, lowest, packed, without_lowest
+from eventscope.compiled import kernel, prefetch, step
+from eventscope.pcim.bits import Words, lowest, packed, population, without_lowest
 from eventscope.pcim.states import States
+
+_ONE = np.uint64(1)
+_BATCH = 128  # rows
 
 
 class Columns(NamedTuple):
@@ -20,11 +23,20 @@ class Columns(NamedTuple):
     exposures: NDArray[np.int64]  # the histogram of all rows
 
 
+class Tally(NamedTuple):
+    """Scratch space."""
+
+    sums: NDArray[np.int64]  # by code; all zeros between uses
+    rows: NDArray[np.uint32]  # a batch, and then where the codes of each begin
+    ends: NDArray[np.uint32]
+    amounts: NDArray[np.int64]
+
+
 def index_columns(states: States, tests: int) -> Columns:
     rows = len(states.keys)
     everything = packed(np.ones(rows, np.bool_))
     holds = np.zeros((tests, len(everything)), np.uint64)
-    used = np.zeros(len(new_tally(tests)), np.bool_)
+    used = np.zeros(len(new_tally(tests).sums), np.bool_)
     _transpose(
         states, holds, used, np.zeros(len(used), np.uint64), np.zeros(len(used) + 1, np.uint32)
     )
@@ -39,9 +51,10 @@ def index_columns(states: States, tests: int) -> Columns:
     return columns
 
 
-def new_tally(tests: int) -> NDArray[np.int64]:
-    """Scratch space with a sum for each code. It is all zeros between uses."""
-    return np.zeros(256 * ((tests + 7) // 8), np.int64)
+def new_tally(tests: int) -> Tally:
+    rows, ends = np.empty((2, _BATCH + 64 + 8), np.uint32)
+    sums = np.zeros(256 * max((tests + 7) // 8, 4), np.int64)
+    return Tally(sums, rows, ends, np.empty(len(rows), np.int64))
 
 
 @kernel
@@ -71,39 +84,63 @@ def _transpose(
 
 @kernel
 def sum_exposures(
-    columns: Columns, rows: Words, tally: NDArray[np.int64], histogram: NDArray[np.int64]
+    columns: Columns, rows: Words, tally: Tally, histogram: NDArray[np.int64]
 ) -> None:
     """Fill `histogram` with the exposure of `rows` under each test, and last with the total."""
-    total = 0
-    for word in range(len(rows)):
-        rest = rows[word]
-        while rest:
-            row = np.uint64(64 * word + lowest(rest))
-            rest = without_lowest(rest)
-            total += columns.states.exposures[row]
-            _add(columns.states, row, columns.states.exposures[row], tally)
-    _spread(columns, tally, total, histogram)
+    total, word, words = 0, np.uint64(0), np.uint64(len(rows))
+    while word < words:
+        size = np.uint64(0)
+        while word < words and size < _BATCH:
+            rest, first = rows[word], word << np.uint64(6)
+            word += _ONE
+            while rest:
+                found = min(int(population(rest)), 8)
+                for place in range(8):  # Writing too many costs less than a branch for each.
+                    tally.rows[size + np.uint64(place)] = first + np.uint64(lowest(rest))
+                    rest = without_lowest(rest)
+                size += np.uint64(found)
+        for at in range(size):
+            tally.amounts[at] = columns.states.exposures[tally.rows[at]]
+        total += _add(columns.states, tally, size)
+    _spread(columns, tally.sums, total, histogram)
 
 
 @kernel
 def sum_counts(
-    columns: Columns,
-    events: NDArray[np.int64],
-    tally: NDArray[np.int64],
-    histogram: NDArray[np.int64],
+    columns: Columns, events: NDArray[np.int64], tally: Tally, histogram: NDArray[np.int64]
 ) -> None:
     """The same for the number of events. `events` has a line (row, count) for each state."""
     total = 0
-    for line in range(len(events)):
-        total += events[line, 1]
-        _add(columns.states, np.uint64(events[line, 0]), events[line, 1], tally)
-    _spread(columns, tally, total, histogram)
+    for first in range(0, len(events), _BATCH):
+        size = min(len(events) - first, _BATCH)
+        for at in range(size):
+            tally.rows[at], tally.amounts[at] = events[first + at, 0], events[first + at, 1]
+        total += _add(columns.states, tally, np.uint64(size))
+    _spread(columns, tally.sums, total, histogram)
 
 
 @step
-def _add(states: States, row: np.uint64, amount: int, tally: NDArray[np.int64]) -> None:
-    for entry in range(states.offsets[row], states.offsets[row + np.uint64(1)]):
-        tally[states.codes[np.uint64(entry)]] += amount
+def _add(states: States, tally: Tally, size: np.uint64) -> int:
+    """Add up a batch. Its rows are all asked for first, so that the waits for memory overlap."""
+    codes, total = states.codes, 0
+    for at in range(size):
+        first, end = states.offsets[tally.rows[at]], states.offsets[tally.rows[at] + _ONE]
+        tally.rows[at], tally.ends[at] = first, end
+        prefetch(codes, first)
+        prefetch(codes, end)
+    for at in range(size):
+        entry, end, amount = np.uint64(tally.rows[at]), tally.ends[at], tally.amounts[at]
+        total += amount
+        while entry < end:
+            for code in (
+                codes[entry],
+                codes[entry + _ONE],
+                codes[entry + np.uint64(2)],
+                codes[entry + np.uint64(3)],
+            ):
+                tally.sums[code] += amount
+            entry += np.uint64(4)
+    return total
 
 
 @step

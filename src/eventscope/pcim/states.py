@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step
+from eventscope.compiled import kernel, prefetch, step
 from eventscope.errors import LimitError
 from eventscope.events.sharded import Cut, Sharded
-from eventscope.pcim.bits import Words, lowest
+from eventscope.pcim.bits import Words
 from eventscope.pcim.grouping import group_by
 from eventscope.pcim.shards import Shard, cuts_of, load_shard, total_exposure
 from eventscope.pcim.tracker import (
@@ -29,6 +29,8 @@ from eventscope.workers import Executor
 
 UNSCORED = -1
 _FULL = -1
+_SPARE = 16  # codes that may be written past the last
+_AHEAD = 8  # rows, for memory to be fetched in time
 
 
 class TableTooLargeError(LimitError):
@@ -45,13 +47,14 @@ class States(NamedTuple):
     """Row `i` holds `codes[offsets[i]:offsets[i + 1]]`.
 
     A code stands for eight neighbouring tests of which some hold: `256 * group + answers`. So a
-    row is short both when few tests hold and when most of them do.
+    row is short both when few tests hold and when most of them do. Rows are filled up to a
+    multiple of four with codes that have no answers, so as to be read four at a time.
     """
 
     keys: Words  # the xor of a random number for each test that holds
     exposures: NDArray[np.int64]
     offsets: NDArray[np.uint32]
-    codes: NDArray[np.uint32]
+    codes: NDArray[np.uint16 | np.uint32]  # the narrower, if the tests are few enough
 
 
 class StateTable(NamedTuple):
@@ -89,7 +92,8 @@ def build_table(
     exposure_ticks = 1
     while total_exposure(sequences.outline) / exposure_ticks > 2**62:
         exposure_ticks *= 10
-    # A row costs its place in the hash table and in `states`, and a bit for each test.
+    # A row costs its place in the hash table and in `states`, and a bit for each test. A narrow
+    # code counts as a wide one, since a growing table is held twice.
     row_bytes, code_bytes = 32 + tests // 8, 4
 
     def sweep(cut: Cut) -> tuple[States, _Seen]:
@@ -98,7 +102,9 @@ def build_table(
         changes = len(shard.ticks) * (len(basis.lags) + bool(len(basis.last_tests)))
         changes += len(shard.starts) * len(basis.calendar.ticks)
         rows = min(changes + 1, 2 ** min(tests, 62), max_bytes // row_bytes)
-        index = _new_index(rows, min(rows * ((tests + 7) // 8), max_bytes // code_bytes))
+        index = _new_index(
+            rows, min(rows * 4 * ((tests + 31) // 32), max_bytes // code_bytes), tests
+        )
         event_states = np.empty(len(shard.ticks), np.int32)
         tracker = new_tracker(basis, shard.ticks, shard.labels)
         if not _sweep(shard, tracker, test_keys, exposure_ticks, index, event_states):
@@ -108,21 +114,23 @@ def build_table(
         return _filled(index), _Seen(event_states[scored][order], np.diff(offsets))
 
     cuts, shards = cuts_of(sequences)
-    whole, sights = _new_index(0, 0), []
+    whole, sights = _new_index(0, 0, tests), []
     for done, (part, seen) in enumerate(executor.map(sweep, cuts), 1):
+        progress("Sweeping the events", done, shards)
         held = _filled(whole)
         rows, codes = len(held.keys) + len(part.keys), len(held.codes) + len(part.codes)
         if rows * row_bytes + codes * code_bytes > max_bytes:
             raise TableTooLargeError(max_bytes)
-        if rows > len(whole.states.keys) or codes > len(whole.states.codes):
+        if shards == 1:
+            return StateTable(part, _by_label([seen]), exposure_ticks)
+        if rows > len(whole.states.keys) or codes > len(whole.states.codes) - _SPARE:
             # Room for the shards to come as well, so that the table is seldom copied.
             growth = min(1.25 * shards / done, 16)
-            whole = _new_index(int(rows * growth), int(codes * growth))
+            whole = _new_index(int(rows * growth), int(codes * growth), tests)
             _merge(held, whole, np.empty(len(held.keys), np.int32))
         renumbered = np.empty(len(part.keys), np.int32)
         _merge(part, whole, renumbered)
         sights.append(seen._replace(rows=renumbered[seen.rows]))
-        progress("Sweeping the events", done, shards)
     return StateTable(_filled(whole), _by_label(sights), exposure_ticks)
 
 
@@ -136,12 +144,12 @@ def _by_label(sights: list[_Seen]) -> list[NDArray[np.int32]]:
     return np.split(rows, ends[:-1])
 
 
-def _new_index(rows: int, codes: int) -> _Index:
+def _new_index(rows: int, codes: int, tests: int) -> _Index:
     states = States(
         keys=np.empty(rows, np.uint64),
         exposures=np.empty(rows, np.int64),
         offsets=np.empty(rows + 1, np.uint32),
-        codes=np.empty(codes, np.uint32),
+        codes=np.empty(codes + _SPARE, np.uint16 if tests <= 2048 else np.uint32),
     )
     states.offsets[0] = 0
     slots = np.zeros(1 << (rows + rows // 2).bit_length(), np.int32)
@@ -205,18 +213,19 @@ def _row_for(index: _Index, key: np.uint64, flags: Words) -> int:
     states, row = index.states, index.size[0]
     if row == len(states.keys):
         return _FULL
-    filled = np.int64(states.offsets[row])
+    filled = np.uint64(states.offsets[row])
     for word in range(len(flags)):
         rest = flags[word]
-        while rest:
-            if filled == len(states.codes):
+        if rest:
+            for group in range(8 * word, 8 * word + 8):
+                answers, rest = np.int64(rest & np.uint64(255)), rest >> np.uint64(8)
+                states.codes[filled] = 256 * group + answers
+                filled += np.uint64(answers != 0)
+            if filled > len(states.codes) - _SPARE:
                 return _FULL
-            byte = lowest(rest) >> 3
-            answers = (rest >> np.uint64(8 * byte)) & np.uint64(255)
-            rest ^= answers << np.uint64(8 * byte)
-            states.codes[filled] = 256 * (8 * word + byte) + np.int64(answers)
-            filled += 1
-    return _add_row(index, slot, key, filled)
+    for group in range(3):
+        states.codes[filled + np.uint64(group)] = 256 * group
+    return _add_row(index, slot, key, (np.int64(filled) + 3) & ~3)
 
 
 @step
@@ -242,14 +251,19 @@ def _add_row(index: _Index, slot: np.uint64, key: np.uint64, codes_end: np.int64
 @kernel
 def _merge(part: States, index: _Index, renumbered: NDArray[np.int32]) -> None:
     """Add `part` to `index`, which has room, and note where each of its rows went."""
-    states = index.states
+    states, mask, last = index.states, np.uint64(len(index.slots) - 1), len(part.keys) - 1
     for row in range(len(part.keys)):
+        prefetch(index.slots, part.keys[min(row + 2 * _AHEAD, last)] & mask)
+        likely = index.slots[part.keys[min(row + _AHEAD, last)] & mask] - 1
+        prefetch(states.keys, likely)
+        prefetch(states.exposures, likely)
         slot = _slot_for(index, part.keys[row])
         if not index.slots[slot]:
-            filled = np.int64(states.offsets[index.size[0]])
-            for entry in range(part.offsets[row], part.offsets[row + 1]):
-                states.codes[filled] = part.codes[entry]
-                filled += 1
-            _add_row(index, slot, part.keys[row], filled)
+            filled, entry = np.uint64(states.offsets[index.size[0]]), np.uint64(part.offsets[row])
+            while entry < part.offsets[row + 1]:
+                for place in range(4):
+                    states.codes[filled + np.uint64(place)] = part.codes[entry + np.uint64(place)]
+                filled, entry = filled + np.uint64(4), entry + np.uint64(4)
+            _add_row(index, slot, part.keys[row], np.int64(filled))
         renumbered[row] = index.slots[slot] - 1
         states.exposures[renumbered[row]] += part.exposures[row]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.pcim.growth import LEAF, split_events
-from eventscope.pcim.histograms import Columns, new_tally, sum_counts
+from eventscope.pcim.histograms import Columns, Tally, new_tally, sum_counts
 
 LEAVES = 16
 NODES = 2 * LEAVES - 1
@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
     counts: NDArray[np.int64]  # and side: a histogram
     best: NDArray[np.int64]  # the test to split it by
     gains: NDArray[np.float64]
-    tally: NDArray[np.int64]
+    tally: Tally
 
 
 def new_scratch(tests: int) -> Scratch:
