@@ -47,9 +47,9 @@ def _changes(shard: Any, *_: object) -> tuple[int, float]:
     return len(shard.ticks), 2 * len(shard.ticks) * (1 + len(WEB.settings["windows"].split(",")))
 
 
-def _pairs(cube: Any, *_: object) -> tuple[int, float]:
-    attributes = cube.cells.shape[1] - 1
-    return len(cube.cells), len(cube.cells) * attributes * (attributes - 1)
+def _rows_sorted(rows: Any, *_: object) -> tuple[int, float]:
+    """Each code is turned into a value, counted, and then read again to be placed and compared."""
+    return rows.bounds[-1], 4 * len(rows.codes) * rows.bounds[-1]
 
 
 _PROBES = [
@@ -58,7 +58,7 @@ _PROBES = [
     Probe("pcim.histograms.sum_exposures", "state", _STREAM, _rows_streamed),
     Probe("cubescope.coding._encode", "cell", _FLOPS, _cell_flops(3)),
     Probe("cubescope.decomposer.variational_sweep", "cell", _FLOPS, _cell_flops(9)),
-    Probe("cubescope.features._list_pairs", "cell", _NEAR, _pairs),
+    Probe("cubescope.cube._count_cells", "event", _NEAR, _rows_sorted),
 ]
 
 

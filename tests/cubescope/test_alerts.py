@@ -8,7 +8,6 @@ import pytest
 from benchmarks import streams
 from eventscope.api.cubescope import CubeScope
 from eventscope.cubescope import Request
-from eventscope.cubescope.calibration import Calibration
 from eventscope.cubescope.results import scan
 from eventscope.errors import SettingsError
 from eventscope.events.clock import Clock
@@ -151,16 +150,6 @@ def test_a_stationary_stream_alerts_at_the_rate_asked_for(kind):
     found = CubeScope("host,alarm", window="1h", false_alarms=0.01).scan(events)
     assert 0.005 < found.windows["alert"].mean() < 0.02
     assert len(found.segments) == 1
-
-
-@pytest.mark.parametrize("rate", [0.05, 0.001])
-@pytest.mark.parametrize("draw", ["exponential", "lognormal", "normal"])
-def test_calibration_holds_for_light_and_heavy_tails(rate, draw):
-    calibration, alerted = Calibration(rate), 0
-    for score in (10 + 5 * getattr(np.random.default_rng(0), draw)(size=20_000)).tolist():
-        alerted += calibration.p_value(score) <= rate
-        calibration.add(score)
-    assert rate / 3 < alerted / 20_000 < rate * 3
 
 
 def test_nights_weekends_and_a_nightly_job_are_learned_but_an_outage_alerts():

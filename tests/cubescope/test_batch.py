@@ -1,68 +1,85 @@
 import numpy as np
 import pytest
 
-from eventscope.cubescope.batch import Batch
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.events.views import Quantity
 from tests.naive import cubescope as naive
 
 
-def cut(vocabulary, *columns, bounds=None, weights=None):
+def cut(vocabulary, *columns, ticks=None, **more):
     attributes = [naive.category("", column) for column in columns]
-    bounds = np.array([0, len(columns[0])]) if bounds is None else bounds
-    return Batch(attributes, weights).cube(bounds, vocabulary)
+    return naive.cut(
+        vocabulary, attributes, [0, len(columns[0])] if ticks is None else ticks, **more
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("weighted", [False, True])
-@pytest.mark.parametrize(("attributes", "values"), [(1, 1), (2, 4), (30, 9)])  # 30 need two words
+@pytest.mark.parametrize(("attributes", "values"), [(1, 1), (2, 4), (30, 9)])
 def test_a_cube_counts_each_distinct_event(seed, weighted, attributes, values):
     random = np.random.default_rng(seed)
     columns = random.integers(0, values, (attributes, 40))[:, random.integers(0, 40, 300)]
     weights = random.integers(1, 5, 300) if weighted else None
-    vocabulary = Vocabulary(attributes, slots=4, cap=100)
-    for bounds in np.array([[0, 1, 1, 2, 3], [3, 100, 100, 250, 290]]):
-        cube, new = cut(vocabulary, *columns, bounds=bounds, weights=weights)
-        vocabulary.admit(cube, new)
-        names = {
-            row: name
-            for known in vocabulary.known
-            for name, row in zip(known, known.rows, strict=True)
-        }
+    ticks = np.array([[1, 2, 2, 3, 4], [4, 100, 100, 250, 290]])
+    run = cut(Vocabulary(attributes, slots=4, cap=100), *columns, ticks=ticks, weights=weights)
+    for window, bounds in enumerate(ticks):
+        cube, names = run.cubes.cube(window), naive.names_in(run, window)
         found = {
-            (cell[0], *(names[row] for row in cube.rows[cell[1:]])): count
+            (cell[0], *(names[value] for value in cell[1:])): count
             for cell, count in zip(cube.cells, cube.counts, strict=True)
         }
         rows = slice(bounds[0], bounds[-1])
         slots = np.repeat(np.arange(4), np.diff(bounds))
         sizes = weights[rows] if weighted else np.ones(len(slots))
         assert found == naive.cells(slots, columns[:, rows], sizes)
-        assert len(found) == len(cube.cells)
+        assert np.lexsort(cube.cells.T).tolist() == list(range(len(found)))
+        assert run.events[window] == sizes.sum()
+
+
+@pytest.mark.parametrize("cap", [7, 40, 1000])
+def test_a_run_is_cut_as_its_windows_are_one_by_one(cap):
+    random = np.random.default_rng(0)
+    columns = random.integers(0, 6, (2, 600)) + np.arange(600) // [[10], [25]]
+    ticks = np.arange(0, 600, 10)[:, None] + [0, 4, 10]
+    together, apart, done = Vocabulary(2, 2, cap), Vocabulary(2, 2, cap), 0
+    while done < len(ticks):
+        run = cut(together, *columns, ticks=ticks[done:])
+        assert len(run.events) == 1 or not run.evictions
+        alone = [cut(apart, *columns, ticks=line) for line in ticks[done:][: len(run.events)]]
+        for name in ("rows", "admitted", "starts"):
+            parts = [getattr(one.cubes, name) for one in alone]
+            assert np.array_equal(getattr(run.cubes, name), np.concatenate(parts))
+        assert np.array_equal(run.backoff, np.concatenate([one.backoff for one in alone]))
+        done += len(alone)
+    assert list(map(list, together.known)) == list(map(list, apart.known))
+    assert any(together.pooled) == (cap < 1000)
 
 
 def test_the_background_counts_windows_and_keeps_an_escape():
     vocabulary = Vocabulary(1, slots=1, cap=100)
     for column in (["a"] * 50 + ["b"], ["b"]):
-        vocabulary.admit(*cut(vocabulary, column))
-    cube, new = cut(vocabulary, ["y", "b", "a", "x"])
+        cut(vocabulary, column)
+    run = cut(vocabulary, ["y", "b", "a", "x"], learns=False)
     fade = 63 / 64
     escape = (2 * fade**2 + 0.5) / (2 * fade**2 + fade + 1)
-    assert [vocabulary.name_in(cube, new, 0, value) for value in range(1, 5)] == list("abxy")
-    assert vocabulary.backoff(cube)[1:] == pytest.approx(
+    assert list(naive.names_in(run).values()) == list("abxy")
+    assert run.backoff[1:] == pytest.approx(
         [(1 - escape) / 3, (1 - escape) * 2 / 3, escape / 2, escape / 2]
     )
+    assert list(vocabulary.known[0]) == ["a", "b"]
 
 
 def test_a_full_vocabulary_evicts_the_rarest_and_pools_the_overflow():
     vocabulary = Vocabulary(1, slots=1, cap=3)
     for column in ("abc", "a", "cd"):
-        vocabulary.admit(*cut(vocabulary, list(column)))
+        run = cut(vocabulary, list(column))
     assert list(vocabulary.known[0]) == ["a", "c", "d"]
-    cube, new = cut(vocabulary, list("awxyz"))
-    vocabulary.admit(cube, new)
+    (row,) = run.evictions[0].rows
+    assert (vocabulary.name(0, row, run.evictions), vocabulary.name(0, row)) == ("b", "d")
+    run = cut(vocabulary, list("awxyz"))
     assert list(vocabulary.known[0]) == ["a", "w", "x"]
-    assert cube.rows[-2:].tolist() == [vocabulary.other(0)] * 2
+    assert run.cubes.admitted[-2:].tolist() == [vocabulary.other(0)] * 2
     assert (vocabulary.size, vocabulary.pooled) == (5, [5])
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from eventscope.cubescope import coding
 from eventscope.cubescope.factors import Factors
-from eventscope.cubescope.vocabulary import Eviction
 from tests.naive import cubescope as naive
 
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -86,6 +85,6 @@ def test_evicted_counts_move_to_other():
     counts = coding.encode(cube, prior.means).counts
     factors = Factors(3, np.ones(3))
     factors.absorb(cube, counts, 1.0, memory=4, rows=12)
-    factors.pool(Eviction(np.array([8, 9]), other=7))
+    factors.pool(np.array([8, 9]), other=7)
     expected = [counts[7:10].sum(axis=0), [0] * 3, [0] * 3]
     assert factors.table(np.arange(7, 10)) == pytest.approx(np.array(expected), 1e-6)

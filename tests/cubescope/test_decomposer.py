@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from eventscope.cubescope import decomposer
-from eventscope.cubescope.batch import Batch
+from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.coding import encode, posterior_means
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.vocabulary import Vocabulary
@@ -52,17 +52,17 @@ def test_every_event_is_shared_out_once(method, cells):
 
 def held_out_bits(stream, size, method):
     """Fit four fifths of a window, and code the rest; the mean over three splits."""
-    names = [attribute.name for attribute in stream.attributes]
-    vocabulary = Vocabulary(len(names), slots=10, cap=10**6)
+    attributes = list(map(as_category, stream.attributes))
+    vocabulary = Vocabulary(len(attributes), slots=10, cap=10**6)
     bounds = len(stream.ticks) // 10 + np.arange(11) * size // 10
-    cube, _ = Batch.of(stream, names).cube(bounds, vocabulary)
-    costs = []
+    run = naive.cut(vocabulary, attributes, bounds, stream.weights)
+    cube, costs = run.cubes.cube(0), []
     for seed in range(3):
         random = np.random.default_rng(seed)
         kept = random.binomial(cube.counts.astype(int), 0.8).astype(float)
         train = cube._replace(cells=cube.cells[kept > 0], counts=kept[kept > 0])
         test = cube._replace(counts=cube.counts - kept)
-        prior = Factors.blank(train, 8).prior(train, vocabulary.backoff(cube))
+        prior = Factors.blank(train, 8).prior(train, run.backoff)
         means = posterior_means(train, prior, method(train, prior, random))
         costs.append(encode(test, means).bits / test.counts.sum())
     return np.mean(costs)

@@ -14,7 +14,11 @@ from tests.naive import cubescope as naive
 def test_edges_are_exact_on_any_clock(rate, tick, window, number):
     clock = replace(naive.NUMBERS, ticks_per_unit=Fraction(rate))
     grid = Grid(naive.stream([0], ["a"], clock=clock), float(tick), float(window))
-    times = [number * Fraction(window) + slot * Fraction(tick) for slot in range(grid.slots)]
-    exact = [math.ceil(time * Fraction(rate)) for time in (*times, (number + 1) * Fraction(window))]
-    edges = grid.edges(grid.start(number), grid.start(number + 1), clock)
-    assert edges.tolist() == [max(1 - 2**63, min(edge, 2**63 - 1)) for edge in exact]
+    numbers = [number, number + 1, number + 5]
+    edges = grid.edges(*([grid.start(one + n) for one in numbers] for n in (0, 1)), clock)
+    for one, found in zip(numbers, edges.tolist(), strict=True):
+        times = [one * Fraction(window) + slot * Fraction(tick) for slot in range(grid.slots)]
+        exact = [
+            math.ceil(time * Fraction(rate)) for time in (*times, (one + 1) * Fraction(window))
+        ]
+        assert found == [max(1 - 2**63, min(edge, 2**63 - 1)) for edge in exact]

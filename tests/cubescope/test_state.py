@@ -44,7 +44,10 @@ def differences(one, other, path, seen):
     """Every attribute in which two objects differ, however private."""
     if isinstance(one, Lexicon):
         one, other = ((list(known), known.rows) for known in (one, other))
-    if isinstance(one, np.ndarray):  # Spare room at the end may differ.
+    if isinstance(one, np.ndarray) and one.dtype.names:
+        for name in one.dtype.names:
+            yield from differences(one[name], other[name], f"{path}.{name}", seen)
+    elif isinstance(one, np.ndarray):  # Spare room at the end may differ.
         size = min(len(one), len(other))
         if not np.array_equal(one[:size], other[:size], equal_nan=True):
             yield path
@@ -69,7 +72,7 @@ def members(value):
 
 
 # Caches, scratch space, and what is stored in another form.
-DERIVED = {"epoch", "_latest", "_positions", "_evictions", "_pieces", "reading", "places"}
+DERIVED = {"epoch", "_positions", "_pieces", "places"}
 DERIVED |= {"keys", "families", "regulars"}  # stale past their ends; the windows test them
 
 
@@ -99,6 +102,15 @@ def test_a_scan_leaves_a_state_with_its_last_window_open(per, tmp_path):
     loaded = es.load(tmp_path)
     rest = pl.concat([loaded.update(events.slice(2000)), loaded.flush()])
     assert rest.equals(whole.filter(pl.col("start") >= kept.windows["start"].max()))
+
+
+@pytest.mark.parametrize("more", [{}, {"per": "site"}, {"normal_until": "2023-11-15T20:00"}])
+def test_a_second_thread_changes_neither_the_tables_nor_the_state(more, tmp_path):
+    def scanned(threads):
+        found = monitor(threads=threads, **more).scan(eventful(), state=tmp_path / str(threads))
+        return found.to_json(), (tmp_path / str(threads) / "state.json").read_text()
+
+    assert scanned(1) == scanned(2)
 
 
 def test_a_state_of_the_first_format_still_opens():

@@ -8,6 +8,7 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 
+from eventscope.cubescope.batch import Batch
 from eventscope.cubescope.coding import Prior
 from eventscope.cubescope.cube import Cube
 from eventscope.events.clock import Clock
@@ -27,6 +28,20 @@ def category(name, column, random=None):
 def stream(ticks, *columns, clock=NUMBERS, weights=None, start=None, end=None, random=None):
     attributes = [category(f"a{m}", column, random) for m, column in enumerate(columns)]
     return Stream(clock, np.asarray(ticks, np.int64), attributes, weights, start, end)
+
+
+def cut(vocabulary, attributes, ticks, weights=None, learns=True):
+    """Windows that all have rows, with a line of `ticks` for each."""
+    ticks = np.atleast_2d(ticks)
+    batch = Batch(attributes, weights, vocabulary.slots)
+    return batch.cut(np.append(ticks[:, 0], ticks[-1, -1]), ticks, vocabulary, learns)
+
+
+def names_in(cut, window=0):
+    """Of a window's values, by their numbers in its cube."""
+    first, starts = cut.cubes.first_values[window], cut.cubes.starts[window]
+    spellings, codes = cut.names
+    return {value: spellings.name(codes[first + value]) for value in range(starts[1], starts[-1])}
 
 
 def even_ticks(sizes, random):

@@ -49,9 +49,9 @@ class CubeScope(Estimator):
     `normal_until`, are not scored; `false_alarms` is the share of ordinary windows that alert; a
     change is normal after `settle` windows; `per` names a column whose values each get a monitor.
 
-    Each window builds on the last, so a monitor takes one thread whatever `threads` allows. With a
-    `scheduler`, `scan` reads on a cluster and shares out the keys of `per`. Further `options` are
-    those of `read`, for batches that are frames or paths.
+    Each window builds on the last, so `scan` uses at most two `threads` for its windows, and
+    `update` one. With a `scheduler`, `scan` reads on a cluster and shares out the keys of `per`.
+    Further `options` are those of `read`, for batches that are frames or paths.
     """
 
     _FITTED = ("settings_",)
@@ -116,15 +116,12 @@ class CubeScope(Estimator):
         It is left in the folder `state`, with its last window open, for `load` or `watch`.
         """
         request = self.request
-        # A monitor is mostly Python, so more threads would only take turns.
-        executor = (
-            Threads(1) if self.scheduler is None else executor_for(self.threads, self.scheduler)
-        )
+        executor = executor_for(self.threads, self.scheduler)
         whole = self._events(events, self._options, request.per, self.scheduler)
         flow = whole.flow()
         keep = None if state is None else partial(_keep, Store(state), whole)
         if request.per is None:
-            return results.scan(flow, request, progress, whole.rows, keep)
+            return results.scan(flow, request, progress, whole.rows, keep, self.threads)
         return KeyedScan(choose(request, flow), flow, whole.rows, executor, progress, keep)
 
     def fit(self, events: Any, y: None = None) -> Self:

@@ -1,16 +1,25 @@
 """What normal predicts for each value and pair, and how far a window is from it."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.compiled import step
 from eventscope.cubescope import ledger
-from eventscope.cubescope.features import PAIRS, Listing
-from eventscope.cubescope.ledger import DRIVERS, MAX_FEATURES, Marks, Predictor
+from eventscope.cubescope.features import PAIRS, Features
+from eventscope.cubescope.ledger import (
+    DRIVERS,
+    MAX_FEATURES,
+    Ledger,
+    Marks,
+    assess_features,
+    record_features,
+)
 from eventscope.cubescope.saved import Record, Saved
-from eventscope.cubescope.volume import WEEKEND, When
+from eventscope.cubescope.sheet import NO_CALENDAR, Line
+from eventscope.cubescope.volume import WEEKEND
 from eventscope.events.clock import DAY
 
 _LEAST_BAR = 2.0  # nats
@@ -19,13 +28,28 @@ _SMALL_WINDOW = 200  # events, observed and expected, that count towards any win
 _LEAST_DISTANCE = 0.02
 _LARGEST_UNIT = 1e50
 
+_STATE = np.dtype(
+    [
+        ("attributes", "i8"),
+        ("memory", "f8"),
+        ("windows", "i8"),
+        ("unit", "f8"),  # Old windows fade because new ones are written in an ever larger unit.
+        ("weight", "f8"),  # the faded number of windows
+        ("events", "f8"),  # their faded sum of events
+        ("distance", "f8"),
+        ("gram", "f8", (DRIVERS, DRIVERS)),
+        ("usual_nats", "f8", (PAIRS + 1, 2)),
+    ]
+)
+_FAMILY = np.dtype([("peaks", "f8", (2,)), ("swings", "f8", (2,)), ("new_features", "f8")])
 
-class Assessment(NamedTuple):
-    nats: float
-    marks: Marks
-    distance: float  # the squared Hellinger distance of the values from their prediction, up to 1
-    size: int  # of the lists in `marks`
-    sums: NDArray[np.float64]  # the nats over the bar, for each kind of family and of feature
+
+class Sums(NamedTuple):
+    """A baseline, as kernels take it."""
+
+    state: NDArray[Any]  # one line
+    families: NDArray[Any]
+    ledger: Ledger
 
 
 class Baseline:
@@ -38,161 +62,194 @@ class Baseline:
     """
 
     def __init__(self, attributes: int, families: int, memory: float) -> None:
-        self.ledger = ledger.ledger(64)
-        self.windows = 0
-        self._memory = memory
-        self._unit = 1.0  # Old windows fade because new ones are written in an ever larger unit.
-        self._gram = np.zeros((DRIVERS, DRIVERS))
-        self._weight = 0.0  # the faded number of windows
-        self._events = 0.0  # their faded sum of events
-        kinds = np.minimum(np.arange(families) // attributes, PAIRS)
-        self._kinds = np.equal.outer(np.arange(PAIRS + 1), kinds).astype(np.float64)
-        self._kinds /= np.maximum(self._kinds.sum(axis=1, keepdims=True), 1)
-        self._peaks = np.zeros((families, 2))
-        self._swings = np.zeros((families, 2))
-        self._new = np.zeros(families)
-        self._sums = np.zeros((PAIRS + 1, 2))
-        self._attributes = attributes
-        self._distance = 0.0
-        self._present = np.zeros(64, np.bool_)
+        state = np.zeros(1, _STATE)
+        state["attributes"], state["memory"], state["unit"] = attributes, memory, 1.0
+        self.sums = Sums(state, np.zeros(families, _FAMILY), ledger.ledger(64))
 
-    def assess(self, listing: Listing, when: When, events: float, doubt: float) -> Assessment:
-        """`events` is the volume that the counts are held against. Nothing is learned."""
-        size, families = len(listing.features.counts) + self.ledger.sizes[1], len(self._new)
-        figures, by_family = np.empty((3, size)), np.zeros((2, families, 2))
-        marks = Marks(
-            np.empty(size, np.int64),
-            figures[0],
-            figures[1],
-            figures[2],
-            by_family[0],
-            by_family[1],
-            np.zeros(self._attributes),
-            np.zeros(families),
-            self._present,
-        )
-        if not self.windows:
-            return Assessment(0.0, marks, 0.0, 0, self._sums)
-        if not size:  # Nothing is here, and nothing is missed.
-            return Assessment(0.0, marks, 0.0, 0, np.zeros(self._sums.shape))
-        predictor = self._predictor(when, events, doubt)
-        size = ledger.assess(self.ledger, *listing[:3], predictor, marks)
-        sums = self._kinds @ marks.totals
-        nats = float((sums / np.maximum(self._sums, 1)).sum())
-        both = events + float(listing.ticks.sum()) + _SMALL_WINDOW
-        distance = float(marks.distances.sum()) / self._attributes / both
-        nats += (max(distance - self._distance, 0) / (self._distance + _LEAST_DISTANCE)) ** 2
-        return Assessment(nats, marks, distance, size, sums)
+    @property
+    def windows(self) -> int:
+        return int(self.sums.state[0]["windows"])
 
-    def learn(self, listing: Listing, when: When, events: float, seen: Assessment) -> None:
-        """`seen` is this baseline's assessment of the window, whose values now all have rows."""
-        if self.windows:
-            gain = max(2 / (self.windows + 1), 1 / _HABIT)
-            errors = seen.marks.peaks - self._peaks
-            self._peaks += gain * errors
-            if self.windows > 2:
-                self._swings += gain * (np.abs(errors) - self._swings)
-                self._distance += gain * (seen.distance - self._distance)
-            self._new += gain * (seen.marks.new - self._new)
-            if self.windows > 2:  # Until then there were no bars to speak of.
-                self._sums += gain * (np.minimum(seen.sums, 4 * self._sums + 4) - self._sums)
-        self.windows += 1
-        self._fade()
-        self._weight += 1
-        self._events += events
-        drivers, weight = _drivers(when, events, 1.0), self._unit / self._noise(events)
-        self._gram += weight * drivers[:, None] * drivers
-        self._reserve(len(listing.features.counts))
-        ledger.record(self.ledger, *listing[:2], drivers, weight, self._gram[0, 0])
+    def make_room(self, more: int) -> None:
+        """For a window of so many features. A full ledger drops the half with the fewest events."""
+        own, held = self.sums.state[0], self.sums.ledger
+        if (unit := own["unit"]) > _LARGEST_UNIT:
+            held.sums[held.sums[:, DRIVERS] < 1e-12 * unit] = 0
+            held.sums[:] /= unit
+            own["gram"] /= unit
+            own["unit"] = 1.0
+        size = int(held.sizes[0])
+        if size + more <= len(held.keys):
+            return
+        kept = np.ones(size, np.bool_)
+        if size + more > MAX_FEATURES and size > MAX_FEATURES // 2:
+            order = np.argpartition(-held.sums[:size, DRIVERS], MAX_FEATURES // 2)
+            kept[order[MAX_FEATURES // 2 :]] = False
+        capacity = min(1 << (size + more).bit_length(), MAX_FEATURES)
+        self.sums = self.sums._replace(ledger=ledger.resized(held, kept, capacity))
 
     def forget(self, rows: NDArray[np.int64]) -> None:
         """Drop the features of values that have left the vocabulary."""
-        ledger.forget(self.ledger, rows)
+        ledger.forget(self.sums.ledger, rows)
 
     def record(self) -> Record:
+        (own,), families, held = self.sums
         return {
-            "windows": self.windows,
-            "unit": self._unit,
-            "weight": self._weight,
-            "events": self._events,
-            "distance": self._distance,
-            "gram": self._gram,
-            "peaks": self._peaks,
-            "swings": self._swings,
-            "new_features": self._new,
-            "usual_nats": self._sums,
-            "ledger": ledger.ledger_record(self.ledger),
+            **{name: own[name].item() for name in ("windows", "unit", "weight", "events")},
+            "distance": own["distance"].item(),
+            **{name: own[name] for name in ("gram", "usual_nats")},
+            **{name: families[name] for name in ("peaks", "swings", "new_features")},
+            "ledger": ledger.ledger_record(held),
         }
 
     def restore(self, saved: Saved, rows: int) -> None:
         """For a vocabulary of so many `rows`."""
-        self.windows, self._unit = saved.whole("windows"), saved.number("unit", 1)
-        self._weight = saved.number("weight", min(self.windows, 1))
-        self._events, self._distance = saved.number("events", 0), saved.number("distance")
-        self._gram = saved.floats("gram", *self._gram.shape)
-        self._peaks = saved.floats("peaks", *self._peaks.shape)
-        self._swings = saved.floats("swings", *self._swings.shape)
-        self._new = saved.floats("new_features", *self._new.shape)
-        self._sums = saved.floats("usual_nats", *self._sums.shape)
-        self.ledger = ledger.restored_ledger(saved.part("ledger"), len(self._new), rows)
-        self._present = np.zeros(len(self.ledger.keys), np.bool_)
-
-    def _noise(self, events: float) -> float:
-        """A window's variance against the usual: part is fixed, and part grows with its events."""
-        return (1 + (events + 1) / (self._events / self._weight + 1)) / 2
-
-    def _predictor(self, when: When, events: float, doubt: float) -> Predictor:
-        usual = self._events / self._weight + 1
-        gram = self._gram / self._unit
-        # Until shown otherwise, a count keeps its share of the volume at every time of the week.
-        ridged = gram.copy()
-        ridged.flat[:: DRIVERS + 1] += (1, 1e-6 * usual, 2 * usual, 2 * usual, usual)
-        inverse = np.linalg.inv(ridged)
-        fitted = inverse @ gram
-        drivers, noise = _drivers(when, events, when.exposure), self._noise(events)
-        mean = inverse @ drivers
-        churn = self._new**2
-        return Predictor(
-            mean / self._unit,
-            (2 * inverse - fitted @ inverse) / self._unit,
-            self._unit,
-            noise / max(self._weight - float(fitted.trace()), 0.5),
-            1 + min(float(mean @ drivers) / noise, 1.0),
-            (doubt + (1 - min(when.exposure, 1)) ** 2) / 4,
-            noise * churn / (4 + 4 * churn),
-            np.maximum(self._peaks + self._swings, _LEAST_BAR),
-        )
-
-    def _fade(self) -> None:
-        growth = 1 + 1 / self._memory
-        self._unit *= growth
-        self._weight /= growth
-        self._events /= growth
-        if self._unit > _LARGEST_UNIT:
-            self.ledger.sums[self.ledger.sums[:, DRIVERS] < 1e-12 * self._unit] = 0
-            self.ledger.sums[:] /= self._unit
-            self._gram /= self._unit
-            self._unit = 1.0
-
-    def _reserve(self, more: int) -> None:
-        """Grow the ledger. At its limit, drop the half with the fewest recent events."""
-        size, capacity = int(self.ledger.sizes[0]), len(self.ledger.keys)
-        if size + more <= capacity:
-            return
-        kept = np.ones(size, np.bool_)
-        if size + more > MAX_FEATURES and size > MAX_FEATURES // 2:
-            order = np.argpartition(-self.ledger.sums[:size, DRIVERS], MAX_FEATURES // 2)
-            kept[order[MAX_FEATURES // 2 :]] = False
-        capacity = min(1 << (size + more).bit_length(), MAX_FEATURES)
-        self.ledger = ledger.resized(self.ledger, kept, capacity)
-        self._present = np.zeros(capacity, np.bool_)
+        (own,), families, _ = self.sums
+        own["windows"], own["unit"] = saved.whole("windows"), saved.number("unit", 1)
+        own["weight"] = saved.number("weight", min(self.windows, 1))
+        own["events"], own["distance"] = saved.number("events", 0), saved.number("distance")
+        for name in ("gram", "usual_nats"):
+            own[name] = saved.floats(name, *own[name].shape)
+        for name in ("peaks", "swings", "new_features"):
+            families[name] = saved.floats(name, *families[name].shape)
+        held = ledger.restored_ledger(saved.part("ledger"), len(families), rows)
+        self.sums = self.sums._replace(ledger=held)
 
 
-def _drivers(when: When, events: float, exposure: float) -> NDArray[np.float64]:
-    root = math.sqrt(events)
-    if when.phase is None:
-        return np.array([math.sqrt(exposure), root, 0.0, 0.0, 0.0])
-    angle, weekend = 2 * math.pi * when.phase / DAY, when.phase >= WEEKEND
-    return np.array(
-        [math.sqrt(exposure), root, root * math.sin(angle), root * math.cos(angle), root * weekend]
-    )
+@step
+def lacks_room(sums: Sums, more: int) -> bool:
+    """Whether `Baseline.make_room` has work to do."""
+    held = sums.ledger
+    return bool(sums.state[0].unit > _LARGEST_UNIT or held.sizes[0] + more > len(held.keys))
+
+
+@step
+def assess(
+    sums: Sums,
+    features: Features,
+    rows: NDArray[np.int64],
+    window: Line,
+    events: float,
+    doubt: float,
+    marks: Marks,
+) -> float:
+    """A window's nats. `events` is the volume that its counts are held against."""
+    own, found = sums.state[0], marks.predictor[0]
+    window.marked = 0
+    if not own.windows:
+        return 0.0
+    noise = _noise(own, events)
+    _fill_drivers(found.drivers, window.phase, events, window.exposure)
+    _fill_predictor(own, noise, found)
+    found.doubt = (doubt + (1 - min(window.exposure, 1.0)) ** 2) / 4
+    for family in range(len(sums.families)):
+        usual, seen = sums.families[family], marks.families[family]
+        churn = usual.new_features**2
+        seen.churn, seen.distance, seen.new = noise * churn / (4 + 4 * churn), 0.0, 0.0
+        for regular in range(2):
+            seen.bars[regular] = max(usual.peaks[regular] + usual.swings[regular], _LEAST_BAR)
+            seen.peaks[regular] = seen.totals[regular] = 0.0
+    window.marked = assess_features(sums.ledger, features, rows, window.families, marks)
+    nats = distance = 0.0
+    for kind in range(PAIRS + 1):
+        first = kind * own.attributes
+        end = first + own.attributes if kind < PAIRS else len(sums.families)
+        for regular in range(2):
+            total = 0.0
+            for family in range(first, end):
+                total += marks.families[family].totals[regular] / (end - first)
+            found.excess[kind, regular] = total
+            nats += total / max(own.usual_nats[kind, regular], 1.0)
+    for family in range(own.attributes):
+        distance += marks.families[family].distance
+    found.distance = distance / own.attributes / (events + window.events + _SMALL_WINDOW)
+    beyond = max(found.distance - own.distance, 0.0)
+    return float(nats + (beyond / (own.distance + _LEAST_DISTANCE)) ** 2)
+
+
+@step
+def teach(
+    sums: Sums, features: Features, rows: NDArray[np.int64], window: Line, marks: Marks
+) -> None:
+    """`marks` are this baseline's assessment of the window, whose values now all have `rows`."""
+    own, found = sums.state[0], marks.predictor[0]
+    gain = max(2 / (own.windows + 1), 1 / _HABIT)
+    late_gain = gain if own.windows > 2 else 0.0  # Until then there were no bars to speak of.
+    if own.windows:
+        for family in range(len(sums.families)):
+            usual, seen = sums.families[family], marks.families[family]
+            usual.new_features += gain * (seen.new - usual.new_features)
+            for regular in range(2):
+                error = seen.peaks[regular] - usual.peaks[regular]
+                usual.peaks[regular] += gain * error
+                usual.swings[regular] += late_gain * (abs(error) - usual.swings[regular])
+        own.distance += late_gain * (found.distance - own.distance)
+        for kind in range(PAIRS + 1):
+            for regular in range(2):
+                nats = own.usual_nats[kind, regular]
+                error = min(found.excess[kind, regular], 4 * nats + 4) - nats
+                own.usual_nats[kind, regular] = nats + late_gain * error
+    growth = 1 + 1 / own.memory
+    own.windows += 1
+    own.unit *= growth
+    own.weight, own.events = own.weight / growth + 1, own.events / growth + window.events
+    drivers, weight = found.drivers, own.unit / _noise(own, window.events)
+    _fill_drivers(drivers, window.phase, window.events, 1.0)
+    for one in range(DRIVERS):
+        for other in range(DRIVERS):
+            own.gram[one, other] += weight * drivers[one] * drivers[other]
+    record_features(sums.ledger, features, rows, drivers, weight, own.gram[0, 0])
+
+
+@step
+def _noise(own: Line, events: float) -> float:
+    """A window's variance against the usual: part is fixed, and part grows with its events."""
+    return float((1 + (events + 1) / (own.events / own.weight + 1)) / 2)
+
+
+@step
+def _fill_drivers(out: NDArray[np.float64], phase: float, events: float, exposure: float) -> None:
+    out[0], out[1] = math.sqrt(exposure), math.sqrt(events)
+    root, angle = out[1] * (phase != NO_CALENDAR), 2 * math.pi * phase / DAY
+    out[2], out[3] = root * math.sin(angle), root * math.cos(angle)
+    out[4] = root * (phase >= WEEKEND)
+
+
+@step
+def _fill_predictor(own: Line, noise: float, out: Line) -> None:
+    """From the drivers, which `out` has."""
+    usual, ridge, inverse = own.events / own.weight + 1, out.ridge, out.inverse
+    # Until shown otherwise, a count keeps its share of the volume at every time of the week.
+    ridge[0], ridge[1], ridge[2], ridge[3], ridge[4] = 1, 1e-6 * usual, 2 * usual, 2 * usual, usual
+    for one in range(DRIVERS):
+        for other in range(DRIVERS):
+            inverse[one, other] = own.gram[one, other] / own.unit + ridge[one] * (one == other)
+    _invert(inverse)
+    freedom, leverage = own.weight, 0.0
+    for one in range(DRIVERS):
+        mean = 0.0
+        for other in range(DRIVERS):
+            mean += inverse[one, other] * out.drivers[other]
+            explained = inverse[one, other]
+            for third in range(DRIVERS):
+                explained += inverse[one, third] * ridge[third] * inverse[third, other]
+            out.explained[one, other] = explained / own.unit
+        out.mean[one] = mean / own.unit
+        leverage += mean * out.drivers[one]
+        freedom -= 1 - inverse[one, one] * ridge[one]
+    out.unit, out.scale = own.unit, noise / max(freedom, 0.5)
+    out.leverage = 1 + min(leverage / noise, 1.0)
+
+
+@step
+def _invert(matrix: NDArray[np.float64]) -> None:
+    """In place, by Gauss-Jordan elimination. A positive definite matrix needs no pivoting."""
+    for pivot in range(len(matrix)):
+        scale, matrix[pivot, pivot] = matrix[pivot, pivot], 1.0
+        for column in range(len(matrix)):
+            matrix[pivot, column] /= scale
+        for row in range(len(matrix)):
+            if row != pivot:
+                scale, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(len(matrix)):
+                    matrix[row, column] -= scale * matrix[pivot, column]

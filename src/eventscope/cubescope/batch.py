@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +10,15 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
 from eventscope.cubescope.bins import as_category
-from eventscope.cubescope.cube import Cube, Rows, count_cells
+from eventscope.cubescope.cube import ONE_EACH, Cubes, Rows, Values, count_cells
 from eventscope.cubescope.lexicon import Picked, Spellings
 from eventscope.cubescope.saved import LARGEST, Record, Saved, column_record
-from eventscope.cubescope.vocabulary import NewValues, Vocabulary
+from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 from eventscope.events.views import Category, Stream
 
-# A value's rank orders it in a cube: by attribute, known values by row, then new ones by name.
+# A value's rank orders it in its group of a cube: known values by row, then new ones by name.
 _NEW = 1 << 32
-_GROUP_SHIFT = 34
+_OWNER_SHIFT = 34
 _FEW_VALUES = 1000
 
 
@@ -48,64 +47,102 @@ def restored_piece(saved: Saved, attributes: int, slots: int) -> Piece:
     return Piece(ticks, values, saved.array("weights", np.int64, ticks.shape, (1, LARGEST)))
 
 
+class Cut(NamedTuple):
+    """A run of windows in the vocabulary's terms. Each is as the vocabulary knew it at the time."""
+
+    cubes: Cubes
+    events: NDArray[np.float64]  # by window
+    backoff: NDArray[np.float64]  # the background probability of each of the cubes' values
+    names: Picked  # of those values, apart from the ticks
+    evictions: tuple[Eviction, ...]  # A window that needs any is alone in its run.
+    size: int  # of the vocabulary, at the end
+
+
 class Batch:
-    def __init__(self, attributes: Sequence[Category], weights: NDArray[np.int64] | None) -> None:
-        self._weights = weights
+    def __init__(
+        self, attributes: Sequence[Category], weights: NDArray[np.int64] | None, slots: int
+    ) -> None:
+        self._weights, self._slots = weights, slots
         attributes = [_trimmed(attribute) for attribute in attributes]
-        # One range of codes for all attributes lets one kernel call serve a whole window.
+        self._columns = [attribute.codes for attribute in attributes]
+        # One range of codes for all attributes, and then the ticks, lets one call serve them all.
         self._names = pl.concat([attribute.values.cast(pl.String) for attribute in attributes])
         self._offsets = np.cumsum([0, *(len(attribute.values) for attribute in attributes)])
-        self._codes = np.empty((len(attributes), len(attributes[0].codes)), np.uint32)
-        for attribute, offset, line in zip(attributes, self._offsets, self._codes, strict=False):
-            np.add(attribute.codes, np.uint32(offset), out=line)
-        self._ranks = np.full(len(self._names), -1)  # by code, for values known to be known
+        # By code: its row of the vocabulary, where it is known to be known.
+        self._rows = np.append(np.full(len(self._names), -1), np.arange(slots))
         self._epoch = 0
-        self._values = np.zeros(len(self._names), np.int64)
-        self._marks = np.zeros(len(self._names), np.bool_)
-        self._present = np.empty(len(self._names), np.int64)
+        self._marks = np.zeros(len(self._rows), np.int32)
 
     @classmethod
-    def of(cls, stream: Stream, names: Sequence[str]) -> "Batch":
+    def of(cls, stream: Stream, names: Sequence[str], slots: int) -> "Batch":
         by_name = {attribute.name: attribute for attribute in stream.attributes}
-        return cls([as_category(by_name[name]) for name in names], stream.weights)
+        return cls([as_category(by_name[name]) for name in names], stream.weights, slots)
 
     @classmethod
-    def joined(cls, pieces: Sequence[Piece], slots: int) -> tuple["Batch", NDArray[np.int64]]:
+    def joined(
+        cls, pieces: Sequence[Piece], attributes: int, slots: int
+    ) -> tuple["Batch", NDArray[np.int64]]:
         """The pieces of a window as one batch, and the bounds of its ticks."""
+        nothing = np.zeros(0, np.int64)
+        pieces = pieces or [Piece(nothing, [pl.Series(dtype=pl.String)] * attributes, nothing)]
         ticks = np.concatenate([piece.slots for piece in pieces])
         order = ticks.argsort()
-        attributes = []
+        columns = []
         for parts in zip(*(piece.values for piece in pieces), strict=True):
             column = pl.concat(parts)
             codes = column.rank("dense").to_numpy().astype(np.uint32) - np.uint32(1)
-            attributes.append(Category("", codes[order], column.unique().sort()))
+            columns.append(Category("", codes[order], column.unique().sort()))
         weights = np.concatenate([piece.weights for piece in pieces])
-        return cls(attributes, weights[order]), np.searchsorted(ticks[order], np.arange(slots + 1))
+        bounds = np.searchsorted(ticks[order], np.arange(slots + 1))
+        return cls(columns, weights[order], slots), bounds
 
     def piece(self, bounds: NDArray[np.int64]) -> Piece:
         first, last = bounds[0], bounds[-1]
         return Piece(
             np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)),
-            [self._names.gather(line[first:last]) for line in self._codes],
+            [self._names.gather(line) for line in self._codes(first, last)],
             np.ones(last - first, np.int64)
             if self._weights is None
             else self._weights[first:last].copy(),
         )
 
-    def cube(self, bounds: NDArray[np.int64], vocabulary: Vocabulary) -> tuple[Cube, NewValues]:
-        """The rows within `bounds`, and each attribute's new values, in the cube's order."""
-        if self._epoch != vocabulary.epoch:
-            self._ranks.fill(-1)
-            self._epoch = vocabulary.epoch
-        window = Rows(self._codes, bounds, self._values)
-        codes = self._present[: _find_codes(window, self._marks, self._present)]
-        ranks = self._ranks[codes]
-        new = self._look_up(codes, ranks, vocabulary) if ranks.min() < 0 else {}
-        starts = np.zeros(len(self._codes) + 2, np.int64)
-        rows = np.arange(vocabulary.slots + len(codes))
+    def cut(
+        self,
+        bounds: NDArray[np.int64],
+        ticks: NDArray[np.int64],
+        vocabulary: Vocabulary,
+        learns: bool,
+    ) -> Cut:
+        """The windows with these `bounds` and `ticks`, as `Rows` has them.
+
+        A vocabulary that `learns` takes them in, and may have room for only the first few.
+        """
+        first, last, groups = bounds[0], bounds[-1], len(self._columns) + 1
+        weights = ONE_EACH if self._weights is None else self._weights[first:last].copy()
+        rows = Rows(self._codes(first, last), weights, bounds - first, ticks - first)
+        codes, owners, new = self._list_values(rows, vocabulary)
+        windows, evictions = len(bounds) - 1, tuple[Eviction, ...]()
+        if learns and len(new):
+            windows = vocabulary.windows_that_fit(owners[new], windows)
+            size = owners.searchsorted(windows * groups)
+            codes, owners, new = codes[:size], owners[:size], new[new < size]
+            names = Picked(self._spellings, codes[new])
+            self._rows[names.numbers], evictions = vocabulary.admit(
+                names, owners[new], self._rows[codes], owners
+            )
+        admitted = self._rows[codes]
+        known = admitted.copy()
+        known[new] = -1
+        ranks = owners << _OWNER_SHIFT | np.maximum(known, 0)
+        if len(new):
+            ranks[known < 0] += _NEW + self._alphabetical[codes[known < 0]]
         order = ranks.argsort()
-        _number_values(window, codes[order], ranks[order], starts, rows)
-        return count_cells(window, self._weights, starts, rows), new
+        rows = rows._replace(bounds=rows.bounds[: windows + 1])
+        names = Picked(self._spellings, codes[order])
+        values = Values(names.numbers, owners, known[order], admitted[order])
+        cubes, events = count_cells(rows, values, len(self._rows))
+        backoff = vocabulary.weigh(cubes, evictions, learns)
+        return Cut(cubes, events, backoff, names, evictions, vocabulary.size)
 
     @cached_property
     def _spellings(self) -> Spellings:
@@ -118,33 +155,36 @@ class Batch:
         places[self._names.arg_sort().to_numpy()] = np.arange(len(places))
         return places
 
-    def _look_up(
-        self, codes: NDArray[np.int64], ranks: NDArray[np.int64], vocabulary: Vocabulary
-    ) -> NewValues:
-        """Fill in the missing `ranks`. Returns the names that the vocabulary lacks."""
-        missing = np.flatnonzero(ranks < 0)
-        codes = codes[missing]
-        # `_find_codes` lists them attribute by attribute.
-        ends = (
-            self._offsets.searchsorted(codes, "right")
-            .searchsorted(np.arange(len(self._offsets)), "right")
-            .tolist()
-        )
-        new = {}
-        for attribute, (first, end) in enumerate(pairwise(ends)):
-            if first == end:
-                continue
-            own, group = codes[first:end], (attribute + 1) << _GROUP_SHIFT
-            rows = vocabulary.known[attribute].find(Picked(self._spellings, own))
-            unknown = np.flatnonzero(rows < 0)
-            self._ranks[own] = rows | group  # which leaves -1 as it is
-            if len(unknown):
-                fresh = own[unknown]
-                order = self._alphabetical[fresh].argsort()
-                new[attribute] = Picked(self._spellings, fresh[order])
-                rows[unknown[order]] = np.arange(_NEW, _NEW + len(order))
-            ranks[missing[first:end]] = rows | group
-        return new
+    def _codes(self, first: int, last: int) -> NDArray[np.uint32]:
+        codes = np.empty((len(self._columns), last - first), np.uint32)
+        for column, offset, line in zip(self._columns, self._offsets, codes, strict=False):
+            np.add(column[first:last], np.uint32(offset), out=line)
+        return codes
+
+    def _list_values(
+        self, rows: Rows, vocabulary: Vocabulary
+    ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+        """Each window's codes, and their owners: `window * groups + group`.
+
+        Then where among them each code that the vocabulary lacks first comes, by owner and name.
+        """
+        if self._epoch != vocabulary.epoch:
+            self._rows[: len(self._names)] = -1
+            self._epoch = vocabulary.epoch
+        codes, owners, debuts = (np.empty(rows.codes.size + rows.ticks.size, int) for _ in range(3))
+        size, distinct = _find_codes(rows, self._marks, codes, owners, debuts)
+        new = debuts[:distinct]
+        self._marks[codes[new]] = 0
+        new = new[self._rows[codes[new]] < 0]
+        if len(new):
+            groups = owners[new] % (len(self._columns) + 1)
+            for group, known in enumerate(vocabulary.known, 1):
+                own = codes[new[groups == group]]
+                self._rows[own] = known.find(Picked(self._spellings, own))
+            new = new[self._rows[codes[new]] < 0]
+        if len(new):
+            new = new[(owners[new] << _OWNER_SHIFT | self._alphabetical[codes[new]]).argsort()]
+        return codes[:size], owners[:size], new
 
 
 def _trimmed(attribute: Category) -> Category:
@@ -156,32 +196,27 @@ def _trimmed(attribute: Category) -> Category:
 
 
 @kernel
-def _find_codes(window: Rows, marks: NDArray[np.bool_], found: NDArray[np.int64]) -> int:
-    """List the window's distinct codes in `found`. `marks` is all false before and after."""
-    size = 0
-    for attribute in range(len(window.codes)):
-        for code in window.codes[attribute, window.bounds[0] : window.bounds[-1]]:
-            if not marks[code]:
-                marks[code] = True
-                found[size] = code
-                size += 1
-    for position in range(size):
-        marks[found[position]] = False
-    return size
-
-
-@kernel
-def _number_values(
-    window: Rows,
+def _find_codes(
+    rows: Rows,
+    marks: NDArray[np.int32],
     codes: NDArray[np.int64],
-    ranks: NDArray[np.int64],
-    starts: NDArray[np.int64],
-    rows: NDArray[np.int64],
-) -> None:
-    """Number `codes`, which are in order of rank, after the ticks."""
-    starts[1] = len(window.bounds) - 1
-    for position in range(len(codes)):
-        value, rank = starts[1] + position, ranks[position]
-        window.values[codes[position]] = value
-        rows[value] = -1 if rank & _NEW else rank & (_NEW - 1)
-        starts[(rank >> _GROUP_SHIFT) + 1] = value + 1
+    owners: NDArray[np.int64],
+    debuts: NDArray[np.int64],
+) -> tuple[int, int]:
+    """List each window's codes, and where each first comes. `marks` is all zero to begin with."""
+    size = distinct = 0
+    slots, groups = rows.ticks.shape[1] - 1, len(rows.codes) + 1
+    for window in range(len(rows.bounds) - 1):
+        first, last = rows.bounds[window], rows.bounds[window + 1]
+        for tick in range(slots if first < last else 0):
+            codes[size], owners[size] = len(marks) - slots + tick, window * groups
+            size += 1
+        for group in range(1, groups):
+            for code in rows.codes[group - 1, first:last]:
+                if marks[code] <= window:
+                    debuts[distinct] = size
+                    distinct += marks[code] == 0
+                    marks[code] = window + 1
+                    codes[size], owners[size] = code, window * groups + group
+                    size += 1
+    return size, distinct

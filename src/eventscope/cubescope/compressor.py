@@ -16,14 +16,14 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope import decomposer
 from eventscope.cubescope.coding import Coding, Misfit, Prior, posterior_means, sequential_bits
-from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.cube import Table
 from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import LASTING, Level, Reading, Shift
-from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
+from eventscope.cubescope.regime import MEMORY, Admission, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import Eviction, NewValues, Vocabulary
+from eventscope.cubescope.vocabulary import Vocabulary
 
 MAX_REGIMES = 24
 
@@ -44,7 +44,6 @@ _TWIN = 4  # probes in a row that a twin must pass
 class Verdict(NamedTuple):
     regime: int
     bits: float  # under the normal regime
-    evictions: tuple[Eviction, ...] = ()  # that made room for the window's new values
 
 
 class Change(NamedTuple):
@@ -75,7 +74,6 @@ class Compressor:
         self._fixed: Regime | None = None  # a copy of the normal regime, once that may not change
         self._shift = Shift()
         self._twins: dict[int, int] = {}  # the probes in a row that other regimes have passed
-        self._evictions: list[Eviction] = []
 
     @property
     def current(self) -> int:
@@ -135,57 +133,51 @@ class Compressor:
         self._shift.restore(saved.part("shift"))
         self._twins = dict(twins)
 
-    def judge(self, number: int, cube: Cube, reading: Reading | None) -> Verdict:
+    def judge(self, window: Window) -> Verdict:
         """The known regime that codes a window best. Nothing is learned."""
-        window = self._window(number, cube, reading)
         best = _cheapest([regime.fit(window) for regime in self.regimes.values()], window)
         return Verdict(best.regime.id, self.normal.fit(window).coding.bits)
 
-    def learn(self, number: int, cube: Cube, new: NewValues, reading: Reading | None) -> Verdict:
-        """Place a window in a regime, which absorbs it. `new` names the cube's new values."""
-        self._evictions = []
-        bits = self._place(self._window(number, cube, reading), new)
-        return Verdict(self.current, bits, tuple(self._evictions))
+    def learn(self, window: Window, admission: Admission) -> Verdict:
+        """Place a window in a regime, which absorbs it."""
+        bits = self._place(window, admission)
+        return Verdict(self.current, bits)
 
-    def _place(self, window: Window, new: NewValues) -> float:
+    def _place(self, window: Window, admission: Admission) -> float:
         """Returns the window's bits under the normal regime."""
         if not self.regimes:
             candidate = self._candidate(window)
-            self._found(window, candidate, new, None)
+            self._found(window, candidate, admission, None)
             return candidate.bits
         fit, normal = self.regimes[self.current].fit(window), self.normal
         bits = (fit if normal is fit.regime else normal.fit(window)).coding.bits
         missed = fit.misfit(window)
         choice = self._choose(window, fit, missed)
         if isinstance(choice, _Candidate):
-            self._found(window, choice, new, fit.regime)
+            self._found(window, choice, admission, fit.regime)
         elif choice is fit:
-            self._stay(window, fit, missed, new)
+            self._stay(window, fit, missed, admission)
         else:
             self._enter(choice.regime, window.number)
-            self._teach(window, choice, choice.misfit(window), new)
+            self._teach(window, choice, choice.misfit(window), admission)
         return bits
 
-    def _stay(self, window: Window, fit: Fit, missed: Misfit, new: NewValues) -> None:
+    def _stay(self, window: Window, fit: Fit, missed: Misfit, admission: Admission) -> None:
         """Teach the current regime, then see whether the evidence of many windows has ended it."""
         regime = fit.regime
-        self._drift.race(window, fit, missed.luck, self._toll)
+        self._drift.race(window, fit, missed.luck, self._toll, admission.cube)
         if window.reading:
             self._shift.add(window.number, window.reading, regime.level)
         shifted = self._shift.proven(LASTING)
         probing = regime.windows % _PROBE == 0
         peers = self._peers(window, fit) if shifted or probing else []
-        self._teach(window, fit, missed, new)
+        self._teach(window, fit, missed, admission)
         if shifted and window.reading:
             self._follow_shift(regime, shifted, window.reading, peers)
         if self.current == regime.id and self._drift.is_proven(_SWITCH):
             self._follow_drift(window, regime)
         if self.current == regime.id and probing:
             self._merge_with_twin(regime, peers)
-
-    def _window(self, number: int, cube: Cube, reading: Reading | None) -> Window:
-        events, backoff = float(cube.counts.sum()), self._vocabulary.backoff(cube)
-        return Window(number, events, cube, backoff, reading)
 
     def _others(self, regime: Regime) -> list[Regime]:
         return [other for other in self.regimes.values() if other is not regime]
@@ -258,7 +250,7 @@ class Compressor:
         return method(window.cube, prior, random)
 
     def _found(
-        self, window: Window, candidate: _Candidate, new: NewValues, last: Regime | None
+        self, window: Window, candidate: _Candidate, admission: Admission, last: Regime | None
     ) -> None:
         if last is None:
             values = mixture = _FIRST_MISFIT * candidate.bits
@@ -276,7 +268,7 @@ class Compressor:
             self.regimes[regime.id] = regime
             self._enter(regime, window.number)
         self.total_bits += candidate.bits
-        self._absorb(window, regime, candidate.counts, new)
+        self._absorb(window, regime, candidate.counts, admission)
 
     def _follow_drift(self, window: Window, left: Regime) -> None:
         """Make a regime of recent history, unless a known one would have done nearly as well."""
@@ -349,7 +341,7 @@ class Compressor:
     def _watch(self, regime: Regime) -> None:
         self._drift, self._shift, self._twins = Drift(regime, self._settings.memory), Shift(), {}
 
-    def _teach(self, window: Window, fit: Fit, missed: Misfit, new: NewValues) -> None:
+    def _teach(self, window: Window, fit: Fit, missed: Misfit, admission: Admission) -> None:
         regime, counts = fit.regime, fit.coding.counts
         self.total_bits += fit.coding.bits
         regime.factors.tune(window.cube, fit.prior, counts)
@@ -357,18 +349,17 @@ class Compressor:
         # The variational method stops here: under an informed prior, more sweeps gain nothing.
         if self._settings.method == "gibbs":
             counts = self._decompose(window, fit.prior)
-        self._absorb(window, regime, counts, new)
+        self._absorb(window, regime, counts, admission)
 
-    def _absorb(self, window: Window, regime: Regime, counts: Table, new: NewValues) -> None:
+    def _absorb(self, window: Window, regime: Regime, counts: Table, admission: Admission) -> None:
         """The regime and recent history take the same counts, which aligns their components."""
-        for eviction in self._vocabulary.admit(window.cube, new):
+        for eviction in admission.evictions:
             self._drift.pool(eviction, window)
             for known in filter(None, [*self.regimes.values(), self._fixed]):
-                known.factors.pool(eviction)
-            self._evictions.append(eviction)
-        weight, rows = regime.weight(window.events), self._vocabulary.size
-        regime.factors.absorb(window.cube, counts, weight, MEMORY, rows)
-        self._drift.absorb(window, counts, weight, rows)
+                known.factors.pool(eviction.rows, eviction.other)
+        cube, weight, rows = admission.cube, regime.weight(window.events), admission.rows
+        regime.factors.absorb(cube, counts, weight, MEMORY, rows)
+        self._drift.absorb(cube, counts, weight, rows)
         if window.reading:
             regime.level = regime.level.taught(window.reading.level)
         for known in self.regimes.values():

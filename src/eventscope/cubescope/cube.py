@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel
+from eventscope.compiled import kernel, step
 
 Table = NDArray[np.float64]  # a line for each value of a cube, and a column for each component
+
+ONE_EACH = np.zeros(0, np.int64)  # the weights of rows that are single events
 
 
 class Cube(NamedTuple):
@@ -22,85 +24,110 @@ class Cube(NamedTuple):
     rows: NDArray[np.int64]  # each value's row in the vocabulary; -1 for a new one
 
 
-class Rows(NamedTuple):
-    """A window's rows within a batch."""
+class Cubes(NamedTuple):
+    """Those of a run of windows, end to end. An empty window has no values, not even ticks."""
 
-    codes: NDArray[np.uint32]  # the whole batch's, a line for each attribute
-    bounds: NDArray[np.int64]  # tick `t` owns the rows `bounds[t]:bounds[t + 1]`
-    values: NDArray[np.int64]  # by code: its value's number in the cube
-
-
-def count_cells(
-    window: Rows,
-    weights: NDArray[np.int64] | None,
-    starts: NDArray[np.int64],
-    rows: NDArray[np.int64],
-) -> Cube:
-    """Merge identical events, by packing each into integers and sorting those."""
-    first, last = int(window.bounds[0]), int(window.bounds[-1])
-    fields = np.empty((len(starts) - 1, 3), np.int64)
-    keys = np.zeros((_lay_out(starts, fields), last - first), np.int64)
-    _pack(window, starts, fields, keys)
+    cells: NDArray[np.uint32]
     counts: NDArray[np.float64]
-    if weights is None and len(keys) == 1:
-        # Sorting is several times as fast as finding the order, and twice that on narrow keys.
-        keys[:] = np.sort(keys.astype(np.uint32 if keys.max() < 2**32 else np.int64))
-        counts = np.ones(last - first)
-    else:
-        order = np.lexsort(keys)
-        keys = keys.take(order, axis=1)
-        counts = (
-            np.ones(len(order)) if weights is None else weights[first:last][order].astype(float)
-        )
-    cells = np.empty((last - first, len(fields)), np.uint32)
-    size = _unpack(keys, fields, Cube(cells, counts, starts, rows))
-    return Cube(cells[:size], counts[:size], starts, rows)
+    starts: NDArray[np.int64]  # a line for each window
+    rows: NDArray[np.int64]
+    admitted: NDArray[np.int64]  # as `rows`, once the vocabulary has taken in the new values
+    first_cells: NDArray[np.int64]  # of each window, and past the last
+    first_values: NDArray[np.int64]
+
+    def cube(self, window: int) -> Cube:
+        cells = slice(self.first_cells[window], self.first_cells[window + 1])
+        rows = self.rows[self.first_values[window] : self.first_values[window + 1]]
+        return Cube(self.cells[cells], self.counts[cells], self.starts[window], rows)
+
+
+cube_of = step(Cubes.cube)
+
+
+class Rows(NamedTuple):
+    """The rows of a run of windows."""
+
+    codes: NDArray[np.uint32]  # a line for each attribute
+    weights: NDArray[np.int64]
+    bounds: NDArray[np.int64]  # window `w` owns the rows `bounds[w]:bounds[w + 1]`
+    ticks: NDArray[np.int64]  # the same for the ticks, with a line for each window that has rows
+
+
+class Values(NamedTuple):
+    """Those of a run's cubes, in order."""
+
+    codes: NDArray[np.int64]
+    owners: NDArray[np.int64]  # `window * groups + group`
+    rows: NDArray[np.int64]  # these two as `Cubes` has them
+    admitted: NDArray[np.int64]
+
+
+class _Room(NamedTuple):
+    values: NDArray[np.uint32]  # by code: its value's number in the cube
+    places: NDArray[np.uint32]  # by value: where its next row goes
+    events: NDArray[np.uint32]  # as a cube's cells, with a line for each row
+    orders: NDArray[np.uint32]  # of the rows, before and after a pass
+
+
+def count_cells(rows: Rows, values: Values, codes: int) -> tuple[Cubes, NDArray[np.float64]]:
+    """The cubes, and each window's events. Every code is under `codes`."""
+    windows, groups, size = len(rows.bounds) - 1, len(rows.codes) + 1, rows.bounds[-1]
+    edges = values.owners.searchsorted(np.arange(windows * groups + 1))
+    firsts, starts = edges[::groups].copy(), np.zeros((windows, groups + 1), np.int64)
+    starts[:, 1:] = edges[1:].reshape(windows, groups) - firsts[:-1, None]
+    cells, counts = np.empty((size, groups), np.uint32), np.empty(size)
+    cubes = Cubes(
+        cells, counts, starts, values.rows, values.admitted, np.zeros_like(firsts), firsts
+    )
+    longest, events = np.diff(rows.bounds).max(), np.zeros(windows)
+    shapes = (codes, starts.max(), (longest, groups), (2, longest))
+    room = _Room(*(np.empty(shape, np.uint32) for shape in shapes))
+    _count_cells(rows, values.codes, cubes, room, events)
+    return cubes, events
 
 
 @kernel
-def _lay_out(starts: NDArray[np.int64], fields: NDArray[np.int64]) -> int:
-    """Give each group a (word, shift, mask) within the keys. Returns the number of words."""
-    word = shift = 0
-    for group in range(len(fields)):
-        width = 0
-        while 1 << width < starts[group + 1] - starts[group]:
-            width += 1
-        if shift + width > 63:
-            word, shift = word + 1, 0
-        fields[group, 0], fields[group, 1], fields[group, 2] = word, shift, (1 << width) - 1
-        shift += width
-    return word + 1
-
-
-@kernel
-def _pack(
-    window: Rows, starts: NDArray[np.int64], fields: NDArray[np.int64], keys: NDArray[np.int64]
+def _count_cells(
+    rows: Rows, codes: NDArray[np.int64], cubes: Cubes, room: _Room, events: NDArray[np.float64]
 ) -> None:
-    first, last = window.bounds[0], window.bounds[-1]
-    for tick in range(len(window.bounds) - 1):
-        for row in range(window.bounds[tick], window.bounds[tick + 1]):
-            keys[0, row - first] = tick
-    for group in range(1, len(fields)):
-        codes, words = window.codes[group - 1, first:last], keys[fields[group, 0]]
-        start, shift = starts[group], fields[group, 1]
-        for row in range(len(codes)):
-            words[row] |= (window.values[codes[row]] - start) << shift
-
-
-@kernel
-def _unpack(keys: NDArray[np.int64], fields: NDArray[np.int64], cube: Cube) -> int:
-    """Turn sorted keys into cells, adding up `cube.counts` in place. Returns how many."""
-    size = 0
-    for row in range(keys.shape[1]):
-        repeated = row > 0
-        for word in range(len(keys)):
-            repeated &= keys[word, row] == keys[word, row - 1]
-        if repeated:
-            cube.counts[size - 1] += cube.counts[row]
-            continue
-        cube.counts[size] = cube.counts[row]
-        for group in range(len(fields)):
-            field = keys[fields[group, 0], row] >> fields[group, 1] & fields[group, 2]
-            cube.cells[size, group] = cube.starts[group] + field
-        size += 1
-    return size
+    """Rows come in order of tick. A counting sort by each attribute makes equal ones neighbours."""
+    filled = size = 0
+    places, groups = room.places, cubes.cells.shape[1]
+    for window in range(len(events)):
+        first, last = rows.bounds[window], rows.bounds[window + 1]
+        if first < last:
+            starts, ticks = cubes.starts[window], rows.ticks[filled]
+            filled += 1
+            for value in range(starts[groups]):
+                room.values[codes[cubes.first_values[window] + value]] = value
+                places[value] = 0
+            for tick in range(starts[1]):
+                for row in range(ticks[tick] - first, ticks[tick + 1] - first):
+                    room.events[row, 0], room.orders[0, row] = tick, row
+            for group in range(1, groups):
+                own = rows.codes[group - 1, first:last]
+                for row in range(len(own)):
+                    found = room.events[row, group] = room.values[own[row]]
+                    places[found] += 1
+                taken = 0
+                for value in range(starts[group], starts[group + 1]):
+                    places[value], taken = taken, taken + places[value]
+                before, after = room.orders[1 - group % 2], room.orders[group % 2]
+                for at in range(len(own)):
+                    moved = before[at]
+                    found = room.events[moved, group]
+                    after[places[found]] = moved
+                    places[found] += 1
+            order, weights = room.orders[1 - groups % 2], rows.weights[first:last]
+            previous, count, total = order[0], 0.0, 0.0
+            for at in range(last - first):
+                moved, differs = order[at], at == 0
+                for group in range(groups):
+                    found = cubes.cells[size, group] = room.events[moved, group]
+                    differs |= found != room.events[previous, group]
+                weight = weights[moved] if len(weights) else 1
+                size += differs  # A branch here could not be predicted.
+                count = cubes.counts[size - 1] = count * (not differs) + weight
+                previous, total = moved, total + weight
+            events[window] = total
+        cubes.first_cells[window + 1] = size

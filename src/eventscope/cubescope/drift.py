@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eventscope.cubescope.coding import saving
-from eventscope.cubescope.cube import Table
+from eventscope.cubescope.cube import Cube, Table
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.saved import Record, Saved
@@ -60,7 +60,7 @@ class Drift:
         # Matrices cost a few times the bits that they would save by luck.
         return self._saved > (toll - 1) * max(step.luck for step in self._steps)
 
-    def race(self, window: Window, fit: Fit, luck: float, toll: float) -> None:
+    def race(self, window: Window, fit: Fit, luck: float, toll: float, admitted: Cube) -> None:
         prior = self.recent.prior(window.cube, window.backoff)
         saved = saving(fit.coding.counts, fit.prior.means, prior.means)
         self.recent.tune(window.cube, prior, fit.coding.counts)
@@ -73,7 +73,10 @@ class Drift:
         self._evidence = min(self._evidence + gain, toll + 1)
         self._saved += saved
         self._rates.append((window.number, saved / window.events))
-        self._steps.append(_Step(window, fit.coding.bits, saved, luck))
+        # Copies, lest the window's whole run be kept in memory.
+        cube, backoff = Cube._make(part.copy() for part in admitted), window.backoff.copy()
+        kept = Window(window.number, window.events, cube, backoff)
+        self._steps.append(_Step(kept, fit.coding.bits, saved, luck))
 
     def _end_run(self) -> None:
         self._evidence = self._saved = 0.0
@@ -85,8 +88,8 @@ class Drift:
         offer = sum(step.bits - regime.fit(step.window).coding.bits for step in self._steps)
         return offer / max(sum(step.saved for step in self._steps), 1.0)
 
-    def absorb(self, window: Window, counts: Table, weight: float, rows: int) -> None:
-        self.recent.absorb(window.cube, counts, weight, self._memory, rows)
+    def absorb(self, cube: Cube, counts: Table, weight: float, rows: int) -> None:
+        self.recent.absorb(cube, counts, weight, self._memory, rows)
 
     def record(self, rows: int) -> Record:
         return {
@@ -114,8 +117,8 @@ class Drift:
         saved.require(not self._evidence or (self._steps and self._rates), "evidence")
 
     def pool(self, eviction: Eviction, current: Window) -> None:
-        self.recent.pool(eviction)
+        self.recent.pool(eviction.rows, eviction.other)
         for step in self._steps:
-            if step.window is not current:
+            if step.window.number != current.number:
                 rows = step.window.cube.rows
                 rows[np.isin(rows, eviction.rows)] = -1

@@ -10,7 +10,6 @@ from eventscope.cubescope.coding import Prior
 from eventscope.cubescope.cube import Cube, Table
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import Eviction
 
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.1, 1e9
 _LARGEST_UNIT = 1e20  # leaves float32 room for 1e18 events
@@ -78,11 +77,11 @@ class Factors:
             self._unit = 1.0
         _absorb(self.counts, cube, counts, weight * self._unit)
 
-    def pool(self, eviction: Eviction) -> None:
+    def pool(self, evicted: NDArray[np.int64], other: int) -> None:
         table = self.counts.rows
-        rows = eviction.rows[eviction.rows < len(table)]
+        rows = evicted[evicted < len(table)]
         if len(rows):
-            table[eviction.other] += table.take(rows, axis=0).sum(axis=0)
+            table[other] += table.take(rows, axis=0).sum(axis=0)
             table[rows] = 0
 
     def table(self, rows: NDArray[np.int64]) -> Table:

@@ -6,13 +6,14 @@ values. Each pair of attributes has one for the events with each pair of values.
 """
 
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step
-from eventscope.cubescope.cube import Cube
+from eventscope.compiled import step
+from eventscope.cubescope.cube import Cube, Cubes
+from eventscope.cubescope.sheet import Line
 
 VALUES, VARIETY, DISTINCT, PAIRS = range(4)  # the kinds, in the order of their families
 PAIRED = 10  # Pairs grow with the square, so only so many attributes form them.
@@ -20,46 +21,34 @@ _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2^64 over the golden ratio, as a signed 
 _MOST_PAIRS = 2**22  # in a window; further pairs of attributes are left out of it
 
 
-class Features(NamedTuple):
-    """`first` and `second` are values of the cube: equal for a value, -1 for a distinct count."""
+# `first` and `second` are values of the cube: equal for a value, -1 for a distinct count.
+FEATURE = np.dtype(
+    [("first", "i4"), ("second", "i4"), ("family", "i4"), ("count", "f8")], align=True
+)
 
-    first: NDArray[np.int32]
-    second: NDArray[np.int32]
-    families: NDArray[np.int32]
-    counts: NDArray[np.float64]
+Features = NDArray[Any]
 
 
 class Listing(NamedTuple):
+    """Room for the features of any one of some windows."""
+
+    members: NDArray[np.int64]  # from `families`
     features: Features
-    rows: NDArray[np.int64]  # the cube's own, in which the vocabulary fills in the new values
-    families: int  # those listed, which are the first so many
-    ticks: NDArray[np.float64]  # events in each; an empty window has one zero for them all
+    totals: NDArray[np.float64]  # by value: its events, and its distinct events
+    places: NDArray[np.int32]  # open addressing: a pair's place among the features
+
+    @classmethod
+    def for_cubes(cls, cubes: Cubes, members: NDArray[np.int64], ticks: int) -> "Listing":
+        cells, values = int(np.diff(cubes.first_cells).max()), max(cubes.starts.max(), ticks)
+        pairs = min((len(members) - PAIRS * (cubes.cells.shape[1] - 1)) * cells, _MOST_PAIRS)
+        features = np.empty(2 * values + len(members) + pairs, FEATURE)
+        return cls(members, features, np.empty((2, values)), np.empty(4 * cells + 2, np.int32))
 
 
 def families(attributes: int) -> NDArray[np.int64]:
     """The two attributes of each family, which are the same unless it holds pairs."""
     alone = [(attribute, attribute) for attribute in range(attributes)]
     return np.array([*alone * PAIRS, *combinations(range(min(attributes, PAIRED)), 2)])
-
-
-def list_features(cube: Cube | None, members: NDArray[np.int64], ticks: int) -> Listing:
-    """The features present in a window; None is an empty one. `members` is from `families`."""
-    if cube is None:
-        return Listing(room(0), np.zeros(0, np.int64), len(members), np.zeros(1))
-    cells, alone = len(cube.cells), PAIRS * (len(cube.starts) - 2)
-    pairs = min(len(members) - alone, _MOST_PAIRS // cells)
-    found, totals = room(2 * len(cube.rows) + alone + pairs * cells), np.zeros((2, len(cube.rows)))
-    index = np.empty(2 << cells.bit_length(), np.int32)
-    size = _list_values(cube, totals, found)
-    size = _list_pairs(cube, totals[0], members[: alone + pairs], index, found, size)
-    first, second, family, counts = found
-    listed = Features(first[:size], second[:size], family[:size], counts[:size])
-    return Listing(listed, cube.rows, alone + pairs, totals[0, :ticks])
-
-
-def room(size: int) -> Features:
-    numbers = np.empty((3, size), np.int32)
-    return Features(numbers[0], numbers[1], numbers[2], np.empty(size))
 
 
 @step
@@ -69,13 +58,26 @@ def scatter(key: int, mask: int) -> int:
 
 
 @step
+def list_features(cube: Cube, listing: Listing, ticks: int, window: Line) -> None:
+    """The features present in a window. Their numbers go in its line."""
+    for value in range(max(len(cube.rows), ticks)):
+        listing.totals[0, value] = listing.totals[1, value] = 0
+    window.features, window.families = 0, len(listing.members)
+    if len(cube.cells):
+        alone = PAIRS * (len(cube.starts) - 2)
+        window.families = min(window.families, alone + _MOST_PAIRS // len(cube.cells))
+        size = _list_values(cube, listing.totals, listing.features)
+        window.features = _list_pairs(cube, listing, window.families, size)
+
+
+@step
 def _put(found: Features, at: int, first: int, second: int, family: int, count: float) -> int:
-    found.first[at], found.second[at] = first, second
-    found.families[at], found.counts[at] = family, count
+    feature = found[at]
+    feature.first, feature.second, feature.family, feature.count = first, second, family, count
     return at + 1
 
 
-@kernel
+@step
 def _list_values(cube: Cube, totals: NDArray[np.float64], found: Features) -> int:
     for cell in range(len(cube.cells)):
         distinct = cell == 0  # Cells that differ only in their tick are neighbours.
@@ -95,22 +97,18 @@ def _list_values(cube: Cube, totals: NDArray[np.float64], found: Features) -> in
     return size
 
 
-@kernel
-def _list_pairs(
-    cube: Cube,
-    totals: NDArray[np.float64],
-    members: NDArray[np.int64],
-    index: NDArray[np.int32],
-    found: Features,
-    size: int,
-) -> int:
-    mask = len(index) - 1
-    for family in range(PAIRS * (len(cube.starts) - 2), len(members)):
-        one, other = members[family, 0] + 1, members[family, 1] + 1
+@step
+def _list_pairs(cube: Cube, listing: Listing, families: int, size: int) -> int:
+    """Those of the first so many `families`, after the `size` features that are listed."""
+    found, totals, index, mask = listing.features, listing.totals[0], listing.places, 1
+    while mask <= 2 * len(cube.cells):
+        mask = 2 * mask + 1
+    for family in range(PAIRS * (len(cube.starts) - 2), families):
+        one, other = listing.members[family, 0] + 1, listing.members[family, 1] + 1
         width = cube.starts[other + 1] - cube.starts[other]
         # Where every pair can have a place of its own, none collide.
-        is_roomy = (cube.starts[one + 1] - cube.starts[one]) * width <= len(index)
-        for place in range(len(index)):
+        is_roomy = (cube.starts[one + 1] - cube.starts[one]) * width <= mask + 1
+        for place in range(mask + 1):
             index[place] = -1
         for cell in range(len(cube.cells)):
             first, second = cube.cells[cell, one], cube.cells[cell, other]
@@ -125,11 +123,11 @@ def _list_pairs(
                 else scatter(first * 2**32 + second, mask)
             )
             at = index[place]
-            while at >= 0 and (found.first[at] != first or found.second[at] != second):
+            while at >= 0 and (found[at].first != first or found[at].second != second):
                 place = (place + 1) & mask
                 at = index[place]
             if at >= 0:
-                found.counts[at] += cube.counts[cell]
+                found[at].count += cube.counts[cell]
             else:
                 index[place] = size
                 size = _put(found, size, first, second, family, cube.counts[cell])

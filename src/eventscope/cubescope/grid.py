@@ -1,6 +1,7 @@
 """Where windows and their ticks begin, exactly, whatever clock a batch comes with."""
 
 import math
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.cubescope.sheet import NO_CALENDAR
 from eventscope.errors import InputError, LimitError
 from eventscope.events.clock import DAY, HOUR, MINUTE, WEEK, Clock
 from eventscope.events.views import Stream
@@ -34,7 +36,6 @@ class Grid:
         clock = first.clock
         self.scale = clock
         self._zone = ZoneInfo(clock.zone) if clock.kind == "date" else None
-        self._latest = (math.inf, _EPOCH)  # a time and its date: windows share their edges
         origin = self._origin(first)
         # Through text, so that 0.1 is a tenth and not the nearest binary fraction.
         lengths = [Fraction(f"{length:.15g}") for length in (tick, window)]
@@ -70,10 +71,6 @@ class Grid:
         rate = clock.ticks_per_unit
         return int(tick) * self._grains * rate.denominator // rate.numerator
 
-    def time_of_row(self, stream: Stream, row: int) -> float:
-        """In grains; infinite past the last row."""
-        return self.time(stream.ticks[row], stream.clock) if row < len(stream.ticks) else math.inf
-
     def index(self, time: int) -> int:
         """The window that holds `time`."""
         index = (time - self._zero) // self._window
@@ -83,38 +80,44 @@ class Grid:
             index += 1
         return index
 
-    def edges(self, start: int, end: int, clock: Clock) -> NDArray[np.int64]:
-        """The first of `clock`'s ticks in each slot of a window, and the first one past it.
+    def first_ticks(self, times: Sequence[int], clock: Clock) -> NDArray[np.int64]:
+        """The first of `clock`'s ticks from each of some times on, which are in order."""
+        above, below = clock.ticks_per_unit.as_integer_ratio()
+        below *= self._grains
+        ticks = [-(-time * above // below) for time in times]
+        if ticks and max(-ticks[0], ticks[-1]) > _LAST_TICK:
+            ticks = [max(-_LAST_TICK, min(tick, _LAST_TICK)) for tick in ticks]
+        return np.array(ticks, np.int64)
+
+    def edges(self, starts: Sequence[int], ends: Sequence[int], clock: Clock) -> NDArray[np.int64]:
+        """For some windows in order: the first of `clock`'s ticks in each slot, and past the last.
 
         The last slot of a long day takes the extra hour, and that of a short day is empty.
         """
         above = clock.ticks_per_unit.numerator
         below = clock.ticks_per_unit.denominator * self._grains
-        times = range(start, min(end, start + self.slots * self._tick), self._tick)
         common = math.gcd(self._tick * above, below)
         stride, parts = self._tick * above // common, below // common
         # A slot's edge is `whole + ceil((part + slot * stride) / parts)`, in small numbers.
-        whole, part = divmod(-(-start * above // common), parts)
-        past = -(-end * above // below)
-        largest = max(abs(whole), abs(past), 2 * parts + len(times) * stride)
-        slots = np.arange(len(times), dtype=np.int64 if largest <= _LAST_TICK else object)
-        inner = whole + (slots * stride + (part + parts - 1)) // parts
-        if largest > _LAST_TICK:
-            inner = inner.clip(-_LAST_TICK, _LAST_TICK)
-        edges = np.full(self.slots + 1, max(-_LAST_TICK, min(past, _LAST_TICK)))
-        edges[: len(times)] = inner
-        return edges
+        firsts = [divmod(-(-start * above // common), parts) for start in starts]
+        furthest = max((abs(whole) for whole, _ in firsts[:1] + firsts[-1:]), default=0)
+        kind = np.int64 if furthest + 2 * parts + self.slots * stride <= _LAST_TICK else object
+        whole, part = np.array(firsts, kind).reshape(-1, 2, 1).swapaxes(0, 1)
+        inner = whole + (np.arange(self.slots, dtype=kind) * stride + (part + parts - 1)) // parts
+        pasts = self.first_ticks(ends, clock)[:, None]
+        inner = np.minimum(np.maximum(inner, -_LAST_TICK), pasts).astype(np.int64)
+        return np.hstack([inner, pasts])
 
     def is_gap(self, length: int) -> bool:
         """Whether so much unobserved time at a window's edge makes the window partial."""
         return length > (self._tick if self.slots > 1 else self._window // 10)
 
-    def phase(self, time: int) -> float | None:
-        """Seconds from local Monday's midnight to `time`. Numbers count weeks from their zero."""
-        if self._zone:
-            return week_phase(self._date(time))
+    def phase(self, moment: Moment) -> float:
+        """Seconds from local Monday's midnight. Numbers count weeks from their zero."""
+        if isinstance(moment, datetime):
+            return week_phase(moment)
         unit = self.scale.seconds_per_unit
-        return round(time / self._grains * unit) % WEEK if unit else None
+        return round(moment * unit) % WEEK if unit else NO_CALENDAR
 
     def covered(self, start: int, began: int, ended: int) -> tuple[slice, slice]:
         """A window's ticks that lie wholly between `began` and `ended`, and those that touch it."""
@@ -156,7 +159,5 @@ class Grid:
             )
 
     def _date(self, time: int) -> datetime:
-        if time != self._latest[0]:
-            since_1970 = timedelta(microseconds=time * 1_000_000 // self._grains)
-            self._latest = time, (_EPOCH + since_1970).astimezone(self._zone)
-        return self._latest[1]
+        since_1970 = timedelta(microseconds=time * 1_000_000 // self._grains)
+        return (_EPOCH + since_1970).astimezone(self._zone)

@@ -1,13 +1,13 @@
 """One monitor for each value of a column, such as a tenant or a host, all on one grid."""
 
 from collections.abc import Iterator
-from copy import copy
+from contextlib import closing
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.cubescope.bins import as_category
-from eventscope.cubescope.feeding import feed
+from eventscope.cubescope.feeding import feed, judged_runs
 from eventscope.cubescope.grid import Grid
 from eventscope.cubescope.monitor import Monitor, WindowRow
 from eventscope.cubescope.saved import Record, Saved
@@ -17,7 +17,7 @@ from eventscope.events.flow import Flow, part_of, rows_by_value
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import quoted
-from eventscope.workers import Executor
+from eventscope.workers import Executor, Threads
 
 MAX_KEYS = 1000
 
@@ -62,17 +62,40 @@ class KeyedMonitors:
     def scan(
         self, parts: dict[str, Flow], whole: Stream, executor: Executor, progress: Progress
     ) -> KeyedRows:
-        """As a first `update`, with each key's rows of a finished stream. Keys run side by side."""
-        settings, grid, rows = self.settings, self.grid, {}
+        """As a first `update`, with each key's rows of a finished stream."""
+        settings, grid = self.settings, self.grid
         self.open_window = self._checked_final(whole, len(parts))
+        if isinstance(executor, Threads):
+            return self._scan_here(parts, whole, executor, progress)
 
         def run(part: Flow) -> tuple[Monitor, list[WindowRow]]:
-            monitor = Monitor(settings, part.outline, copy(grid))  # A grid has a cache.
+            monitor = Monitor(settings, part.outline, grid)
             return monitor, feed(monitor, part, whole, last=False)
 
+        rows = {}
         for key, found in zip(parts, executor.map(run, parts.values()), strict=True):
             self.monitors[key], rows[key] = found
             progress("Scanning", len(rows), len(parts))
+        return rows
+
+    def _scan_here(
+        self, parts: dict[str, Flow], whole: Stream, threads: Threads, progress: Progress
+    ) -> KeyedRows:
+        """A thread for each stage: with one for each key, the compressors would take turns."""
+        for key, part in parts.items():
+            self.monitors[key] = Monitor(self.settings, part.outline, self.grid)
+        runs = (
+            (key, judged)
+            for key, part in parts.items()
+            for judged in judged_runs(self.monitors[key], part, whole, last=False)
+        )
+        rows: KeyedRows = {key: [] for key in parts}
+        done, total = 0, sum(map(len, parts.values()))
+        with closing(threads.ahead(runs)) as ready:
+            for key, judged in ready:
+                rows[key] += self.monitors[key].placed([judged])
+                done += sum(judged.rows)
+                progress("Scanning", done, total)
         return rows
 
     def flush(self) -> KeyedRows:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope import naming
 from eventscope.cubescope.coding import encode, posterior_means, sequential_bits
-from eventscope.cubescope.cube import Cube, Rows, Table, count_cells
+from eventscope.cubescope.cube import ONE_EACH, Cube, Rows, Table, Values, count_cells
 from eventscope.cubescope.decomposer import variational
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.tallying import Listed, evidence, listed, log_lifts, sizes
@@ -71,8 +71,10 @@ def _cube(stream: Stream, attributes: list[Listed], random: np.random.Generator)
     bounds = np.append(firsts[np.arange(slots) * len(firsts) // slots], len(stream.ticks))
     starts = np.cumsum([0, slots, *(len(one.values) + 1 for one in attributes)])
     codes = np.array([one.codes for one in attributes]) + starts[1:-1, None].astype(np.uint32)
-    values = np.arange(starts[-1])
-    cube = count_cells(Rows(codes, bounds, values), stream.weights, starts, values)
+    weights = ONE_EACH if stream.weights is None else stream.weights.copy()
+    rows, every = Rows(codes, weights, bounds[[0, -1]], bounds[None]), np.arange(starts[-1])
+    values = Values(every, starts[1:].searchsorted(every, "right"), every, every)
+    cube = count_cells(rows, values, len(every))[0].cube(0)
     kept = np.sort(random.permutation(len(cube.cells))[:_MOST_CELLS])
     # Repeats count by their root, or a flood would take every component.
     return cube._replace(cells=cube.cells[kept], counts=np.ceil(np.sqrt(cube.counts[kept])))

@@ -5,19 +5,21 @@ of zero adds nothing to a feature's sums, so a window touches only what it holds
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.cubescope.features import Features, scatter
+from eventscope.cubescope.features import PAIRS, Features, Listing, scatter
 from eventscope.cubescope.saved import Record, Saved
+from eventscope.cubescope.sheet import Line
 
 DRIVERS = 5
 ALONE = 2**31
 MAX_FEATURES = 2**18
 _FREEDOM = 4.0  # the degrees of freedom of the Student t that turns a deviation into nats
+_NATS = (_FREEDOM + 1) / 2
 _UNSEEN = 0.5  # events that every feature is credited with
 _REGULAR = 1.5  # the mean square root of a count from which its absence is looked for
 
@@ -29,36 +31,54 @@ class Ledger(NamedTuple):
     families: NDArray[np.int32]
     sums: NDArray[np.float64]  # of root * each driver, then of root squared
     is_regular: NDArray[np.bool_]
+    is_present: NDArray[np.bool_]  # all false but during `assess_features`
     regulars: NDArray[np.int32]
     places: NDArray[np.int32]  # open addressing: a feature's line, or -1
     sizes: NDArray[np.int64]  # how many features, and how many regulars
 
 
-class Predictor(NamedTuple):
-    """What turns any feature's sums into a prediction for one window."""
-
-    mean: NDArray[np.float64]  # sums @ mean is the expected root
-    explained: NDArray[np.float64]  # sums @ explained @ sums is what the fit takes off the squares
-    unit: float  # that the sums are written in
-    scale: float  # from a sum of squared residuals to this window's variance
-    leverage: float  # what the fit's own uncertainty multiplies the variance by
-    doubt: float  # more variance, for each unit of the expected count
-    churn: NDArray[np.float64]  # by family: more variance, where new features are an everyday thing
-    bars: NDArray[np.float64]  # by family, rare then regular: the nats that are nothing special
+# What turns any feature's sums into a prediction for one window, and then what was found in it.
+_PREDICTOR = np.dtype(
+    [
+        ("mean", "f8", (DRIVERS,)),  # sums @ mean is the expected root
+        ("explained", "f8", (DRIVERS, DRIVERS)),  # sums @ it @ sums is taken off the squares
+        ("unit", "f8"),  # that the sums are written in
+        ("scale", "f8"),  # from a sum of squared residuals to this window's variance
+        ("leverage", "f8"),  # what the fit's own uncertainty multiplies the variance by
+        ("doubt", "f8"),  # more variance, for each unit of the expected count
+        ("drivers", "f8", (DRIVERS,)),
+        ("ridge", "f8", (DRIVERS,)),
+        ("inverse", "f8", (DRIVERS, DRIVERS)),
+        ("distance", "f8"),  # of the values from their prediction: squared Hellinger, up to 1
+        ("excess", "f8", (PAIRS + 1, 2)),  # the mean of `totals` in each kind of family
+    ]
+)
+# The pairs are for rare features, then regular ones.
+_FAMILY = np.dtype(
+    [
+        ("churn", "f8"),  # more variance, where new features are an everyday thing
+        ("bars", "f8", (2,)),  # the nats that are nothing special
+        ("peaks", "f8", (2,)),  # the most nats
+        ("totals", "f8", (2,)),  # the nats over the bar
+        ("distance", "f8"),  # squared differences of roots, beyond chance
+        ("new", "f8"),  # features that the ledger lacks
+    ]
+)
+# `feature` is a place in the window's features, or -1 - line for an absent one.
+_MARK = np.dtype([("feature", "i8"), ("count", "f8"), ("expected", "f8")])
 
 
 class Marks(NamedTuple):
-    """What `assess` writes. The features over their bar are listed in the first four."""
+    """Room for the assessment of one window."""
 
-    features: NDArray[np.int64]  # a place in the window's features, or -1 - line for an absent one
-    counts: NDArray[np.float64]
-    expected: NDArray[np.float64]
-    excess: NDArray[np.float64]
-    peaks: NDArray[np.float64]  # as `bars`: the most nats
-    totals: NDArray[np.float64]  # as `bars`: the nats over the bar
-    distances: NDArray[np.float64]  # by attribute: squared differences of roots, beyond chance
-    new: NDArray[np.float64]  # by family: features that the ledger lacks
-    present: NDArray[np.bool_]  # by line; all false before and after
+    predictor: NDArray[Any]  # one line
+    families: NDArray[Any]
+    odd: NDArray[Any]  # the features over their bar
+
+    @classmethod
+    def for_listing(cls, listing: Listing) -> "Marks":
+        odd = np.empty(len(listing.features) + MAX_FEATURES, _MARK)  # Little of it is touched.
+        return cls(np.zeros(1, _PREDICTOR), np.zeros(len(listing.members), _FAMILY), odd)
 
 
 def ledger(capacity: int) -> Ledger:
@@ -66,6 +86,7 @@ def ledger(capacity: int) -> Ledger:
         np.zeros(capacity, np.int64),
         np.zeros(capacity, np.int32),
         np.zeros((capacity, DRIVERS + 1)),
+        np.zeros(capacity, np.bool_),
         np.zeros(capacity, np.bool_),
         np.zeros(capacity, np.int32),
         np.full(2 * capacity, -1, np.int32),
@@ -148,18 +169,18 @@ def _copy_lines(old: Ledger, kept: NDArray[np.bool_], new: Ledger) -> None:
 
 
 @step
-def _key(features: Features, rows: NDArray[np.int64], at: int) -> int:
+def _key(feature: Line, rows: NDArray[np.int64]) -> int:
     """Zero if the vocabulary lacks a value: no feature has that key, as row 0 is a tick's."""
-    if features.first[at] < 0:
-        return int(ALONE + features.families[at])
-    first, second = rows[features.first[at]], rows[features.second[at]]
-    if features.first[at] == features.second[at]:
-        second = ALONE + features.families[at]
+    if feature.first < 0:
+        return int(ALONE + feature.family)
+    first, second = rows[feature.first], rows[feature.second]
+    if feature.first == feature.second:
+        second = ALONE + feature.family
     return 0 if first < 0 or second < 0 else int(first << 32 | second)
 
 
 @step
-def _predict(held: Ledger, line: int, predictor: Predictor) -> tuple[float, float]:
+def _predict(held: Ledger, line: int, predictor: Line) -> tuple[float, float]:
     """A feature's expected root, and its sum of squared residuals."""
     if line < 0:
         return 0.0, 0.0
@@ -173,59 +194,52 @@ def _predict(held: Ledger, line: int, predictor: Predictor) -> tuple[float, floa
     return max(root, 0.0), max(squares, 0.0) / predictor.unit
 
 
-@kernel
-def assess(
-    held: Ledger,
-    features: Features,
-    rows: NDArray[np.int64],
-    families: int,
-    predictor: Predictor,
-    marks: Marks,
+@step
+def assess_features(
+    held: Ledger, features: Features, rows: NDArray[np.int64], families: int, marks: Marks
 ) -> int:
     """Measure the surprise of each feature and absent regular. Returns how many stand out."""
-    listed, size = len(features.counts), 0
+    listed, size, predictor = len(features), 0, marks.predictor[0]
     for at in range(listed + held.sizes[1]):
         if at < listed:
-            key, family, count = (
-                _key(features, rows, at),
-                features.families[at],
-                features.counts[at],
-            )
+            key, family, count = _key(features[at], rows), features[at].family, features[at].count
             line = held.places[_place(held, key)] if key else -1
             regular = line >= 0 and held.is_regular[line]
-            marks.new[family] += line < 0
+            marks.families[family].new += line < 0
             if regular:
-                marks.present[line] = True
+                held.is_present[line] = True
         else:
             line, count, regular = held.regulars[at - listed], 0.0, True
-            family, present = held.families[line], marks.present[line]
-            marks.present[line] = False
+            family, present = held.families[line], held.is_present[line]
+            held.is_present[line] = False
             if present or family >= families:
                 continue
+        own, kind = marks.families[family], 1 if regular else 0
         root, squares = _predict(held, line, predictor)
-        variance = (squares + _UNSEEN) * predictor.scale + predictor.churn[family]
+        variance = (squares + _UNSEEN) * predictor.scale + own.churn
         # No count is held to be steadier than a Poisson one.
         variance = (
             max(variance, min(root, 1.0) / 4) * predictor.leverage + predictor.doubt * root**2
         )
-        square = (math.sqrt(count) - root) ** 2 / variance
-        nats = (_FREEDOM + 1) / 2 * math.log1p(square / _FREEDOM)
-        expected = root**2 + squares * predictor.scale
-        if family < len(marks.distances):
-            marks.distances[family] += max((math.sqrt(count) - root) ** 2 - 1, 0.0)
-        kind = 1 if regular else 0
-        marks.peaks[family, kind] = max(marks.peaks[family, kind], nats)
-        excess = nats - predictor.bars[family, kind]
-        if excess > 0:
-            marks.totals[family, kind] += excess
-            marks.features[size], marks.counts[size] = at if at < listed else -1 - line, count
-            marks.expected[size], marks.excess[size] = expected, excess
+        gap = (math.sqrt(count) - root) ** 2
+        own.distance += max(gap - 1, 0.0)
+        ratio = gap / (_FREEDOM * variance)
+        # Most features are too ordinary to be worth a logarithm, which is under its argument.
+        if _NATS * ratio <= min(own.peaks[kind], own.bars[kind]):
+            continue
+        nats = _NATS * math.log1p(ratio)
+        own.peaks[kind] = max(own.peaks[kind], nats)
+        if nats > own.bars[kind]:
+            own.totals[kind] += nats - own.bars[kind]
+            mark = marks.odd[size]
+            mark.feature, mark.count = at if at < listed else -1 - line, count
+            mark.expected = root**2 + squares * predictor.scale
             size += 1
     return size
 
 
-@kernel
-def record(
+@step
+def record_features(
     held: Ledger,
     features: Features,
     rows: NDArray[np.int64],
@@ -234,8 +248,9 @@ def record(
     total_weight: float,
 ) -> None:
     """Add a window to the sums, and update the list of regulars. The first driver is 1."""
-    for at in range(len(features.counts)):
-        key = _key(features, rows, at)
+    for at in range(len(features)):
+        feature = features[at]
+        key = _key(feature, rows)
         place = _place(held, key)
         line = held.places[place]
         if line < 0:
@@ -243,12 +258,12 @@ def record(
                 continue
             line = held.sizes[0]
             held.places[place] = line
-            held.keys[line], held.families[line] = key, features.families[at]
+            held.keys[line], held.families[line] = key, feature.family
             held.sizes[0] += 1
-        root = math.sqrt(features.counts[at])
+        root = math.sqrt(feature.count)
         for driver in range(DRIVERS):
             held.sums[line, driver] += weight * root * drivers[driver]
-        held.sums[line, DRIVERS] += weight * features.counts[at]
+        held.sums[line, DRIVERS] += weight * feature.count
         if not held.is_regular[line] and held.sums[line, 0] >= _REGULAR * total_weight:
             held.is_regular[line] = True
             held.regulars[held.sizes[1]] = line

@@ -1,6 +1,13 @@
-"""The monitor: batches of events in, closed windows out. `scan` is a monitor over a whole file."""
+"""The monitor: batches of events in, closed windows out. `scan` is a monitor over a whole file.
 
-from collections.abc import Iterator
+It works on runs of windows, in two stages. The first has the vocabulary and the sentinel, and is
+mostly kernels. The second has the compressor. As they share nothing that changes, one thread may
+judge the next run while another places this one.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +19,12 @@ from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.level import LASTING, Reading
 from eventscope.cubescope.reasons import Reason
+from eventscope.cubescope.regime import Admission, Window
 from eventscope.cubescope.saved import Record, Saved
-from eventscope.cubescope.sentinel import Look, Opinion, Sentinel
+from eventscope.cubescope.sentinel import Run, Sentinel
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import NewValues, Vocabulary
-from eventscope.cubescope.volume import When, count_bits
+from eventscope.cubescope.sheet import new_sheet
+from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.errors import InputError
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
@@ -24,6 +32,11 @@ from eventscope.text import quoted
 
 _KEPT_CHANGES = 1000  # of regime, from one batch to the next
 _DOUBTFUL = 0.04  # the variance of a forecast's logarithm
+_FIRST_RUN, _LONGEST_RUN = 32, 1024  # windows
+_RUN_CODES = 2**18  # A run of more would outgrow the processor's cache.
+_READ = ["events", "partial", "warm", "level", "doubt", "streak", "bits"]
+_READ += ["expected", "score", "p_value", "alert", "new_normal"]
+_UNSCORED = (None, None, None, False)
 
 
 class WindowRow(NamedTuple):
@@ -45,20 +58,23 @@ class WindowRow(NamedTuple):
     new_normal: bool  # whether what is normal changed with this window
 
 
-class _Cut(NamedTuple):
-    """A window, and where a batch's rows fall in it: None if none does."""
+class Judged(NamedTuple):
+    """A run between the two stages."""
 
-    number: int
-    start: int
-    end: int
-    bounds: NDArray[np.int64] | None
+    run: Run
+    moments: list[Moment]  # of the windows' edges
+    rows: list[int]  # of the input, by window
+    reasons: dict[int, tuple[Reason, ...]]
+    fixes_normal: bool  # whether `normal_until` has passed as it begins
 
 
-class _Seen(NamedTuple):
-    cube: Cube | None  # None for an empty window
-    new: NewValues
-    partial: bool
-    look: Look
+class _Stretch(NamedTuple):
+    """Windows in a row, and where a batch's rows fall in them."""
+
+    first: int
+    edges: list[int]  # in grains
+    bounds: NDArray[np.int64]  # these two as `Rows` has them
+    ticks: NDArray[np.int64]
 
 
 class Monitor:
@@ -87,44 +103,53 @@ class Monitor:
         *,
         last: bool = False,
         whole: Stream | None = None,
-        forgets: bool = True,
     ) -> list[WindowRow]:
         """Take events, and return the windows that they close; with `last`, the open one too.
 
         Where `stream` is one key's part of a batch, the `whole` batch says how far time has come.
-        A monitor that never `forgets` old changes of regime can give all the segments at the end.
         """
         whole = whole or stream
         if not len(whole.ticks):
             return self.flush() if last else []
+        self.compressor.trim(_KEPT_CHANGES)
+        return self.placed(self.judged(stream, whole, last), len(stream.ticks), progress)
+
+    def judged(self, stream: Stream, whole: Stream, last: bool) -> Iterator[Judged]:
+        """The first stage of `update`."""
         _, final = self._span(whole)
         self.grid.check_order(stream, self.open_window)
         self.grid.check_count(final + 1 - self.open_window)
-        batch = Batch.of(stream, self.settings.attributes)
+        batch, end = Batch.of(stream, self.settings.attributes, self.grid.slots), final + last
         if stream.start is None and len(stream.ticks):
             self._began = min(self._began, self.grid.time(stream.ticks[0], stream.clock))
         self._ended = max(self._ended, self._end_of(whole))
-        if forgets:
-            self.compressor.trim(_KEPT_CHANGES)
-        rows = []
-        for cut in self._cuts(stream, self.open_window, final):
-            if cut.number < final or last:
-                rows.append(self._close(cut, batch, at_end=cut.number == final))
-                if cut.bounds is not None:
-                    progress("Scanning", int(cut.bounds[-1]), len(stream.ticks))
-            else:
-                self._waiting = True
-                if cut.bounds is not None:
-                    self._pieces.append(batch.piece(cut.bounds))
-        return rows
+        if self._pieces and self.open_window < end:
+            self._hold(batch, stream)
+            yield self._close_held(at_end=self.open_window == final)
+        length = _FIRST_RUN
+        while (first := self.open_window) < end:
+            stretch = self._stretch(stream, first, min(first + length, end))
+            yield self._close(batch, stretch, at_end=first + len(stretch.edges) - 2 == final)
+            # Evictions cut a run short, and what was prepared beyond that is wasted.
+            length = min(2 * (self.open_window - first), _LONGEST_RUN)
+        if self.open_window == final:
+            self._waiting = True
+            self._hold(batch, stream)
+
+    def placed(
+        self, runs: Iterable[Judged], rows: int = 0, progress: Progress = silent
+    ) -> list[WindowRow]:
+        """The second stage, for runs that come from so many `rows` of input."""
+        found, done = [], 0
+        for judged in runs:
+            found += self._place(judged)
+            done += sum(judged.rows)
+            progress("Scanning", min(done, rows), rows)
+        return found
 
     def flush(self) -> list[WindowRow]:
         """Close the open window, if time has reached it. No more events can join it."""
-        number = self.open_window
-        if not self._waiting:
-            return []
-        cut = _Cut(number, self.grid.start(number), self.grid.start(number + 1), None)
-        return [self._close(cut, None, at_end=True)]
+        return self._place(self._close_held(at_end=True)) if self._waiting else []
 
     def score(self, stream: Stream) -> list[WindowRow]:
         """Judge each window of `stream`, on its own, by the regimes as they stand."""
@@ -136,21 +161,15 @@ class Monitor:
             return []
         first, final = self._span(stream)
         self.grid.check_count(final + 1 - first)
-        batch = Batch.of(stream, self.settings.attributes)
+        batch = Batch.of(stream, self.settings.attributes, self.grid.slots)
         began = self.grid.time(
             stream.ticks[0] if stream.start is None else stream.start, stream.clock
         )
-        ended = self._end_of(stream)
-        rows = []
-        verdict = Verdict(self.compressor.current, 0.0)
-        for cut in self._cuts(stream, first, final):
-            seen = self._see(cut, batch, began, ended)
-            verdict, opinion = Verdict(verdict.regime, 0.0), Opinion()
-            if seen.cube is not None:
-                verdict = self.compressor.judge(cut.number, seen.cube, self._reading(seen))
-            if self._is_warm(cut):
-                opinion = self.sentinel.opinion(seen.look, seen.cube, seen.new)
-            rows.append(self._row(cut, seen, verdict, opinion, new_normal=False))
+        rows: list[WindowRow] = []
+        while (start := first + len(rows)) <= final:
+            stretch = self._stretch(stream, start, min(start + _LONGEST_RUN, final + 1))
+            judged = self._judge(batch, stretch, began, self._end_of(stream), closes=False)
+            rows += self._place(judged, rows[-1].regime if rows else None)
         return rows
 
     @property
@@ -204,91 +223,114 @@ class Monitor:
     def _end_of(self, stream: Stream) -> int:
         return self.grid.time(stream.ticks[-1] if stream.end is None else stream.end, stream.clock)
 
-    def _cuts(self, stream: Stream, first: int, last: int) -> Iterator[_Cut]:
+    def _stretch(self, stream: Stream, first: int, end: int) -> _Stretch:
+        """The windows from `first` towards `end` that make a run of a handy size."""
         grid, ticks, clock = self.grid, stream.ticks, stream.clock
-        end, coming = grid.start(first), grid.time_of_row(stream, 0)
-        for number in range(first, last + 1):
-            start, end, bounds = end, grid.start(number + 1), None
-            if coming < end:
-                bounds = ticks.searchsorted(grid.edges(start, end, clock))
-                coming = grid.time_of_row(stream, int(bounds[-1]))
-            yield _Cut(number, start, end, bounds)
+        edges = [grid.start(number) for number in range(first, end + 1)]
+        bounds = ticks.searchsorted(grid.first_ticks(edges, clock))
+        rows = np.diff(bounds)
+        codes = rows * (len(self.settings.attributes) + 1) + (rows > 0) * grid.slots
+        size = max(int(codes.cumsum().searchsorted(_RUN_CODES)), 1)
+        filled = np.flatnonzero(rows[:size]).tolist()
+        inner = grid.edges([edges[at] for at in filled], [edges[at + 1] for at in filled], clock)
+        return _Stretch(first, edges[: size + 1], bounds[: size + 1], ticks.searchsorted(inner))
 
-    def _close(self, cut: _Cut, batch: Batch | None, at_end: bool) -> WindowRow:
-        if self._pieces:
-            if batch is not None and cut.bounds is not None:
-                self._pieces.append(batch.piece(cut.bounds))
-            batch, bounds = Batch.joined(self._pieces, self.grid.slots)
-            cut, self._pieces = cut._replace(bounds=bounds), []
-        if self.settings.normal_until is not None and not self._fixed and self._is_warm(cut):
-            self._fixed = True
-            self.compressor.fix_normal()
-            self.sentinel.volume.freeze()
-        seen = self._see(cut, batch, self._began, self._ended if at_end else cut.end)
-        look, opinion = seen.look, Opinion()
-        if self._is_warm(cut):
-            opinion = self.sentinel.opinion(look, seen.cube, seen.new)
-        verdict = Verdict(self.compressor.current, 0.0)
-        if seen.cube is not None:
-            verdict = self.compressor.learn(cut.number, seen.cube, seen.new, self._reading(seen))
-        self.compressor.total_bits += count_bits(look.events, look.forecast)
-        for eviction in verdict.evictions:
-            self.sentinel.forget(eviction.rows)
-        self.sentinel.carry(look)
-        new_normal = not (self._fixed or seen.partial) and self.sentinel.learn(look, opinion.alert)
-        if new_normal:
-            self.compressor.accept_as_normal()
-        self.open_window, self._waiting = cut.number + 1, False
-        return self._row(cut, seen, verdict, opinion, new_normal)
+    def _hold(self, batch: Batch, stream: Stream) -> None:
+        """Keep the batch's rows that are in the open window."""
+        if len(stream.ticks):
+            ticks = self._stretch(stream, self.open_window, self.open_window + 1).ticks
+            self._pieces += map(batch.piece, ticks)
 
-    def _is_warm(self, cut: _Cut) -> bool:
-        """Whether the warm-up is over. A key that began after `normal_until` has one of its own."""
-        until, grid = self.settings.normal_until, self.grid
+    def _close_held(self, at_end: bool) -> Judged:
+        grid, number = self.grid, self.open_window
+        batch, ticks = Batch.joined(self._pieces, len(self.settings.attributes), grid.slots)
+        edges, lines = [grid.start(number), grid.start(number + 1)], ticks[None][: ticks[-1]]
+        self._pieces = []
+        return self._close(batch, _Stretch(number, edges, ticks[[0, -1]], lines), at_end)
+
+    def _close(self, batch: Batch, stretch: _Stretch, at_end: bool) -> Judged:
+        """Judge the first windows of a stretch. It is `at_end` if it reaches as far as time has."""
+        ended, fixes_normal = self._ended if at_end else stretch.edges[-1], False
+        if self.settings.normal_until is not None and not self._fixed:
+            if cold := self._cold(stretch, closes=True):
+                stretch = stretch._replace(bounds=stretch.bounds[: cold + 1])
+            else:
+                self._fixed = fixes_normal = True
+                self.sentinel.volume.freeze()
+        judged = self._judge(batch, stretch, self._began, ended, closes=True)
+        self.open_window, self._waiting = stretch.first + len(judged.rows), False
+        return judged._replace(fixes_normal=fixes_normal)
+
+    def _cold(self, stretch: _Stretch, closes: bool) -> int:
+        """How many of its windows are in the warm-up.
+
+        A key that began after `normal_until` has a warm-up of its own.
+        """
+        until, grid, ends = self.settings.normal_until, self.grid, stretch.edges[1:]
         if until is None or grid.is_after(grid.start(self.first_window + 2), until):
-            return self.open_window >= self.first_window + self.settings.warm_up
-        return self._fixed or grid.is_after(cut.end, until)
+            left = max(self.first_window + self.settings.warm_up - self.open_window, 0)
+            return left if closes or not left else len(ends)
+        if self._fixed:
+            return 0
+        return bisect_left(ends, True, key=lambda end: grid.is_after(end, until))
 
-    def _see(self, cut: _Cut, batch: Batch | None, began: int, ended: int) -> _Seen:
-        """Count and score a window that was watched from `began` to `ended`."""
-        grid = self.grid
-        cube = None
-        new: NewValues = {}
-        if batch is not None and cut.bounds is not None:
-            cube, new = batch.cube(cut.bounds, self.vocabulary)
-        partial = grid.is_gap(began - cut.start) or grid.is_gap(cut.end - ended)
-        events = 0 if cube is None else round(cube.counts.sum())
-        when = When(cut.number, grid.phase(cut.start), grid.stretch(cut.start, cut.end))
-        if began > cut.start or ended < cut.end:
-            when = self.sentinel.volume.cut_short(
-                when, events, *grid.covered(cut.start, began, ended)
-            )
-        return _Seen(cube, new, partial, self.sentinel.look(when, events, cube))
+    def _judge(
+        self, batch: Batch, stretch: _Stretch, began: int, ended: int, closes: bool
+    ) -> Judged:
+        """Count and score windows that were watched from `began` to `ended`."""
+        grid, cut = self.grid, batch.cut(stretch.bounds, stretch.ticks, self.vocabulary, closes)
+        size = len(cut.events)
+        edges = stretch.edges[: size + 1]
+        moments = list(map(grid.moment, edges))
+        sheet, short = new_sheet(list(map(grid.phase, moments[:-1]))), {}
+        sheet["events"] = cut.events
+        sheet["exposure"] = [grid.stretch(start, end) for start, end in pairwise(edges)]
+        sheet["warm"][self._cold(stretch, closes) :] = True
+        for at in (0, size - 1):
+            start, end = edges[at : at + 2]
+            if began > start or ended < end:
+                short[at] = grid.covered(start, began, ended)
+                sheet["partial"][at] = grid.is_gap(began - start) or grid.is_gap(end - ended)
+        run = Run(stretch.first, cut, sheet, short, closes, closes and not self._fixed)
+        rows = np.diff(stretch.bounds[: size + 1]).tolist()
+        return Judged(run, moments, rows, self.sentinel.judge(run), fixes_normal=False)
 
-    def _reading(self, seen: _Seen) -> Reading | None:
-        """A shift must outlast a day, lest night be a regime, unless it has alerted throughout."""
-        forecast = seen.look.forecast
-        if seen.partial or forecast.doubt > _DOUBTFUL:
-            return None
-        abrupt = self.sentinel.streak >= LASTING - 1
-        return Reading(
-            forecast.level, LASTING if abrupt else max(LASTING, self.sentinel.volume.day)
-        )
+    def _place(self, judged: Judged, regime: int | None = None) -> list[WindowRow]:
+        """`regime` is that of the window before, where that was only looked at."""
+        (first, cut, sheet, _, closes, _), moments, sizes, reasons, fixes_normal = judged
+        compressor, cubes, rows = self.compressor, cut.cubes, []
+        if fixes_normal:
+            compressor.fix_normal()
+        firsts, day = cubes.first_values.tolist(), self.sentinel.volume.day
+        regime = compressor.current if regime is None else regime
+        for at, line in enumerate(sheet[_READ].tolist()):
+            events, partial, warm, level, doubt, streak, bits, *opinion, new_normal = line
+            verdict = Verdict(regime, 0.0)
+            if events:
+                cube, values = cubes.cube(at), slice(firsts[at], firsts[at + 1])
+                reading = None if partial else _reading(level, doubt, streak, day)
+                window = Window(first + at, events, cube, cut.backoff[values], reading)
+                if closes:
+                    admitted = Cube(*cube[:3], cubes.admitted[values])
+                    verdict = compressor.learn(window, Admission(admitted, cut.evictions, cut.size))
+                else:
+                    verdict = compressor.judge(window)
+                regime = verdict.regime
+            if closes:
+                compressor.total_bits += bits
+            if new_normal:
+                compressor.accept_as_normal()
+            seen = (first + at, moments[at], moments[at + 1], sizes[at], round(events))
+            found = (*(opinion if warm else _UNSCORED), reasons.get(at, ()), new_normal)
+            rows.append(WindowRow._make((*seen, *verdict, partial, *found)))
+        return rows
 
-    def _row(
-        self, cut: _Cut, seen: _Seen, verdict: Verdict, opinion: Opinion, new_normal: bool
-    ) -> WindowRow:
-        return WindowRow(
-            cut.number,
-            self.grid.moment(cut.start),
-            self.grid.moment(cut.end),
-            0 if cut.bounds is None else int(cut.bounds[-1] - cut.bounds[0]),
-            seen.look.events,
-            verdict.regime,
-            verdict.bits,
-            seen.partial,
-            *opinion,
-            new_normal,
-        )
+
+def _reading(level: float, doubt: float, streak: int, day: int) -> Reading | None:
+    """A shift must outlast a day, lest night be a regime, unless it has alerted throughout."""
+    if doubt > _DOUBTFUL:
+        return None
+    return Reading(level, LASTING if streak >= LASTING - 1 else max(LASTING, day))
 
 
 def _kinds(stream: Stream) -> dict[str, str]:

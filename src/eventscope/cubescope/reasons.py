@@ -1,15 +1,15 @@
 """Why a window is odd: the counts furthest from what normal predicts, by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from eventscope.cubescope.baseline import Assessment
-from eventscope.cubescope.features import VARIETY, Listing
-from eventscope.cubescope.ledger import ALONE, Ledger
-from eventscope.cubescope.volume import Forecast, deviance
+from eventscope.cubescope.features import VARIETY
+from eventscope.cubescope.ledger import Ledger
+from eventscope.cubescope.lexicon import Picked
+from eventscope.cubescope.patrol import Post
+from eventscope.cubescope.volume import deviance
 from eventscope.text import figure, quoted
 
 VOLUME, ALL_EVENTS, DISTINCT = "volume", "(all events)", "(distinct values)"
@@ -29,7 +29,7 @@ class Reason(NamedTuple):
 
     @property
     def strength(self) -> float:
-        return deviance(self.observed, max(self.expected, _LEAST_EXPECTED))
+        return _strength(self.observed, self.expected)
 
     def __str__(self) -> str:
         expected = figure(self.expected, 2) if self.expected >= 0.05 else "none"
@@ -43,65 +43,83 @@ class Reason(NamedTuple):
 
 class Names(NamedTuple):
     attributes: Sequence[str]
-    members: NDArray[np.int64]  # the two attributes of each family
     by_row: Callable[[int, int], str]  # given an attribute, and a row of the vocabulary
-    in_cube: Callable[[int, int], str]  # given an attribute, and a value of the cube
+    in_run: Picked  # of the values of the run's cubes
+
+    def value(self, attribute: int, key: int) -> str:
+        if key < 0:
+            return self.in_run.spellings.name(self.in_run.numbers[-1 - key])
+        return self.by_row(attribute, key) if key else DISTINCT
 
 
-def explain(
-    events: int, forecast: Forecast, listing: Listing, seen: Assessment, held: Ledger, names: Names
-) -> tuple[Reason, ...]:
-    """Strongest first. A pair must say twice as much as either of its values."""
-    marks = seen.marks
-    counts, expected = marks.counts[: seen.size], marks.expected[: seen.size]
-    distances = np.abs(np.sqrt(counts) - np.sqrt(expected))
-    singles: dict[tuple[int, str], Reason] = {}
-    varied: dict[tuple[int, str], Reason] = {}
-    pairs = []
-    for at in np.argsort(-distances, kind="stable")[:_CONSIDERED].tolist():
-        family, values = _identify(int(marks.features[at]), listing, held, names)
-        parts = list(dict.fromkeys(zip(names.members[family].tolist(), values, strict=True)))
-        reason = Reason(
-            JOINT.join(names.attributes[attribute] for attribute, _ in parts),
+class _Mark(NamedTuple):
+    """A reason before it is named, which few are."""
+
+    strength: float
+    observed: int
+    expected: float
+    # Each attribute, and a key: its value's row; -1 - its place in the run if it is new; or 0.
+    parts: tuple[tuple[int, int], ...]
+    is_varied: bool
+
+    def named(self, names: Names) -> Reason:
+        parts = tuple((attribute, names.value(attribute, key)) for attribute, key in self.parts)
+        return Reason(
+            JOINT.join(names.attributes[one] for one, _ in parts) + VARIED * self.is_varied,
             JOINT.join(value for _, value in parts),
-            round(counts[at]),
-            round(float(expected[at]), 3),
-            () if values[0] is DISTINCT else tuple(parts),
+            self.observed,
+            self.expected,
+            parts if self.parts[0][1] else (),
         )
-        if family // len(names.attributes) == VARIETY:
-            varied[parts[0]] = reason._replace(attribute=reason.attribute + VARIED)
-        elif len(parts) == 1:
-            singles[parts[0]] = reason
-        else:
-            pairs.append((reason, parts))
-    singles = varied | singles  # A value is named once, by its events if they stand out.
-    reasons = list(singles.values())
-    for reason, parts in pairs:
-        if all(2 * singles[part].strength < reason.strength for part in parts if part in singles):
-            reasons.append(reason)
-    reasons.sort(key=lambda reason: -reason.strength)
-    if abs(forecast.deviation) > _ODD_VOLUME or not reasons:
-        volume = Reason(VOLUME, ALL_EVENTS, events, round(forecast.expected, 3))
+
+
+def explain(post: Post, at: int, held: Ledger, names: Names) -> tuple[Reason, ...]:
+    """For a window just scored, strongest first. A pair must say twice as much as its values."""
+    window, marks = post.sheet[at], list(_marks(post, at, held, len(names.attributes)))
+    # A value is named once, by its events if they stand out.
+    singles = {mark.parts: mark for mark in marks if mark.is_varied}
+    singles |= {mark.parts: mark for mark in marks if len(mark.parts) == 1 and not mark.is_varied}
+    kept = list(singles.values())
+    for pair in (mark for mark in marks if len(mark.parts) == 2):
+        own = (singles[part,] for part in pair.parts if (part,) in singles)
+        if all(2 * single.strength < pair.strength for single in own):
+            kept.append(pair)
+    kept.sort(key=lambda mark: -mark.strength)
+    reasons = [mark.named(names) for mark in kept[:_MOST]]
+    if abs(window["deviation"]) > _ODD_VOLUME or not reasons:
+        events, expected = round(window["events"]), round(float(window["expected"]), 3)
         # A value that only restates the total comes after it.
-        place = sum(reason.strength > 1.1 * volume.strength for reason in reasons)
-        reasons.insert(place, volume)
+        place = sum(mark.strength > 1.1 * _strength(events, expected) for mark in kept[:_MOST])
+        reasons.insert(place, Reason(VOLUME, ALL_EVENTS, events, expected))
     return tuple(reasons[:_MOST])
 
 
-def _identify(
-    feature: int, listing: Listing, held: Ledger, names: Names
-) -> tuple[int, tuple[str, str]]:
-    """A marked feature's family and the names of its two values."""
-    if feature < 0:
-        family, key = int(held.families[-1 - feature]), int(held.keys[-1 - feature])
-        first, second = divmod(key, 2**32)
-        if first:
-            one, other = names.members[family]
-            second = second if second < ALONE else first
-            return family, (names.by_row(one, first), names.by_row(other, second))
-    else:
-        first, second, family = (int(column[feature]) for column in listing.features[:3])
-        if first >= 0:
-            one, other = names.members[family]
-            return family, (names.in_cube(one, first), names.in_cube(other, second))
-    return family, (DISTINCT, DISTINCT)
+def _strength(observed: int, expected: float) -> float:
+    return deviance(observed, max(expected, _LEAST_EXPECTED))
+
+
+def _marks(post: Post, at: int, held: Ledger, attributes: int) -> Iterator[_Mark]:
+    """The features that stand out most."""
+    odd, members = post.marks.odd[: post.sheet[at]["marked"]], post.listing.members.tolist()
+    distances = -np.abs(np.sqrt(odd["count"]) - np.sqrt(odd["expected"]))
+    if len(odd) > _CONSIDERED:
+        near = distances <= np.partition(distances, _CONSIDERED)[_CONSIDERED]
+        odd, distances = odd[near], distances[near]
+    base = post.cubes.first_values.item(at)
+
+    def key_of(value: int) -> int:
+        row = post.cubes.rows.item(base + value) if value >= 0 else 0
+        return int(row if row >= 0 else -1 - base - value)
+
+    for feature, count, mean in odd[distances.argsort(kind="stable")[:_CONSIDERED]].tolist():
+        if feature < 0:
+            family = held.families.item(-1 - feature)
+            first, second = divmod(held.keys.item(-1 - feature), 2**32)
+        else:
+            first, second, family, _ = post.listing.features.item(feature)
+            first, second = key_of(first), key_of(second)
+        one, other = members[family]
+        parts = ((one, first),) if one == other else ((one, first), (other, second))
+        observed, expected = round(count), round(mean, 3)
+        is_varied = family // attributes == VARIETY
+        yield _Mark(_strength(observed, expected), observed, expected, parts, is_varied)

@@ -88,7 +88,7 @@ def _windows(stream: Stream, window: float) -> _Windows:
     bounds, pasts = [0], []
     while bounds[-1] < len(ticks):
         number = grid.index(grid.time(ticks[bounds[-1]], clock))
-        pasts.append(grid.edges(grid.start(number), grid.start(number + 1), clock)[-1])
+        pasts.append(grid.first_ticks([grid.start(number + 1)], clock)[0])
         bounds.append(int(ticks.searchsorted(pasts[-1])))
     before = bounds if stream.weights is None else np.append(0, stream.weights.cumsum())[bounds]
     late = int(pasts[0]) - int(ticks[0]) < _WHOLE * clock.ticks(window)

@@ -13,7 +13,7 @@ from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import Level, Reading
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
-from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 
 MEMORY = 256  # windows, over which a regime's counts fade
 _HABIT = 32  # windows, over which its usual size and misfit are taken
@@ -29,7 +29,7 @@ class Window(NamedTuple):
     events: float
     cube: Cube
     backoff: NDArray[np.float64]
-    reading: Reading | None  # of its volume, where that can be judged
+    reading: Reading | None = None  # of its volume, where that can be judged
 
     def record(self) -> Record:
         """All that coding it again takes."""
@@ -53,7 +53,15 @@ class Window(NamedTuple):
         saved.require(len(cells) and ((starts[:-1] <= cells) & (cells < starts[1:])).all(), "cells")
         cube = Cube(cells, saved.floats("counts", len(cells)), starts, rows)
         events, backoff = float(cube.counts.sum()), saved.floats("backoff", len(rows))
-        return cls(saved.signed("number"), events, cube, backoff, None)
+        return cls(saved.signed("number"), events, cube, backoff)
+
+
+class Admission(NamedTuple):
+    """How the vocabulary took a window in."""
+
+    cube: Cube  # in which the new values have rows too
+    evictions: tuple[Eviction, ...]  # that made room for them
+    rows: int  # A table needs no more.
 
 
 class Fit(NamedTuple):

@@ -40,11 +40,12 @@ def scan(
     progress: Progress = silent,
     source: Source | None = None,
     keep: Callable[[Monitor], None] | None = None,
+    threads: int | None = 1,
 ) -> "Scan":
     """`keep` is shown the monitor while the last window is still open."""
     flow = Flow.of(stream)
     monitor = Monitor(choose(request, flow), flow.outline)
-    rows = feed(monitor, flow, flow.outline, progress, last=keep is None)
+    rows = feed(monitor, flow, flow.outline, progress, last=keep is None, threads=threads)
     if keep is not None:
         keep(monitor)
         rows += monitor.flush()

@@ -4,23 +4,20 @@ Groups number the axes of a window: group 0 is its ticks, and group `m + 1` is a
 first rows belong to the ticks, and the next to each attribute's "other".
 """
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
-from eventscope.cubescope.cube import Cube
+from eventscope.cubescope.cube import Cubes
 from eventscope.cubescope.lexicon import Lexicon, Picked
 from eventscope.cubescope.saved import Record, Saved, spellings_record
 
 OTHER = "(other)"
 _FADE = 1 - 1 / 64  # a window: how fast the rate of new values is forgotten
 _EVICTED_SHARE = 0.25  # Evicting in bulk keeps the cost for each value constant.
-
-
-NewValues = Mapping[int, Picked]  # of a cube, in its order, by attribute
 
 
 class Background(NamedTuple):
@@ -37,7 +34,10 @@ class Background(NamedTuple):
 
 class Eviction(NamedTuple):
     rows: NDArray[np.int64]
-    other: int
+    other: int  # the row that takes their counts
+    group: int
+    windows: float  # their weight in the background
+    names: Picked
 
 
 class Vocabulary:
@@ -52,42 +52,62 @@ class Vocabulary:
         self._positions = np.zeros(2 * self.size, np.int64)  # by row: where its lexicon has it
         self.background = Background(np.zeros(2 * self.size), *np.zeros((3, attributes + 1)))
 
-    def name(self, attribute: int, row: int) -> str:
+    def name(self, attribute: int, row: int, evictions: Sequence[Eviction] = ()) -> str:
+        """What a row stood for before the latest `evictions`."""
         if row == self.other(attribute):
             return OTHER
+        for eviction in evictions:
+            for position in eviction.names.numbers[eviction.rows == row]:
+                return eviction.names.spellings.name(position)
         return self.known[attribute].name(self._positions[row])
-
-    def name_in(self, cube: Cube, new: NewValues, attribute: int, value: int) -> str:
-        """The name of one of the cube's values, before it is admitted."""
-        if cube.rows[value] >= 0:
-            return self.name(attribute, cube.rows[value])
-        spellings, numbers = new[attribute]
-        return spellings.name(numbers[value - cube.starts[attribute + 2]])  # They come last.
 
     def other(self, attribute: int) -> int:
         return self.slots + attribute
 
-    def backoff(self, cube: Cube) -> NDArray[np.float64]:
-        """The background probability of each of the cube's values."""
-        probabilities = np.zeros(len(cube.rows))  # The ticks have none, but may be saved.
-        _fill_backoff(self.background, cube, probabilities)
-        return probabilities
+    def windows_that_fit(self, owners: NDArray[np.int64], windows: int) -> int:
+        """How many of a run's windows come before any eviction; or one, if the first needs it.
 
-    def admit(self, cube: Cube, new: NewValues) -> list[Eviction]:
-        """Count a window, and write into `cube.rows` the rows of its `new` values."""
-        evictions = []
-        for attribute, names in new.items():
-            start, end = cube.starts[attribute + 1 : attribute + 3]
-            count = len(names.numbers)
-            if len(self.known[attribute]) + count > self.cap:
-                evictions.append(self._evict(attribute, count, cube.rows[start : end - count]))
-            rows = self._add(attribute, names)
-            cube.rows[end - count : end] = self.other(attribute)
-            cube.rows[end - count : end - count + len(rows)] = rows
-            self.pooled[attribute] += count - len(rows)
-            self.background.new[attribute + 1] += count
-        _count_window(self.background, cube)
-        return evictions
+        The `owners` of its new values are in order, each `window * groups + group`.
+        """
+        groups = len(self.known) + 1
+        new = np.bincount(owners, minlength=windows * groups).reshape(windows, groups)[:, 1:]
+        fits = (new.cumsum(axis=0) + list(map(len, self.known)) <= self.cap).all(axis=1)
+        return max(int(fits.sum()), 1)
+
+    def admit(
+        self,
+        names: Picked,
+        owners: NDArray[np.int64],
+        present: NDArray[np.int64],
+        present_owners: NDArray[np.int64],
+    ) -> tuple[NDArray[np.int64], tuple[Eviction, ...]]:
+        """Give rows to the new values of windows that fit. The `present` rows are not evicted."""
+        groups = owners % (len(self.known) + 1)
+        counts = np.bincount(groups, minlength=len(self.known) + 1)[1:]
+        if (counts + list(map(len, self.known)) <= self.cap).all():
+            return self._add(names, owners), ()
+        rows, evictions = self.slots + groups - 1, []  # "other", until they have their own
+        for attribute, known in enumerate(self.known):
+            own = np.flatnonzero(groups == attribute + 1)
+            if len(known) + len(own) > self.cap:
+                spared = present[(present_owners == attribute + 1) & (present >= 0)]
+                evictions.append(self._evict(attribute, len(own), spared))
+            fitting = own[: self.cap - len(known)]
+            rows[fitting] = self._add(
+                names._replace(numbers=names.numbers[fitting]), owners[fitting]
+            )
+            self.pooled[attribute] += len(own) - len(fitting)
+        return rows, tuple(evictions)
+
+    def weigh(
+        self, cubes: Cubes, evictions: Sequence[Eviction], learns: bool
+    ) -> NDArray[np.float64]:
+        """Each value's background probability. If it `learns`, each window counts for the next."""
+        probabilities = np.zeros(len(cubes.rows))  # The ticks have none, but may be saved.
+        _weigh(self.background, cubes, learns, probabilities)
+        for eviction in evictions:
+            self.background.total[eviction.group] -= eviction.windows
+        return probabilities
 
     def record(self) -> Record:
         background = self.background
@@ -123,20 +143,23 @@ class Vocabulary:
         sums = ("total_windows", "lately_new", "lately_seen")
         self.background = Background(windows, *(saved.floats(n, len(owned) + 1) for n in sums))
 
-    def _add(self, attribute: int, names: Picked) -> NDArray[np.int64]:
-        """Returns the rows of as many as fit."""
-        known = self.known[attribute]
-        fitting = names.numbers[: self.cap - len(known)]
-        reused = min(len(self._free), len(fitting))
-        kept, size = len(self._free) - reused, self.size + len(fitting) - reused
-        rows = np.concatenate([self._free[kept:], np.arange(self.size, size)])
-        self._free, self.size = self._free[:kept], size
-        if size > len(self._positions):
-            self._positions = np.pad(self._positions, (0, size))
-            windows = np.pad(self.background.windows, (0, size))
+    def _add(self, names: Picked, owners: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Each owner in turn takes rows from the end of the free ones, and then further rows."""
+        free, count = len(self._free), len(owners)
+        rows = np.arange(count) + (self.size - free)
+        reusing = owners[:free]
+        before, through = (reusing.searchsorted(reusing, side) for side in ("left", "right"))
+        rows[:free] = self._free[free - through + np.arange(len(reusing)) - before]
+        self._free, self.size = self._free[: free - len(reusing)], self.size + count - len(reusing)
+        if self.size > len(self._positions):
+            self._positions = np.append(self._positions, np.zeros(self.size, np.int64))
+            windows = np.append(self.background.windows, np.zeros(self.size))
             self.background = self.background._replace(windows=windows)
-        self._positions[rows] = np.arange(len(known), len(known) + len(rows))
-        known.add(Picked(names.spellings, fitting), rows)
+        groups = owners % (len(self.known) + 1)
+        for group, known in enumerate(self.known, 1):
+            if len(own := np.flatnonzero(groups == group)):
+                self._positions[rows[own]] = np.arange(len(known), len(known) + len(own))
+                known.add(Picked(names.spellings, names.numbers[own]), rows[own])
         return rows
 
     def _evict(self, attribute: int, room: int, spared: NDArray[np.int64]) -> Eviction:
@@ -147,37 +170,35 @@ class Vocabulary:
         count = min(max(room, int(self.cap * _EVICTED_SHARE)), len(known) - len(spared))
         positions = seen.argsort(kind="stable")[:count]
         evicted = known.rows[positions]
+        names, weight = Picked(known.spellings, positions), float(windows[evicted].sum())
         known.remove(positions)
         self._positions[known.rows] = np.arange(len(known))
-        self.background.total[attribute + 1] -= windows[evicted].sum()
         windows[evicted] = 0
         self._free = np.concatenate([self._free, evicted])
         self.pooled[attribute] += len(evicted)
         self.epoch += 1
-        return Eviction(evicted, self.other(attribute))
+        return Eviction(evicted, self.other(attribute), attribute + 1, weight, names)
 
 
 @kernel
-def _fill_backoff(background: Background, cube: Cube, out: NDArray[np.float64]) -> None:
-    """Known values share what the escape leaves; the window's new values share the escape."""
-    for group in range(1, len(cube.starts) - 1):
-        start, end = cube.starts[group], cube.starts[group + 1]
-        new = 0
-        for value in range(start, end):
-            new += cube.rows[value] < 0
-        total = background.total[group]
-        escape = (background.new[group] + 0.5) / (background.seen[group] + 1) if total else 1.0
-        for value in range(start, end):
-            row = cube.rows[value]
-            out[value] = escape / new if row < 0 else (1 - escape) * background.windows[row] / total
-
-
-@kernel
-def _count_window(background: Background, cube: Cube) -> None:
-    for group in range(1, len(cube.starts) - 1):
-        start, end = cube.starts[group], cube.starts[group + 1]
-        for value in range(start, end):
-            background.windows[cube.rows[value]] += 1
-        background.total[group] += end - start
-        background.seen[group] = (background.seen[group] + end - start) * _FADE
-        background.new[group] *= _FADE
+def _weigh(background: Background, cubes: Cubes, learns: bool, out: NDArray[np.float64]) -> None:
+    """Known values share what the escape leaves; a window's new values share the escape."""
+    windows, totals, lately_new, lately_seen = background
+    for window in range(len(cubes.starts)):
+        first, starts = cubes.first_values[window], cubes.starts[window]
+        for group in range(1, len(totals) if starts[1] else 0):
+            start, end = first + starts[group], first + starts[group + 1]
+            new = 0
+            for value in range(start, end):
+                new += cubes.rows[value] < 0
+            total = totals[group]
+            escape = (lately_new[group] + 0.5) / (lately_seen[group] + 1) if total else 1.0
+            for value in range(start, end):
+                row = cubes.rows[value]
+                out[value] = escape / new if row < 0 else (1 - escape) * windows[row] / total
+                if learns:
+                    windows[cubes.admitted[value]] += 1
+            if learns:
+                totals[group] += end - start
+                lately_seen[group] = (lately_seen[group] + (end - start)) * _FADE
+                lately_new[group] = (lately_new[group] + new) * _FADE

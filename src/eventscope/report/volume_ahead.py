@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.cubescope.grid import Moment, week_phase
-from eventscope.cubescope.volume import Volume, When
+from eventscope.cubescope.sheet import NO_CALENDAR
+from eventscope.cubescope.volume import foreseen
 from eventscope.events.clock import DAY, WEEK
 from eventscope.report.timeline import Timeline
 
@@ -85,7 +86,9 @@ def volume_ahead(timeline: Timeline) -> VolumeAhead | None:
         edges = [_later(timeline.edges[-1], n * timeline.window) for n in range(count + 1)]
     except OverflowError:  # The calendar ends in 9999, which some files use for "never".
         return None
-    guesses = _guesses(events, [*timeline.edges[first:-1], *edges[:-1]], seconds)
+    starts = [*timeline.edges[first:-1], *edges[:-1]]
+    phases = [week_phase(at) if isinstance(at, datetime) else NO_CALENDAR for at in starts]
+    guesses = foreseen(events, phases, seconds)
 
     stretches = [
         stretch
@@ -109,23 +112,6 @@ def _cycle(seconds: float | None) -> int:
 
 def _later(moment: Moment, units: float) -> Moment:
     return moment + timedelta(seconds=units) if isinstance(moment, datetime) else moment + units
-
-
-def _guesses(
-    events: NDArray[np.float64], starts: list[Moment], seconds: float | None
-) -> NDArray[np.float64]:
-    """`[origin, lead]`: window `origin + lead`, as foreseen from the windows before `origin`."""
-    whens = [
-        When(number, week_phase(start) if isinstance(start, datetime) else None, 1.0)
-        for number, start in enumerate(starts)
-    ]
-    model, leads, guesses = Volume(seconds, 1), len(starts) - len(events), []
-    for origin in range(len(events) + 1):
-        guesses.append([model.expected(when) for when in whens[origin : origin + leads]])
-        if origin < len(events):
-            when = whens[origin]
-            model.learn(when, events[origin : origin + 1], model.forecast(when, events[origin]))
-    return np.array(guesses)
 
 
 def _estimate(guesses: NDArray[np.float64], outcomes: NDArray[np.float64]) -> Estimate:

@@ -2,12 +2,15 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 
 from eventscope.errors import SettingsError
 from eventscope.workers.executor import Item, Result
 from eventscope.workers.kept import Kept, Records, SpillFile
+
+_AHEAD = 4  # items
 
 
 class Threads:
@@ -35,6 +38,20 @@ class Threads:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def ahead(self, items: Iterator[Item]) -> Generator[Item, None, None]:
+        """The same items. A second thread, if there is one, makes a few while these are in use."""
+        if self.count == 1:
+            yield from items
+            return
+        pool = ThreadPoolExecutor(1)
+        try:
+            pending = deque(pool.submit(_next, items) for _ in range(_AHEAD))
+            while made := pending.popleft().result():
+                pending.append(pool.submit(_next, items))
+                yield made[0]
+        finally:
+            pool.shutdown(cancel_futures=True)
+
     def keep(
         self, function: Callable[[Item], tuple[Result, Records]], items: Iterable[Item]
     ) -> Iterator[tuple[Result, Kept]]:
@@ -48,6 +65,10 @@ class Threads:
 
     def close(self) -> None:
         pass  # Each `map` stops its own threads.
+
+
+def _next(items: Iterator[Item]) -> list[Item]:
+    return list(islice(items, 1))
 
 
 def _usable_cores() -> int:
