@@ -1,10 +1,15 @@
 """A real scheduler and two worker processes, on loopback."""
 
+import asyncio
+import gc
 import os
 import socket
+import subprocess
+import sys
 import tempfile
 import threading
 import time
+import weakref
 from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
@@ -134,6 +139,42 @@ def test_large_arrays_travel_beside_the_pickle_and_arrive_fit_for_kernels(addres
 
     found = executor_for(None, address).map(look, table)
     assert list(found) == [(True, True, table[1, -1] + row.sum()) for row in table]
+
+
+def test_a_table_is_let_go_after_work_that_took_a_while(address, monkeypatch):
+    def work():
+        table = np.ones(3)
+        assert list(cluster.map(lambda at: time.sleep(0.3) or table[at], [0])) == [1]
+        return weakref.ref(table)
+
+    monkeypatch.setattr(clusters, "_GLANCE", 0.01)
+    cluster = executor_for(None, address)
+    gc.disable()  # A command seldom collects.
+    try:
+        assert work()() is None
+    finally:
+        gc.enable()
+
+
+def test_a_result_that_is_slow_to_fetch_is_asked_for_once(address, monkeypatch):
+    cluster, asked = executor_for(None, address), []
+    gather = cluster.client._gather
+
+    async def slowly(*arguments, **options):
+        asked.append(arguments)
+        await asyncio.sleep(0.2 * (len(asked) == 1))
+        return await gather(*arguments, **options)
+
+    monkeypatch.setattr(clusters, "_GLANCE", 0.02)
+    monkeypatch.setattr(cluster.client, "_gather", slowly)
+    assert list(cluster.map(abs, [-1])) == [1]
+    assert len(asked) == 1
+
+
+def test_a_program_that_ends_with_its_cluster_open_ends_quietly():
+    program = "from eventscope.workers import executor_for; kept = executor_for(1, 'local')"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_a_worker_of_another_version_is_refused(address, monkeypatch):

@@ -4,13 +4,15 @@ Nothing is scattered: every value is the result of a task. So the scheduler can 
 is lost with a worker.
 """
 
+import asyncio
+import atexit
 import itertools
 import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from concurrent import futures
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from operator import getitem
 from typing import Any
@@ -34,6 +36,7 @@ class Cluster:
         self.client: Any = client
         self._address = address
         self._closer = weakref.finalize(self, resources.close)
+        atexit.register(self._closer)  # Before Dask's own, which would log a lost scheduler.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Threads, (1,)  # Work that is already on a worker stays there.
@@ -65,16 +68,24 @@ class Cluster:
             return self.client.submit(function, *arguments, pure=False, **options)
 
     def wait(self, future: Any) -> Any:
-        """Dask would wait for ever for a worker to come."""
+        """Dask would wait for ever for a worker to come.
+
+        Its own timeout would start a slow transfer over, and leave a traceback that keeps the
+        callers' tables alive, on the workers too.
+        """
+
+        async def fetch() -> Any:
+            return await future
+
         staffed = time.monotonic()
         with self._explained():
+            fetching = asyncio.run_coroutine_threadsafe(fetch(), self.client.loop.asyncio_loop)
             while time.monotonic() < staffed + PATIENCE:
-                with suppress(TimeoutError):
-                    return future.result(_GLANCE)
-                if future.status == "error":
-                    raise future.exception()
+                if futures.wait([fetching], _GLANCE).done:
+                    return fetching.result()
                 if self.client.nthreads():
                     staffed = time.monotonic()
+            fetching.cancel()
         raise ClusterError(
             f"--scheduler: {self._address} has had no worker for {PATIENCE:g} seconds. "
             "See their logs, and start them again."
@@ -137,7 +148,7 @@ class Cluster:
                 "--scheduler: several workers died on the same piece of work, most likely for "
                 "want of memory. Give each worker more."
             ) from None
-        except (CancelledError, OSError):
+        except (futures.CancelledError, OSError):
             raise lost from None
 
 
