@@ -69,9 +69,10 @@ def _scan(path: Path) -> pl.LazyFrame:
 
 
 def packed_column(column: pl.Series) -> Records:
-    column.to_frame().write_ipc(buffer := io.BytesIO(), compression="lz4")
+    """Parquet's dictionaries make text smaller than Arrow's files do, and quicker to read."""
+    column.to_frame().write_parquet(buffer := io.BytesIO(), compression="lz4", statistics=False)
     return np.frombuffer(buffer.getbuffer(), np.uint8)
 
 
 def unpacked_column(packed: Kept) -> pl.Series:
-    return pl.read_ipc(packed.load().tobytes()).to_series()
+    return pl.read_parquet(packed.load().tobytes()).to_series()
