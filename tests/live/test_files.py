@@ -167,7 +167,9 @@ def test_a_wild_row_is_set_aside(cli, file, frame, scanned, lines, place, year):
     assert [one["row"][:4] for one in lines("state/rejects.jsonl")] == [year]
 
 
-@pytest.mark.parametrize("wild", [["2041"], ["1970"], ["2041", "2041"], ["1999", "2141"]])
+@pytest.mark.parametrize(
+    "wild", [["2041"], ["1970"], ["2041", "2041"], ["1999", "2141"], ["1970"] * 400]
+)
 def test_a_wild_row_that_comes_first_and_alone_is_set_aside(cli, file, frame, lines, wild):
     times = pl.Series([f"{year}-01-01T00:00:00.000Z" for year in wild])
     rows = pl.concat([frame[: len(wild)].with_columns(time=times), frame[:300]])
@@ -176,6 +178,16 @@ def test_a_wild_row_that_comes_first_and_alone_is_set_aside(cli, file, frame, li
         assert cli("watch", file, SETTINGS, WATCH, "--flush" * (size == len(rows))).status == 0
     assert [one["events"] for one in lines("out.jsonl")] == [100] * 3
     assert [one["row"][:4] for one in lines("state/rejects.jsonl")] == wild
+
+
+@pytest.mark.parametrize(("minutes", "windows"), [(30, 0), (90, 89)])
+def test_a_stream_may_truly_begin_in_1970(cli, file, frame, lines, minutes, windows):
+    times = (pl.int_range(minutes) * 60_000).cast(pl.Datetime("ms"))
+    frame[:minutes].with_columns(time=times).write_csv(file)
+    assert cli("watch", file, SETTINGS, WATCH).status == 0
+    assert len(lines("out.jsonl")) == windows
+    assert cli("watch", file, SETTINGS, WATCH, "--flush").status == 0
+    assert [one["events"] for one in lines("out.jsonl")] == [1] * minutes
 
 
 def flooded(name, before="Bern"):

@@ -27,17 +27,18 @@ def at_origin(ticks: Store, per_second: int) -> int:
     """
     if ticks.at(0) > DAY * per_second:
         return 0
-    origins = _ORIGINS.astype(np.int64)
-
-    def are_near(own: NDArray[np.int64]) -> bool:
-        return bool((np.abs(own[:, None] // per_second - origins) <= DAY).any(axis=1).all())
-
-    for origin in origins[::-1].tolist():
+    for origin in _ORIGINS[::-1].astype(np.int64).tolist():
         early = int(ticks.rank(max((origin + DAY + 1) * per_second, -FOREVER)))
         is_apart = 0 < early < len(ticks) and ticks.at(early) // per_second > origin + _DECADE
-        if is_apart and all(ticks[:early].map(are_near)):
+        if is_apart and all(ticks[:early].map(lambda own: are_origins(own, per_second))):
             return early
     return 0
+
+
+def are_origins(ticks: NDArray[np.int64], per_second: int) -> bool:
+    """Whether all these dates are within a day of an origin."""
+    distances = np.abs(ticks[:, None] // per_second - _ORIGINS.astype(np.int64))
+    return bool((distances <= DAY).any(axis=1).all())
 
 
 def without_strays(times: Store) -> tuple[Any, Any]:

@@ -22,7 +22,6 @@ from eventscope.errors import SettingsError
 from eventscope.events.clock import FOREVER
 from eventscope.events.frozen import FrozenReader
 from eventscope.live.first import Beginning
-from eventscope.live.gate import CONFIRMING
 from eventscope.live.intake import Intake
 from eventscope.live.lanes import Lane, layout_record, restored_layout
 from eventscope.live.pace import Pace
@@ -63,7 +62,7 @@ class Engine:
         lateness = plan.lateness_on(reader.clock)
         lateness = first.lateness(settings.window) if lateness is None else lateness
         intake = Intake(reader, first.layout, windows, lateness, tick)
-        intake.is_anchored = earlier is not None or sum(map(len, first.lanes)) >= CONFIRMING
+        intake.is_anchored = earlier is not None or first.is_borne_out
         return cls(intake, first.roles, first.events.columns)
 
     def skip_rows_of(self, scanned: Scanned, first: Beginning) -> None:

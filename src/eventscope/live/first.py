@@ -18,7 +18,7 @@ from eventscope.events import Events, ReadOptions
 from eventscope.events.blocks import Cells, Layout
 from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows, first_events
 from eventscope.events.views import Stream
-from eventscope.live.gate import ceiling, first_tick
+from eventscope.live.gate import CONFIRMING, first_tick, may_be_unset
 from eventscope.live.source import Chunk, Source
 
 SAMPLE = 8 << 20  # bytes
@@ -39,6 +39,12 @@ class Beginning(NamedTuple):
     roles: dict[str, Any]
     lanes: list[Rows]
 
+    @property
+    def is_borne_out(self) -> bool:
+        """Whether these rows are enough to tell where the stream begins."""
+        ticks = pl.concat(self.lanes)[TICK].to_numpy()
+        return len(ticks) >= CONFIRMING and not may_be_unset(ticks, self.reader.clock)
+
     def first_tick(self, window: float) -> int:
         """Of the rows that are not wildly early."""
         clock, events = self.reader.clock, self.events
@@ -47,7 +53,7 @@ class Beginning(NamedTuple):
         ticks = ticks[
             ticks >= min(clock.ticks(events.clock.units(events.start)) - far, ticks.max())
         ]
-        return first_tick(ticks, far, ceiling(clock))
+        return first_tick(ticks, far, clock)
 
     def first_event(self, tick: int) -> Stream:
         return self.reader.stream(pl.concat(self.lanes).filter(pl.col(TICK) == tick))

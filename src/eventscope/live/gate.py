@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
-from eventscope.events.clock import DAY, FOREVER, Clock
+from eventscope.events.clock import DAY, FOREVER, HOUR, Clock
+from eventscope.events.store import Store
+from eventscope.events.strays import are_origins, at_origin
 
 CONFIRMING = 10  # rows in a run
 
@@ -40,9 +42,19 @@ def ceiling(clock: Clock) -> int:
     return clock.ticks(time.time() + DAY) if clock.kind == "date" else FOREVER
 
 
-def first_tick(ticks: NDArray[np.int64], far: int, latest: int) -> int:
-    """Where a stream begins: after the few rows that lie `far` before the others."""
+def may_be_unset(ticks: NDArray[np.int64], clock: Clock) -> bool:
+    """Whether the rows could all come from a clock that is yet to be set, and so shows 1970."""
+    if clock.kind != "date" or not len(ticks) or np.ptp(ticks) >= clock.ticks(HOUR):
+        return False
+    return are_origins(ticks, int(clock.ticks_per_unit))
+
+
+def first_tick(ticks: NDArray[np.int64], far: int, clock: Clock) -> int:
+    """Where a stream begins: after any rows at an origin, and the few that lie `far` too early."""
+    latest = ceiling(clock)
     ticks = np.sort(ticks if ticks.min() > latest else ticks[ticks <= latest])
+    if clock.kind == "date":
+        ticks = ticks[at_origin(Store.of(ticks), int(clock.ticks_per_unit)) :]
     leaps = np.flatnonzero(np.diff(ticks[: min(CONFIRMING, len(ticks) // 2 + 1)]) > far)
     return int(ticks[leaps[-1] + 1 if len(leaps) else 0])
 

@@ -17,7 +17,7 @@ from eventscope.events.blocks import Layout
 from eventscope.events.clock import DAY, FOREVER
 from eventscope.events.frozen import ROW, TICK, FrozenReader, Rows
 from eventscope.events.limits import MAX_LINE
-from eventscope.live.gate import CONFIRMING, Reach, ceiling, first_tick, pass_rows
+from eventscope.live.gate import CONFIRMING, Reach, ceiling, first_tick, may_be_unset, pass_rows
 from eventscope.live.lanes import Lane, next_layout
 from eventscope.live.source import BLOCK, Chunk, Source
 from eventscope.live.warning import Warner
@@ -140,12 +140,13 @@ class Intake:
         ticks = np.concatenate([reader.read(cells)[0][TICK].to_numpy() for cells in blocks])
         if len(ticks):
             reach = self._reach(FOREVER)
-            self.first = first_tick(ticks, reach.far, reach.ceiling)
+            self.first = first_tick(ticks, reach.far, reader.clock)
             last = int(ticks[ticks - self.first <= reach.far].max())
             is_now = wall is not None and abs(wall - last) <= reader.clock.ticks(DAY)
             is_due = windows.number(last) > windows.number(self.first)
             is_full = any(len(own.pending) > BLOCK for own in self.lanes.values())  # of junk
-            if not (final or is_now or is_due or is_full or len(ticks) >= CONFIRMING):
+            is_sure = (is_due or len(ticks) >= CONFIRMING) and not may_be_unset(ticks, reader.clock)
+            if not (final or is_now or is_full or is_sure):
                 return False
             for lane in self.lanes.values():
                 lane.clock = self.first
