@@ -57,6 +57,9 @@ def main() -> None:
     # Loading the libraries makes many objects that all live to the end. Sweeping them for cycles,
     # as they load and again at exit, would take a good part of a short command's time.
     gc.set_threshold(100_000)
+    # glibc hands freed memory back to the system, to fault it in again for the next array, unless
+    # it has seen a larger block freed. This is about the largest that it takes note of.
+    bytes(31 << 20)
     try:
         run(None)
     finally:

@@ -110,16 +110,18 @@ def _sheet(book: "ExcelReader", name: str, cells: pl.DataFrame, file: str) -> Pa
     rows = cells.head(FIRST_ROWS).fill_null("").rows()
     index = header_index(rows, file)
     notes = title_notes(rows[:index], file)
-    # Only cells that are stored as numbers have a truth value.
-    cells, stored = cells[index + 1 :], _cells(book, name, "boolean")[index + 1 :]
+    cells = cells[index + 1 :]
     cells.columns = unique_names(rows[index], file)
     decimal_comma = any(has_decimal_commas(column, certain=True) for column in cells)
-    for column, truth in zip(cells.get_columns(), stored, strict=True):
-        if decimal_comma and fits_point_groups(column).any():
+    doubtful = [at for at, column in enumerate(cells) if fits_point_groups(column).any()]
+    # Only cells that are stored as numbers have a truth value. Asking reads the sheet again.
+    stored = _cells(book, name, "boolean")[index + 1 :] if doubtful else cells
+    for column, truth in [(cells.to_series(at), stored.to_series(at)) for at in doubtful]:
+        if decimal_comma:
             # A stored 1.234 must not be taken for a typed one, in which the point marks thousands.
             shown = column.str.replace(r"^(-?\d+)\.(\d+)$", "${1},${2}")
             cells = cells.with_columns(shown.zip_with(truth.is_not_null(), column))
-        elif not decimal_comma:
+        else:
             notes += _point_notes(column.filter(truth.is_null()), file)
     return sheet_part(file, cells, lambda row: numbered_row(row + index + 1), notes, decimal_comma)
 
