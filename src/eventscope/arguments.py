@@ -29,6 +29,19 @@ def _is(*types: type) -> Callable[[Any], bool]:
     return lambda value: isinstance(value, types) and type(value).__name__ not in posers
 
 
+def plain_time(value: Any) -> Any:
+    """numpy's date or length of time as Python's, or as text where that would lose digits."""
+    kind = type(value).__name__
+    if kind not in ("datetime64", "timedelta64"):
+        return value
+    own = value.item()
+    if kind == "datetime64":
+        return own if isinstance(own, date) else str(value)
+    if isinstance(own, int) and value.dtype.name.endswith("[ns]"):
+        return f"{own}e-9s"
+    return own if isinstance(own, timedelta) else value  # Months have no one length.
+
+
 def _some(fits: Callable[[Any], bool]) -> Callable[[Any], bool]:
     """One, or a list of them."""
     return lambda value: fits(value) or (_is_list(value) and all(map(fits, value)))
@@ -45,7 +58,11 @@ def _is_path(value: Any) -> bool:
     return all(len(os.fsencode(name)) <= _LONGEST_NAME for name in PurePath(path).parts)
 
 
-_duration = _is(str, Real, timedelta)
+def _time(*types: type) -> Callable[[Any], bool]:
+    return lambda value: _is(str, Real, *types)(plain_time(value))
+
+
+_duration = _time(timedelta)
 _NAMES = {
     _Kind("text", _is(str)): "kind feature query method per scheduler",
     _Kind("a label", _is(str, Integral)): "target",
@@ -71,7 +88,7 @@ _NAMES = {
         'windows, such as "0..1h,1h..1d" or [(0, "1h")]',
         _some(lambda one: isinstance(one, str) or _is_pair(one)),
     ): "windows",
-    _Kind("a date or a number", _is(str, Real, date)): "at normal_until",
+    _Kind("a date or a number", _time(date)): "at normal_until",
     _Kind("a path", _is_path): "path folder state",
     _Kind("a function of (stage, done, total)", callable): "progress",
 }

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Literal
 from zoneinfo import ZoneInfo
 
+from eventscope.arguments import plain_time
 from eventscope.errors import SettingsError
 from eventscope.text import figure, quoted
 
@@ -47,6 +48,7 @@ class Scale:
 
     def duration(self, given: Duration, option: str) -> float:
         """A duration such as `90s`, `inf` or a plain number, in units."""
+        given = plain_time(given)
         text = f"{given.total_seconds()}s" if isinstance(given, timedelta) else str(given)
         match = _DURATION.fullmatch(text)
         if not match:

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from eventscope.arguments import plain_time
 from eventscope.errors import SettingsError
 from eventscope.events.clock import EPOCH_UNITS, Clock, Moment
 from eventscope.events.dates import AmbiguousOrder, VagueZone, parse_dates
@@ -18,6 +19,7 @@ from eventscope.text import quoted
 
 def units_at(when: Moment, option: str, clock: Clock) -> Fraction:
     """`when` exactly: in seconds since 1970 on a date clock, else in the column's unit."""
+    when = plain_time(when)
     text = str(when).strip()
     number = _number(text)
     if clock.kind == "number":

@@ -11,6 +11,7 @@ from numbers import Number
 from typing import Any, Self, TypedDict
 from zoneinfo import ZoneInfo, available_timezones
 
+from eventscope.arguments import plain_time
 from eventscope.errors import SettingsError
 from eventscope.events.clock import EPOCH_UNITS, Moment
 from eventscope.text import quoted
@@ -155,7 +156,10 @@ def _checked(name: str, value: Any) -> Any:
     if name in TABLES:
         return os.fspath(value) if isinstance(value, os.PathLike) else value
     if name in ("start", "end"):
-        if isinstance(value, bool) or not isinstance(value, str | Number | date):
+        value = plain_time(value)
+        if type(value).__name__ in ("bool", "timedelta64") or not isinstance(
+            value, str | Number | date
+        ):
             raise SettingsError(f"{flag(name)} takes a date or a number, not {value!r}.")
         return value
     if not isinstance(value, str) or not value:
