@@ -10,6 +10,7 @@ PLACEHOLDERS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "null", "
 CELL = pl.col("cell")  # in an expression for `streamed`
 
 _PIECE = 1 << 16  # rows that stay in the cache
+_GLANCE = 200  # rows
 _NARROW = list("0123456789+-.,")
 _WIDE = [chr(ord(sign) + 0xFEE0) for sign in _NARROW]  # as East Asian keyboards type them
 
@@ -96,6 +97,9 @@ def fits_point_groups(text: pl.Series) -> pl.Series:
 
 def has_grouping_points(text: pl.Series) -> bool:
     """Whether points must mark thousands: nothing writes both 250 and 1.500 as decimals."""
+    glance = text.head(_GLANCE)
+    if (glance.str.contains(".", literal=True) & ~fits_point_groups(glance)).any():
+        return False
     pointed = text.str.contains(".", literal=True)
     points, others = text.filter(pointed), text.filter(~pointed)
     if not points.str.ends_with("0").any() or not fits_point_groups(points).all():

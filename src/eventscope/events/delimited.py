@@ -59,8 +59,7 @@ def read_rows(
         return f"line {header_end + max((end for _, end in before), default=0) + 1}"
 
     cells = read_cells(data, dialect, file, header_end)
-    may_use = dialect.separator == ";" or data.find(b",", start) >= 0
-    decimal_comma = may_use and uses_decimal_comma(cells, dialect.separator)
+    decimal_comma = uses_decimal_comma(cells, dialect.separator, data.find(b",", start) >= 0)
     return sheet_part(file, cells, place, notes, decimal_comma)
 
 
@@ -102,10 +101,10 @@ def read_cells(
     return cells
 
 
-def uses_decimal_comma(cells: pl.DataFrame, separator: str) -> bool:
+def uses_decimal_comma(cells: pl.DataFrame, separator: str, has_commas: bool = True) -> bool:
     """Semicolons are what spreadsheets write where the comma is the decimal mark."""
     return separator != "," and any(
-        has_decimal_commas(column, certain=separator != ";")
+        (has_commas and has_decimal_commas(column, certain=separator != ";"))
         or (separator == ";" and has_grouping_points(column))
         for column in cells
     )
