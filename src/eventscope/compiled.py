@@ -8,12 +8,13 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
 from llvmlite import ir
-from numba.core import caching, cgutils, event
+from numba.core import caching, cgutils, codegen, compiler, event
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -73,12 +74,37 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 def _compile(function: Function, **options: Any) -> Function:
+    is_step = options.get("no_cpython_wrapper")
     dispatcher = numba.njit(
-        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False, **options
+        function,
+        nogil=True,
+        error_model="numpy",
+        no_cfunc_wrapper=True,
+        _nrt=False,
+        pipeline_class=_StepCompiler if is_step else compiler.Compiler,
+        **options,
     )
-    if _cache_root() is not None and not numba.config.DISABLE_JIT:
+    if not is_step and _cache_root() is not None and not numba.config.DISABLE_JIT:
         dispatcher._cache = _LightCache(function)
     return cast(Function, dispatcher)
+
+
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel takes in its steps' LLVM code and optimises it, so they need no machine code."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # There is no address to write to.
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
