@@ -37,7 +37,7 @@ def taught(baseline, random, vocabulary, values=(3, 5, 40), phase=NO_CALENDAR):
     patrol(post, baseline.sums, 0, 1, TEACH_RIVAL, 0.0)
     counts = {
         (family, *((names[first], names[second]) if first >= 0 else ())): count
-        for first, second, family, count in features
+        for first, second, family, _, count in features
     }
     return post.marks.families, counts, list(zip(*(one.tolist() for one in columns), strict=True))
 

@@ -233,7 +233,7 @@ def _fill_predictor(own: Line, noise: float, out: Line) -> None:
             explained = inverse[one, other]
             for third in range(DRIVERS):
                 explained += inverse[one, third] * ridge[third] * inverse[third, other]
-            out.explained[one, other] = explained / own.unit
+            out.explained[one, other] = explained / own.unit * ((other <= one) + (other < one))
         out.mean[one] = mean / own.unit
         leverage += mean * out.drivers[one]
         freedom -= 1 - inverse[one, one] * ridge[one]

@@ -59,13 +59,13 @@ class Contents:
         none = pl.repeat(None, pl.len(), dtype=pl.String)
         return cells.select(pl.coalesce(*blamed, none)).to_series()
 
-    def contrast(self, counts: Counts, baseline: Counts, top: int) -> pl.DataFrame:
+    def contrast(self, counts: Counts, baseline: Counts, top: int) -> list[tuple[Any, ...]]:
         """The `top` values that rose most against `baseline` and the `top` that fell most.
 
-        They come strongest first, by `bits`: the value's part in the Jensen-Shannon divergence.
-        With an empty baseline, they are the commonest values.
+        They come as rows of `CONTRAST`, strongest first by `bits`: the value's part in the
+        Jensen-Shannon divergence. With an empty baseline, they are the commonest values.
         """
-        rows = []
+        rows: list[tuple[Any, ...]] = []
         for attribute, now, before in zip(self._attributes, counts, baseline, strict=True):
             share, usual = now / max(now.sum(), 1), before / max(before.sum(), 1)
             middle = (share + usual) / 2
@@ -74,16 +74,14 @@ class Contents:
                 codes = np.flatnonzero(side)
                 if len(codes) > top:
                     codes = codes[bits[codes] >= np.partition(bits[codes], -top)[-top]]
-                names = attribute.values.gather(codes).to_list()
-                rows += [
-                    (attribute.name, name, round(now[code]), share[code], usual[code], bits[code])
-                    for name, code in zip(names, codes, strict=True)
-                ]
+                columns = (now[codes].astype(np.int64), share[codes], usual[codes], bits[codes])
+                names = attribute.values.gather(codes)
+                found = zip(names.to_list(), *(one.tolist() for one in columns), strict=True)
+                rows += [(attribute.name, *row) for row in found]
         rows.sort(key=lambda row: (-row[5], row[0], row[1]))
         rose = [row for row in rows if row[3] > row[4]][:top]
         fell = [row for row in rows if row[3] < row[4]][:top]
-        strongest = sorted(rose + fell, key=lambda row: -row[5])
-        return pl.DataFrame(strongest, CONTRAST, orient="row")
+        return sorted(rose + fell, key=lambda row: -row[5])
 
 
 def _categories(stream: Stream, names: Sequence[str]) -> list[Category]:

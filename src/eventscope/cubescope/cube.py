@@ -64,9 +64,10 @@ class Values(NamedTuple):
 
 class _Room(NamedTuple):
     values: NDArray[np.uint32]  # by code: its value's number in the cube
-    places: NDArray[np.uint32]  # by value: where its next row goes
-    events: NDArray[np.uint32]  # as a cube's cells, with a line for each row
-    orders: NDArray[np.uint32]  # of the rows, before and after a pass
+    sizes: NDArray[np.uint32]  # by value: its rows
+    places: NDArray[np.uint32]  # by value of one group: where its next row goes
+    fields: NDArray[np.uint64]  # by group: its word, shift and mask in a key
+    keys: NDArray[np.uint64]  # before and after a pass, by word and row; any weights come last
 
 
 def count_cells(rows: Rows, values: Values, codes: int) -> tuple[Cubes, NDArray[np.float64]]:
@@ -79,55 +80,111 @@ def count_cells(rows: Rows, values: Values, codes: int) -> tuple[Cubes, NDArray[
     cubes = Cubes(
         cells, counts, starts, values.rows, values.admitted, np.zeros_like(firsts), firsts
     )
-    longest, events = np.diff(rows.bounds).max(), np.zeros(windows)
-    shapes = (codes, starts.max(), (longest, groups), (2, longest))
-    room = _Room(*(np.empty(shape, np.uint32) for shape in shapes))
-    _count_cells(rows, values.codes, cubes, room, events)
+    widest = np.diff(starts).max(axis=0).tolist()
+    fields = _lay_out(widest)
+    words = int(fields[-1, 0]) + 1 + bool(len(rows.weights))
+    keys, events = np.empty((2, words, np.diff(rows.bounds).max()), np.uint64), np.zeros(windows)
+    numbers, sizes, places = (np.empty(n, np.uint32) for n in (codes, sum(widest), max(widest)))
+    _count_cells(rows, values.codes, cubes, _Room(numbers, sizes, places, fields, keys), events)
     return cubes, events
+
+
+def _lay_out(sizes: list[int]) -> NDArray[np.uint64]:
+    """For groups with at most so many values."""
+    fields, word, shift = [], 0, 0
+    for size in sizes:
+        width = size.bit_length()
+        if shift + width > 64:
+            word, shift = word + 1, 0
+        fields.append((word, shift, (1 << width) - 1))
+        shift += width
+    return np.array(fields, np.uint64)
 
 
 @kernel
 def _count_cells(
     rows: Rows, codes: NDArray[np.int64], cubes: Cubes, room: _Room, events: NDArray[np.float64]
 ) -> None:
-    """Rows come in order of tick. A counting sort by each attribute makes equal ones neighbours."""
-    filled = size = 0
-    places, groups = room.places, cubes.cells.shape[1]
+    """Identical events are merged by packing each into a key, and sorting those."""
+    filled = 0
     for window in range(len(events)):
-        first, last = rows.bounds[window], rows.bounds[window + 1]
+        first, last, size = rows.bounds[window], rows.bounds[window + 1], cubes.first_cells[window]
         if first < last:
-            starts, ticks = cubes.starts[window], rows.ticks[filled]
-            filled += 1
-            for value in range(starts[groups]):
+            starts = cubes.starts[window]
+            for value in range(starts[-1]):
                 room.values[codes[cubes.first_values[window] + value]] = value
-                places[value] = 0
-            for tick in range(starts[1]):
-                for row in range(ticks[tick] - first, ticks[tick + 1] - first):
-                    room.events[row, 0], room.orders[0, row] = tick, row
-            for group in range(1, groups):
-                own = rows.codes[group - 1, first:last]
-                for row in range(len(own)):
-                    found = room.events[row, group] = room.values[own[row]]
-                    places[found] += 1
-                taken = 0
-                for value in range(starts[group], starts[group + 1]):
-                    places[value], taken = taken, taken + places[value]
-                before, after = room.orders[1 - group % 2], room.orders[group % 2]
-                for at in range(len(own)):
-                    moved = before[at]
-                    found = room.events[moved, group]
-                    after[places[found]] = moved
-                    places[found] += 1
-            order, weights = room.orders[1 - groups % 2], rows.weights[first:last]
-            previous, count, total = order[0], 0.0, 0.0
-            for at in range(last - first):
-                moved, differs = order[at], at == 0
-                for group in range(groups):
-                    found = cubes.cells[size, group] = room.events[moved, group]
-                    differs |= found != room.events[previous, group]
-                weight = weights[moved] if len(weights) else 1
-                size += differs  # A branch here could not be predicted.
-                count = cubes.counts[size - 1] = count * (not differs) + weight
-                previous, total = moved, total + weight
-            events[window] = total
+                room.sizes[value] = 0
+            _pack(rows, rows.ticks[filled], starts, room)
+            _sort(room, starts, last - first)
+            keys = room.keys[1 - len(room.fields) % 2]
+            size, events[window] = _unpack(keys, last - first, room.fields, starts, cubes, size)
+            filled += 1
         cubes.first_cells[window + 1] = size
+
+
+@step
+def _pack(rows: Rows, ticks: NDArray[np.int64], starts: NDArray[np.int64], room: _Room) -> None:
+    first, last, keys = ticks[0], ticks[-1], room.keys[0]
+    weights = rows.weights[first:last]
+    for word in range(1, len(keys)):
+        for row in range(last - first):
+            keys[word, row] = weights[row] if len(weights) and word == len(keys) - 1 else 0
+    for tick in range(starts[1]):
+        own = keys[0, ticks[tick] - first : ticks[tick + 1] - first]
+        for row in range(len(own)):
+            own[row] = tick
+    for group in range(1, len(room.fields)):
+        codes, own = rows.codes[group - 1, first:last], keys[room.fields[group, 0]]
+        start, shift = np.uint64(starts[group]), room.fields[group, 1]
+        for row in range(len(codes)):
+            value = room.values[codes[row]]
+            room.sizes[value] += 1
+            own[row] |= (value - start) << shift
+
+
+@step
+def _sort(room: _Room, starts: NDArray[np.int64], size: int) -> None:
+    """The keys are in order of tick, so a counting sort by each attribute does the rest."""
+    before, after, places = room.keys[0], room.keys[1], room.places
+    for group in range(1, len(room.fields)):
+        digits = before[room.fields[group, 0]]
+        shift, mask = room.fields[group, 1], room.fields[group, 2]
+        for word in range(len(before)):
+            source, target, taken = before[word], after[word], 0
+            for value in range(starts[group + 1] - starts[group]):
+                places[value] = taken
+                taken += room.sizes[starts[group] + value]
+            for row in range(size):
+                digit = digits[row] >> shift & mask
+                place = places[digit]
+                target[place], places[digit] = source[row], place + 1
+        before, after = after, before
+
+
+@step
+def _unpack(
+    keys: NDArray[np.uint64],
+    size: int,
+    fields: NDArray[np.uint64],
+    starts: NDArray[np.int64],
+    cubes: Cubes,
+    first: int,
+) -> tuple[int, float]:
+    """Turn sorted keys into cells, from `first` on. Returns where they end, and their events."""
+    cells, counts = cubes.cells[first:], cubes.counts[first:]
+    words, distinct, count, total = np.int64(fields[-1, 0]) + 1, 0, np.int64(0), 0.0
+    for row in range(size):  # Whether a cell ends here cannot be predicted, so there is no branch.
+        weight = np.int64(keys[words, row]) if words < len(keys) else 1
+        count, total = count + weight, total + weight
+        word, following = 0, min(row + 1, size - 1)
+        while word + 1 < words and keys[word, row] == keys[word, following]:
+            word += 1
+        cells[distinct, 0], counts[distinct] = row, count
+        goes_on = keys[word, row] == keys[word, following]
+        distinct, count = distinct + 1 - goes_on, count * goes_on
+    for group in range(len(fields) - 1, -1, -1):  # The ticks go last, as their place has the row.
+        own, shift, mask = keys[fields[group, 0]], fields[group, 1], fields[group, 2]
+        start = np.uint64(starts[group])
+        for cell in range(distinct + 1):
+            cells[cell, group] = start + (own[cells[cell, 0]] >> shift & mask)
+    return first + distinct + 1, total

@@ -22,8 +22,10 @@ _MOST_PAIRS = 2**22  # in a window; further pairs of attributes are left out of 
 
 
 # `first` and `second` are values of the cube: equal for a value, -1 for a distinct count.
+# `line` is where a ledger last had it, or -1.
 FEATURE = np.dtype(
-    [("first", "i4"), ("second", "i4"), ("family", "i4"), ("count", "f8")], align=True
+    [("first", "i4"), ("second", "i4"), ("family", "i4"), ("line", "i4"), ("count", "f8")],
+    align=True,
 )
 
 Features = NDArray[Any]
@@ -74,6 +76,7 @@ def list_features(cube: Cube, listing: Listing, ticks: int, window: Line) -> Non
 def _put(found: Features, at: int, first: int, second: int, family: int, count: float) -> int:
     feature = found[at]
     feature.first, feature.second, feature.family, feature.count = first, second, family, count
+    feature.line = -1
     return at + 1
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step
+from eventscope.compiled import kernel, prefetch, step, vector_step
 from eventscope.cubescope.features import PAIRS, Features, Listing, scatter
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sheet import Line
@@ -20,6 +20,7 @@ ALONE = 2**31
 MAX_FEATURES = 2**18
 _FREEDOM = 4.0  # the degrees of freedom of the Student t that turns a deviation into nats
 _NATS = (_FREEDOM + 1) / 2
+_AHEAD = 8  # features, whose sums are asked for in advance
 _UNSEEN = 0.5  # events that every feature is credited with
 _REGULAR = 1.5  # the mean square root of a count from which its absence is looked for
 
@@ -41,7 +42,8 @@ class Ledger(NamedTuple):
 _PREDICTOR = np.dtype(
     [
         ("mean", "f8", (DRIVERS,)),  # sums @ mean is the expected root
-        ("explained", "f8", (DRIVERS, DRIVERS)),  # sums @ it @ sums is taken off the squares
+        # sums @ explained @ sums is what the fit takes off the squares. It is a lower triangle.
+        ("explained", "f8", (DRIVERS, DRIVERS)),
         ("unit", "f8"),  # that the sums are written in
         ("scale", "f8"),  # from a sum of squared residuals to this window's variance
         ("leverage", "f8"),  # what the fit's own uncertainty multiplies the variance by
@@ -179,7 +181,7 @@ def _key(feature: Line, rows: NDArray[np.int64]) -> int:
     return 0 if first < 0 or second < 0 else int(first << 32 | second)
 
 
-@step
+@vector_step
 def _predict(held: Ledger, line: int, predictor: Line) -> tuple[float, float]:
     """A feature's expected root, and its sum of squared residuals."""
     if line < 0:
@@ -188,7 +190,7 @@ def _predict(held: Ledger, line: int, predictor: Line) -> tuple[float, float]:
     for one in range(DRIVERS):
         root += held.sums[line, one] * predictor.mean[one]
         part = 0.0
-        for other in range(DRIVERS):
+        for other in range(one + 1):
             part += predictor.explained[one, other] * held.sums[line, other]
         squares -= part * held.sums[line, one]
     return max(root, 0.0), max(squares, 0.0) / predictor.unit
@@ -200,10 +202,13 @@ def assess_features(
 ) -> int:
     """Measure the surprise of each feature and absent regular. Returns how many stand out."""
     listed, size, predictor = len(features), 0, marks.predictor[0]
+    for at in range(listed):  # In a short loop of their own, the waits for memory overlap.
+        key = _key(features[at], rows)
+        features[at].line = held.places[_place(held, key)] if key else -1
     for at in range(listed + held.sizes[1]):
         if at < listed:
-            key, family, count = _key(features[at], rows), features[at].family, features[at].count
-            line = held.places[_place(held, key)] if key else -1
+            line, family, count = features[at].line, features[at].family, features[at].count
+            prefetch(held.sums, (DRIVERS + 1) * features[min(at + _AHEAD, listed - 1)].line)
             regular = line >= 0 and held.is_regular[line]
             marks.families[family].new += line < 0
             if regular:
@@ -251,8 +256,10 @@ def record_features(
     for at in range(len(features)):
         feature = features[at]
         key = _key(feature, rows)
-        place = _place(held, key)
-        line = held.places[place]
+        line, place = feature.line, 0
+        if not (0 <= line < held.sizes[0] and held.keys[line] == key):
+            place = _place(held, key)
+            line = held.places[place]
         if line < 0:
             if not key or held.sizes[0] == len(held.keys):
                 continue

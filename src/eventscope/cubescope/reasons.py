@@ -116,7 +116,7 @@ def _marks(post: Post, at: int, held: Ledger, attributes: int) -> Iterator[_Mark
             family = held.families.item(-1 - feature)
             first, second = divmod(held.keys.item(-1 - feature), 2**32)
         else:
-            first, second, family, _ = post.listing.features.item(feature)
+            first, second, family, _, _ = post.listing.features.item(feature)
             first, second = key_of(first), key_of(second)
         one, other = members[family]
         parts = ((one, first),) if one == other else ((one, first), (other, second))

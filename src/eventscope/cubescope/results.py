@@ -94,8 +94,7 @@ class Scan(Tables):
         volumes = [self._volume([span]) for span in self._spans]
         rose: list[list[Any]] = [[]]
         fell: list[list[Any]] = [[]]
-        for segment in range(1, len(self._spans)):
-            values = self.changes(segment).to_dicts()
+        for values in self._counted[0]:
             rose.append([value for value in values if value["share"] > value["baseline"]])
             fell.append([value for value in values if value["share"] < value["baseline"]])
         words = map(naming.change, volumes, volumes[1:], rose[1:], fell[1:])
@@ -118,14 +117,14 @@ class Scan(Tables):
         `distinctive` lists the values that are commoner than in the other regimes, as `changes`
         does; for an only regime, its commonest values. `merged` lists the regimes that it took in.
         """
-        by_regime = {id: self._count(self._spans_of(id)) for id in self._merged}
+        by_regime = self._counted[1]
         whole = [np.sum(counts, axis=0) for counts in zip(*by_regime.values(), strict=True)]
         usual = self._volume(self._spans_of(self.normal))
         lines = []
         for id, own in by_regime.items():
             rest = [total - part for total, part in zip(whole, own, strict=True)]
-            contrast = self._contents.contrast(own, rest, _TOP)
-            distinctive = contrast.filter(pl.col("share") > pl.col("baseline")).to_dicts()
+            contrast = self._contrast(own, rest)
+            distinctive = [value for value in contrast if value["share"] > value["baseline"]]
             spans = self._spans_of(id)
             volume = self._volume(spans)
             lines.append(
@@ -195,8 +194,8 @@ class Scan(Tables):
             raise SettingsError(f"Segment {segment} does not follow another. See `segments`.")
         if top < 1:
             raise SettingsError(f"top must be at least 1, not {top}.")
-        before, after = (self._count([span]) for span in self._spans[segment - 1 : segment + 1])
-        return self._contents.contrast(after, before, top)
+        before, after = (self._count(span) for span in self._spans[segment - 1 : segment + 1])
+        return pl.DataFrame(self._contents.contrast(after, before, top), CONTRAST, orient="row")
 
     def __repr__(self) -> str:
         sizes: dict[str, Sized] = {
@@ -254,10 +253,26 @@ class Scan(Tables):
     def _spans_of(self, regime: int) -> list[tuple[int, int]]:
         return [span for span, id in zip(self._spans, self._regimes, strict=True) if id == regime]
 
-    def _count(self, spans: list[tuple[int, int]]) -> Counts:
-        return self._contents.count(
-            (self._bounds[first], self._bounds[end]) for first, end in spans
-        )
+    def _contrast(self, counts: Counts, baseline: Counts) -> list[dict[str, Any]]:
+        rows = self._contents.contrast(counts, baseline, _TOP)
+        return [dict(zip(CONTRAST, row, strict=True)) for row in rows]
+
+    def _count(self, span: tuple[int, int]) -> Counts:
+        return self._contents.count([(self._bounds[span[0]], self._bounds[span[1]])])
+
+    @cached_property
+    def _counted(self) -> tuple[list[list[dict[str, Any]]], dict[int, Counts]]:
+        """From one pass: what changed as each segment began, and each regime's counts."""
+        changes, before = [], None
+        by_regime = {id: self._contents.count([]) for id in self._merged}
+        for span, id in zip(self._spans, self._regimes, strict=True):
+            after = self._count(span)
+            if before is not None:
+                changes.append(self._contrast(after, before))
+            for total, own in zip(by_regime[id], after, strict=True):
+                total += own
+            before = after
+        return changes, by_regime
 
 
 def notes(monitor: Monitor) -> list[str]:

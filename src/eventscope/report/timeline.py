@@ -157,7 +157,7 @@ class Timeline:
         )
         if not own or not own[0].any():
             return Contrast([], 0.0)
-        found = map(Difference._make, self._contents.contrast(own, other, _CANDIDATES).iter_rows())
+        found = map(Difference._make, self._contents.contrast(own, other, _CANDIDATES))
         sizes = own[0].sum(), other[0].sum() or math.inf
         clear = [difference for difference in found if _is_clear(difference, *sizes)]
         return Contrast(clear, max(map(_moved, own, other)))
