@@ -73,7 +73,9 @@ def test_the_fit_and_the_loss_without_a_term_are_the_best_possible(seed):
     rng = np.random.default_rng(seed)
     values = np.vstack([np.ones(300), rng.poisson(0.3, (5, 300))])
     integrals = values.sum(axis=1) * np.array([1, 0.3, 0.6, 0.9, 1, 3])
-    terms = additive.gather([(values, integrals)], 1.0)
+    gatherer = additive.Gatherer(len(values), 300, 1.0)
+    gatherer.add(values, integrals)
+    terms = gatherer.terms
     full = additive.fit(terms, 300, 1e-9)
     best = naive.best_log_likelihood(values, integrals)
     assert full.log_likelihood == pytest.approx(best, abs=0.1)

@@ -67,7 +67,9 @@ def round_up(ticks: float, clock: Clock) -> int:
         power = int(np.floor(np.log10(clock.units(ticks))))
         ladder = [float(f"{digit}e{power}") for digit in (1, 2, 3, 5, 10)]
     else:
-        ladder = (_ROUND_SECONDS / clock.seconds_per_unit).tolist()
+        # Only those that may be long enough, as exact ticks are slow to work out.
+        durations = _ROUND_SECONDS / clock.seconds_per_unit
+        ladder = durations[durations >= clock.units(ticks - 1) * 0.99].tolist()
     return next((lag for lag in map(clock.ticks, ladder) if lag >= ticks), round(ticks))
 
 

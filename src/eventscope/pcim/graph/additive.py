@@ -1,15 +1,12 @@
 """A rate that is a sum of terms with weights of 0 or more, fitted by maximum likelihood."""
 
-from collections.abc import Iterable
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, vector_step
-
-# Some terms' values, `[term, event]`, and their integrals over the time watched.
-Block = tuple[NDArray[Any], NDArray[np.float64]]
 
 _MOST_SWEEPS = 60
 _SETTLED = 0.02  # nats gained in a sweep
@@ -35,51 +32,92 @@ class Fit(NamedTuple):
         return float(np.log(self.rates).sum() - self.weights.sum())
 
 
-def gather(blocks: Iterable[Block], share: float) -> Terms:
-    """`share` is the part of all the events that the blocks have values for."""
-    rows, values = [], []
-    for block, integrals in blocks:
-        for line, integral in zip(block, integrals, strict=True):
-            rows.append(np.flatnonzero(line > (0 if integral > 0 else np.inf)))
-            values.append(line.take(rows[-1]) / (integral * share))
-    offsets = np.cumsum([0, *map(len, rows)])
-    return Terms(offsets, np.concatenate(rows).astype(np.uint32), np.concatenate(values))
+class Gatherer:
+    """For at most so many terms, at `events` that are a `share` of all."""
+
+    def __init__(self, most: int, events: int, share: float) -> None:
+        self._size, self._share = 0, share
+        rows = np.empty(most * events + 1, np.uint32)  # Only the pages written take memory.
+        self._terms = Terms(np.zeros(most + 1, np.int64), rows, np.empty(len(rows)))
+
+    @property
+    def terms(self) -> Terms:
+        return self._terms._replace(offsets=self._terms.offsets[: self._size + 1])
+
+    def add(self, values: NDArray[Any], integrals: NDArray[np.float64]) -> None:
+        """Some terms' values, `[term, event]`, and their integrals over the time watched."""
+        assert self._size + len(values) < len(self._terms.offsets)
+        values = np.ascontiguousarray(values, np.float64)
+        _append(values, integrals * self._share, *self._terms, self._size)
+        self._size += len(values)
 
 
 def fit(terms: Terms, events: int, floor: float) -> Fit:
     """`floor` is a rate added throughout, which keeps every logarithm finite."""
-    found = Fit(np.zeros(len(terms.offsets) - 1), np.full(events, floor))
-    _ascend(terms, np.arange(len(found.weights)), found, floor)
+    nothing = Fit(np.zeros(len(terms.offsets) - 1), np.full(events, floor))
+    found = Fit(*map(np.copy, nothing))
+    _refit(terms, nothing, 0, 0, found, floor, -math.inf)
     return found
 
 
 def without(terms: Terms, full: Fit, gone: slice, floor: float, enough: float) -> float:
     """The nats lost with some terms gone and the rest refitted; 0 if plainly under `enough`."""
     rest = Fit(full.weights.copy(), full.rates.copy())
-    for term in range(gone.start, gone.stop):
-        own = slice(*terms.offsets[term : term + 2])
-        rest.rates[terms.rows[own]] -= rest.weights[term] * terms.values[own]
-    rest.weights[gone] = 0
-    np.maximum(rest.rates, floor, out=rest.rates)
-    whole = full.log_likelihood
-    if whole - rest.log_likelihood < enough:
+    if not _refit(terms, full, gone.start, gone.stop, rest, floor, enough):
         return 0.0
-    _ascend(terms, np.delete(np.arange(len(rest.weights)), gone), rest, floor)
-    return whole - rest.log_likelihood
+    return full.log_likelihood - rest.log_likelihood
 
 
 @kernel
-def _ascend(terms: Terms, free: NDArray[np.int64], found: Fit, floor: float) -> None:
-    """Coordinate ascent. Terms at 0 mostly stay there, so only some sweeps try them."""
+def _append(
+    block: NDArray[np.float64],
+    integrals: NDArray[np.float64],
+    offsets: NDArray[np.int64],
+    rows: NDArray[np.uint32],
+    values: NDArray[np.float64],
+    term: int,
+) -> None:
+    for line in range(len(block)):
+        first = end = np.uint64(offsets[term + line])
+        for event in range(block.shape[1] * (integrals[line] > 0)):
+            rows[end], values[end] = event, block[line, event]
+            end += np.uint64(block[line, event] > 0)
+        own = values[first:end]
+        for entry in range(len(own)):
+            own[entry] /= integrals[line]
+        offsets[term + line + 1] = end
+
+
+@kernel
+def _refit(
+    terms: Terms, full: Fit, first: int, end: int, found: Fit, floor: float, enough: float
+) -> bool:
+    """Take terms `first:end` out of `found`, a copy of `full`. If that loses `enough`, refit it.
+
+    By coordinate ascent. Terms at 0 mostly stay there, so only some sweeps try them.
+    """
+    lost = 0.0
+    for term in range(first, end):
+        weight, found.weights[term] = found.weights[term], 0.0
+        lost -= weight
+        for entry in range(terms.offsets[term], terms.offsets[term + (weight > 0)]):
+            row = terms.rows[entry]
+            found.rates[row] = max(found.rates[row] - weight * terms.values[entry], floor)
+    for row in range(len(full.rates)):
+        if found.rates[row] != full.rates[row]:
+            lost += math.log(full.rates[row] / found.rates[row])
+    if lost < enough:
+        return False
     everything = True
     for sweep in range(_MOST_SWEEPS):
         gained = 0.0
-        for term in free:
-            if everything or found.weights[term] > 0:
+        for term in range(len(found.weights)):
+            if (everything or found.weights[term] > 0) and not first <= term < end:
                 gained += _improve(terms, term, found, floor)
         if gained < _SETTLED and everything:
-            return
+            break
         everything = gained < _SETTLED or sweep % 8 == 7
+    return True
 
 
 @vector_step

@@ -5,21 +5,30 @@ is no cause's doing: how busy a sequence is, its busy spells, and the hour.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.events.clock import SECONDS
 from eventscope.pcim.graph import additive
-from eventscope.pcim.graph.additive import Block
-from eventscope.pcim.graph.lags import Moments, count_by_lag, sampled, time_by_lag
-from eventscope.pcim.graph.traces import Traces
+from eventscope.pcim.graph.lags import (
+    Moments,
+    count_by_lag,
+    count_each_by_lag,
+    sampled,
+    time_by_lag,
+)
+from eventscope.pcim.graph.traces import EVER, Traces
+
+# Some terms' values, `[term, event]`, and their integrals over the time watched.
+Block = tuple[NDArray[Any], NDArray[np.float64]]
 
 MOST_CAUSES = 40  # tried for one label
 MOST_EVENTS = 20_000  # of one label; more are sampled
 LEAST_GAIN = 2.0
 
+_AT_ONCE = 50_000  # pairs of an event and a source, whose counts stay in the processor's cache
 _FEWEST_AN_HOUR = 5  # events for each hour of a day or week, for it to have a term of its own
 
 
@@ -45,19 +54,26 @@ def _first_slow(windows: int) -> int:
     return (windows + 1) // 2
 
 
+def _batches(causes: list[int], at: Moments) -> list[list[int]]:
+    size = max(_AT_ONCE // len(at.ticks), 1)
+    return [causes[first : first + size] for first in range(0, len(causes), size)]
+
+
 class Attribution:
     def __init__(self, traces: Traces, lags: NDArray[np.int64]) -> None:
         """`lags` are rising ticks, from 0."""
         self._traces, self._lags = traces, lags
         sequences, places = traces.sequences, [False, True] if len(traces.links) else [False]
-        self._sources = [
-            [traces.source(label, linked) for linked in places]
-            for label in range(len(traces.events))
+        sources = [
+            traces.source(label, linked) for label in range(len(traces.events)) for linked in places
         ]
-        self._times = [
-            [time_by_lag(source, lags, sequences).sum(axis=1) for source in sources]
-            for sources in self._sources
-        ]
+        self._sources = Moments(*map(np.concatenate, zip(*sources, strict=True)))
+        bounds = np.cumsum([0, *(len(source.ticks) for source in sources)])
+        # By label and place.
+        self._parts = np.column_stack([bounds[:-1], bounds[1:]]).reshape(-1, len(places), 2)
+        times = [time_by_lag(source, lags, sequences).sum(axis=1) for source in sources]
+        self._times = np.reshape(times, (-1, len(places), len(lags) - 1))
+        self._sizes = np.diff(self._parts[:, 0]).ravel()
         slow = lags[1:][_first_slow(len(lags) - 1) :]
         self._around = np.concatenate([-slow[::-1], slow])
         self._times_around = [
@@ -75,16 +91,20 @@ class Attribution:
         chosen = rows[sampled(len(rows), MOST_EVENTS)]
         at, share = self._traces.everything.take(chosen), len(chosen) / len(rows)
         causes = self._likely_causes(chosen, [effect, *asked])
-        terms = additive.gather(self._blocks(at, effect, causes), share)
+        bins, places = len(self._lags) - 1, self._parts.shape[1]
+        most = len(causes) * places * (bins + 1) + 1 + len(self._around) + 24 + 168
+        gatherer = additive.Gatherer(most, len(chosen), share)
+        for block in self._blocks(at, effect, causes):
+            gatherer.add(*block)
+        terms = gatherer.terms
         floor = 0.01 / self._traces.spans.sum()
         full = additive.fit(terms, len(chosen), floor)
-        bins, places = len(self._lags) - 1, len(self._sources[effect])
         first = len(full.weights) - len(causes) * places * bins
-        found = []
-        for rank, cause in enumerate(causes):
+        found, by_cause = [], full.weights[first:].reshape(len(causes), places, bins) / share
+        for rank in np.flatnonzero(by_cause.any(axis=(1, 2))).tolist():
+            cause, weights = causes[rank], by_cause[rank]
             own = slice(first + rank * places * bins, first + (rank + 1) * places * bins)
-            weights = full.weights[own].reshape(places, bins) / share
-            gain = additive.without(terms, full, own, floor, LEAST_GAIN) if weights.any() else 0
+            gain = additive.without(terms, full, own, floor, LEAST_GAIN)
             if cause == effect:
                 gain -= np.count_nonzero(weights) / 2  # what chance gains from separate bins
             if gain >= LEAST_GAIN:
@@ -94,31 +114,37 @@ class Attribution:
 
     def _likely_causes(self, rows: NDArray[np.intp], certain: list[int]) -> list[int]:
         """With many labels, those that come just before the rows more often than chance has it."""
-        labels, kinds = self._traces.sequences.labels, len(self._sources)
+        labels, kinds = self._traces.sequences.labels, len(self._parts)
         before = np.maximum(rows - np.arange(1, 4)[:, None], 0)
         seen = np.bincount(labels[before].ravel(), minlength=kinds)
-        sizes = np.array([len(events.ticks) for events in self._traces.events])
-        expected = sizes * before.size / len(labels)
+        expected = self._sizes * before.size / len(labels)
         promising = np.argsort((expected - seen) / np.sqrt(expected + 1), kind="stable")
         return list(dict.fromkeys([*certain, *promising[:MOST_CAUSES].tolist()]))[:MOST_CAUSES]
 
     def _blocks(self, at: Moments, effect: int, causes: list[int]) -> Iterator[Block]:
         yield from self._backgrounds(at, effect, causes)
-        for cause in causes:
-            for source, times in zip(self._sources[cause], self._times[cause], strict=True):
-                # Nested windows, from 0, leave chance less room. But a label's repeats may be
-                # periodic, and must be fitted well or other labels get the credit for them.
-                nested = cause != effect
-                counts = count_by_lag(at, source, self._lags, nested)
-                yield counts, times.cumsum() if nested else times
+        for some in _batches(causes, at):
+            counts, times = self._counts(at, some, self._lags), self._times[some].cumsum(axis=2)
+            # Nested windows, from 0, leave chance less room. But a label's repeats may be
+            # periodic, and must be fitted well or other labels get the credit for them.
+            if some[0] == effect:
+                counts[0], times[0] = np.diff(counts[0], axis=1, prepend=0), self._times[effect]
+            yield counts.reshape(times.size, -1), times.ravel()
+
+    def _counts(self, at: Moments, causes: list[int], lags: NDArray[np.int64]) -> NDArray[np.int32]:
+        """By cause, place, nested bin and moment."""
+        counts = count_each_by_lag(at, self._sources, self._parts[causes].reshape(-1, 2), lags)
+        return counts.reshape(len(causes), -1, *counts.shape[1:])
 
     def _backgrounds(self, at: Moments, effect: int, causes: list[int]) -> Iterator[Block]:
         traces = self._traces
         yield np.ones((1, len(at.ticks))), traces.spans.sum(keepdims=True)
-        for cause in causes if len(traces.spans) > 1 else []:
-            for place, events in enumerate(self._sources[cause]):
-                rates = traces.own_rates(at, events, less=cause == effect and not place)
-                yield rates[None], np.array([float(len(events.ticks))])
+        spans = traces.spans[at.owners]
+        for some in _batches(causes if len(traces.spans) > 1 else [], at):
+            counts = self._counts(at, some, EVER)
+            counts[0, 0] -= some[0] == effect  # An event is no part of its own background.
+            sizes = np.diff(self._parts[some]).ravel().astype(np.float64)
+            yield counts.reshape(len(sizes), -1) / spans, sizes
         if len(self._around):
             # Other labels on both sides of a moment tell a busy spell; a cause is on one side.
             others = count_by_lag(at, traces.everything, self._around)

@@ -42,16 +42,28 @@ def on_neighbours(events: Moments, links: NDArray[np.integer]) -> Moments:
     return copies.take(np.lexsort((copies.ticks, copies.owners)))
 
 
-def count_by_lag(
-    at: Moments, events: Moments, lags: NDArray[np.int64], nested: bool = False
-) -> NDArray[np.int32]:
+def count_by_lag(at: Moments, events: Moments, lags: NDArray[np.int64]) -> NDArray[np.int32]:
     """`[bin, moment]`: the events whose age then is over `lags[bin]`, up to `lags[bin + 1]`.
 
-    `lags` rise. `nested` bins all start at the first. A negative age is one still to come.
+    `lags` rise. A negative age is one still to come.
     """
-    older = np.empty((len(lags), len(at.ticks)), np.int32)
-    _count_older(at, events, lags, older)
-    return older[: 1 if nested else -1] - older[1:]
+    older = _older(at, events, lags)
+    return older[:-1] - older[1:]
+
+
+def count_each_by_lag(
+    at: Moments, events: Moments, parts: NDArray[np.int64], lags: NDArray[np.int64]
+) -> NDArray[np.int32]:
+    """`[part, bin, moment]`, in nested bins, for the events `parts[part, 0]:parts[part, 1]`."""
+    older = np.empty((len(parts), len(lags), len(at.ticks)), np.int32)
+    _count_older(at, events, parts, lags, older)
+    return older[:, :1] - older[:, 1:]
+
+
+def _older(at: Moments, events: Moments, lags: NDArray[np.int64]) -> NDArray[np.int32]:
+    older = np.empty((1, len(lags), len(at.ticks)), np.int32)
+    _count_older(at, events, np.array([[0, len(events.ticks)]]), lags, older)
+    return np.asarray(older[0])
 
 
 def time_by_lag(
@@ -65,8 +77,7 @@ def time_by_lag(
 
 def waits(at: Moments, events: Moments, beyond: int = 0, ahead: bool = True) -> NDArray[np.float64]:
     """The ticks from each moment to the nearest event over `beyond` ahead or behind, else inf."""
-    older = np.empty((1, len(at.ticks)), np.int32)
-    _count_older(at, events, np.array([-beyond - 1 if ahead else beyond]), older)
+    older = _older(at, events, np.array([-beyond - 1 if ahead else beyond]))
     nearest = events.take(np.clip(older[0] - (not ahead), 0, len(events.ticks) - 1))
     lags = (nearest.ticks - at.ticks) * (1 if ahead else -1)
     return np.where((nearest.owners == at.owners) & (lags > beyond), lags, np.inf)
@@ -74,6 +85,20 @@ def waits(at: Moments, events: Moments, beyond: int = 0, ahead: bool = True) -> 
 
 @kernel
 def _count_older(
+    at: Moments,
+    events: Moments,
+    parts: NDArray[np.int64],
+    lags: NDArray[np.int64],
+    older: NDArray[np.int32],
+) -> None:
+    for part in range(len(parts)):
+        first, end = parts[part, 0], parts[part, 1]
+        own = Moments(events.owners[first:end], events.ticks[first:end])
+        _count_part(at, own, lags, older[part])
+
+
+@step
+def _count_part(
     at: Moments, events: Moments, lags: NDArray[np.int64], older: NDArray[np.int32]
 ) -> None:
     """Each count includes all the events of earlier sequences, which differences cancel."""
@@ -94,5 +119,5 @@ def _count_older(
 
 @step
 def _is_older(events: Moments, row: int, owner: int, tick: int, lag: int) -> bool:
-    is_own = events.owners[row] == owner
-    return bool((events.owners[row] < owner) | (is_own & (tick - events.ticks[row] > lag)))
+    other, then = events.owners[np.uint64(row)], events.ticks[np.uint64(row)]
+    return bool((other < owner) | ((other == owner) & (tick - then > lag)))

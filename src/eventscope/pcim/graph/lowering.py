@@ -17,6 +17,7 @@ from eventscope.pcim.model import CountTest, Test, cause, window
 
 _CONTROLS = 40_000  # moments
 _GOLDEN = (math.sqrt(5) - 1) / 2  # Its multiples spread evenly, and in step with no cycle.
+_FINE = 1 << 30  # places in a sequence
 _MOST_LEFT = 0.25  # of the events expected; a cause that leaves more hardly prevents them
 
 
@@ -28,12 +29,14 @@ class Comparison:
         self._traces = traces
         self._cases = traces.everything.take(rows[sampled(len(rows), MOST_EVENTS)])
         owners = np.repeat(self._cases.owners, min(_CONTROLS // len(self._cases.owners), 50))
-        passed = (np.arange(len(owners)) * _GOLDEN % 1 * traces.spans[owners]).astype(np.int64)
+        places = np.arange(len(owners)) * round(_GOLDEN * _FINE) % _FINE
+        shares = np.sort(owners * _FINE + places) % _FINE / _FINE
+        passed = (shares * traces.spans[owners]).astype(np.int64)
         # Events come only on the clock's steps, so the moments must too.
         step = traces.sequences.clock.resolution
         ticks = traces.sequences.starts[owners] + passed
         ticks += (traces.sequences.ticks[0] - ticks) % step
-        self._controls = Moments(owners, ticks).take(np.lexsort((ticks, owners)))
+        self._controls = Moments(owners, ticks)
 
     def shortfall(self, question: Question) -> float:
         """The nats by which the events are too few while the test holds, within its context."""

@@ -18,7 +18,7 @@ from eventscope.pcim.graph.lags import (
 from eventscope.pcim.labels import rows_by_label
 from eventscope.pcim.shards import scored_rows
 
-_EVER = np.array([-FOREVER, FOREVER])
+EVER = np.array([-FOREVER, FOREVER])
 
 
 class Tally(NamedTuple):
@@ -49,7 +49,7 @@ class Traces:
 
     def own_rates(self, at: Moments, events: Moments, less: int = 0) -> NDArray[np.float64]:
         """For each moment, the rate of these events over the whole of its sequence."""
-        counts = np.maximum(count_by_lag(at, events, _EVER)[0] - less, 0)
+        counts = np.maximum(count_by_lag(at, events, EVER)[0] - less, 0)
         return np.asarray(counts / self.spans[at.owners], np.float64)
 
     def tally(self, causes: Moments, effect: int, near: int, far: int, repeats: bool) -> Tally:
