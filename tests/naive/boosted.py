@@ -40,3 +40,9 @@ def shape(answers, real, expected, leaves, steadying, least_gain):
         splits[-node] = -test
         nodes += [nodes[-node] & answers[:, -test], nodes[-node] & ~answers[:, -test]]
     return splits
+
+
+def leaf(tests, yes, answers, node=0):
+    if tests[node] < 0:
+        return node
+    return leaf(tests, yes, answers, yes[node] + (not answers[tests[node]]))

@@ -12,6 +12,7 @@ from eventscope.pcim.growth import LEAF, Charges, grow_tree
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.leaves import new_belief
 from eventscope.pcim.model import cause
+from eventscope.pcim.placing import place_rows
 from eventscope.pcim.shards import scored_rows, total_exposure
 from tests.naive import leaves as naive
 from tests.pcim.worlds import packed, random_sequences, states_of
@@ -48,7 +49,7 @@ def world(rng):
 def test_a_leaning_tree_matches_the_definition(world):
     answers, counts, columns, seen, charges = world
     nodes = grow_tree(columns, seen, new_belief(4.0, None, len(seen)), charges, 0)
-    leaves = trial._leaves(columns, nodes)
+    leaves = place_rows(columns, nodes)
     found = {frozenset(np.flatnonzero(leaves == at)): nodes["rate"][at] for at in set(leaves)}
     assert len(found) > 2
     assert found == pytest.approx(
@@ -62,11 +63,11 @@ def test_a_tree_cut_back_scores_as_one_grown_with_that_charge(world, rng):
     held = np.column_stack([rng.poisson(3, 60), rng.uniform(0, 99, 60)])
     nodes = grow_tree(columns, seen, belief, charges, 0)
     sums, below = np.zeros((len(nodes), 2)), np.empty((len(nodes), 3))
-    np.add.at(sums, trial._leaves(columns, nodes), held)
+    np.add.at(sums, place_rows(columns, nodes), held)
     trial._score_cut_back(nodes, belief, sums, bars, below)
     for bar, score in zip(bars, below[0], strict=True):
         grown = grow_tree(columns, seen, belief, charges._replace(base=charges.base + bar), 0)
-        rates = grown["rate"][trial._leaves(columns, grown)]
+        rates = grown["rate"][place_rows(columns, grown)]
         assert score == pytest.approx(held[:, 0] @ np.log(rates) - held[:, 1] @ rates)
     assert grown["test"].tolist() == [LEAF]
 

@@ -10,12 +10,14 @@ import pytest
 
 import eventscope as es
 from eventscope.events.clock import Scale
-from eventscope.pcim.boosted import shapes
-from eventscope.pcim.growth import LEAF
+from eventscope.pcim.boosted import rounds, shapes, terms
+from eventscope.pcim.growth import LEAF, NODE
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import best_runs
 from eventscope.pcim.model import CountTest, Leaf, Model, Prior, Split, Sum
+from eventscope.pcim.states import find_rows, picked
+from eventscope.pcim.thinning import thinned_rows
 from eventscope.progress import silent
 from eventscope.workers import Threads
 from tests.naive import boosted as naive
@@ -81,15 +83,73 @@ def test_a_conjoint_tree_tells_labels_apart():
     assert b == pytest.approx(1, rel=0.1)
 
 
+def holds_of(answers):
+    return index_columns(states_of(answers, np.ones(len(answers), int)), answers.shape[1]).holds
+
+
 def test_a_shape_is_the_best_first_tree(rng):
-    answers = rng.random((300, 16)) < rng.uniform(0.1, 0.9, 16)
-    states = states_of(answers, np.ones(300, np.int64))
-    real, expected = rng.poisson(np.exp(answers @ rng.normal(0, 0.3, 16))), rng.poisson(3, 300)
-    lines = tuple(np.column_stack([np.arange(300), counts]) for counts in (real, expected))
-    sample = shapes.Sample(lines, 0.4, np.ones(16, np.bool_))
-    found = shapes.grow_shape(index_columns(states, 16), sample, shapes.new_scratch(16))
-    assert {node: test for node, test in enumerate(found.tests) if test != LEAF} == naive.shape(
-        answers, real, 0.4 * expected, shapes.LEAVES, shapes.STEADYING, shapes.LEAST_GAIN
+    answers = rng.random((300, 150)) < rng.uniform(0.1, 0.9, 150)
+    real, expected = rng.poisson(np.exp(answers @ rng.normal(0, 0.1, 150))), rng.poisson(9, 300)
+    sides = [np.arange(300, dtype=np.uint32).repeat(counts) for counts in (real, expected)]
+    banks, opened = shapes.deal(holds_of(answers)), np.array([2, 0])
+    assert sorted(banks.tests[banks.tests != LEAF]) == list(range(150))
+    tests = banks.tests[opened].ravel()
+    offered = np.flatnonzero(tests != LEAF)[::2].copy()
+    grower = shapes.Grower(banks, max(map(len, sides)), worth := real.sum() / expected.sum())
+    found = grower.grow(sides, opened, offered)
+    limits = shapes.LEAVES, shapes.STEADYING, shapes.LEAST_GAIN
+    splits = naive.shape(answers[:, tests[offered]], real, worth * expected, *limits)
+    assert len(splits) > 3
+    assert {node: test for node, test in enumerate(found.tests) if test != LEAF} == {
+        node: tests[offered[place]] for node, place in splits.items()
+    }
+
+
+def test_a_term_gives_each_row_its_leaf(rng):
+    answers = rng.random((5000, 20)) < 0.5
+    tests, yes = np.full(shapes.NODES, LEAF), np.zeros(shapes.NODES, int)
+    for size in range(1, shapes.NODES, 2):
+        node = rng.choice(np.flatnonzero(tests[:size] == LEAF))
+        tests[node], yes[node] = rng.integers(20), size
+    term = terms.Term(shapes.Shape(tests, yes), rng.uniform(1, 2, shapes.NODES))
+    leaves, holds = [naive.leaf(tests, yes, row) for row in answers], holds_of(answers)
+    rates, exposures = terms.product(holds, [term, term])[:5000], rng.random(5000)
+    assert rates == pytest.approx(term.factors[leaves] ** 2)
+    assert terms.sums_by_leaf(terms.leaves_of(holds, term.shape), rates, exposures) == (
+        pytest.approx(np.bincount(leaves, rates * exposures, shapes.NODES))
+    )
+
+
+def test_expected_events_are_drawn_at_even_steps(rng):
+    rates, exposures = rng.exponential(size=(2, 200)) ** 2
+    rows = np.empty(100_000, np.uint32)
+    drawn = rows[: rounds._draw(rates, exposures, 0.7, 0.25, rows)]
+    ends = np.cumsum(rates * exposures * 0.7) + 0.25
+    assert drawn.tolist() == ends.searchsorted(np.arange(1, ends[-1])).tolist()
+    assert rounds._draw(rates, exposures, 0.7, 0.25, rows[:20]) == 18
+
+
+def test_thinning_keeps_the_events_and_the_exposure(rng):
+    answers, exposures = rng.random((20_000, 4)) < 0.3, rng.integers(1, 1000, 20_000)
+    states = states_of(answers, exposures)
+    seen = rng.integers(20_000, size=50, dtype=np.int32)
+    guide = np.zeros(3, NODE)
+    guide["test"], guide["yes"], guide["rate"] = [0, LEAF, LEAF], 1, [0, 30, 1]
+    guide["exposure"][1:] = exposures[answers[:, 0]].sum(), exposures[~answers[:, 0]].sum()
+    rows, chances = thinned_rows(index_columns(states, 4), exposures * 1.0, seen, guide, 2000)
+    assert chances[rows.searchsorted(seen)].tolist() == [1] * 50
+    assert len(rows) == pytest.approx(2045, abs=10)
+    assert answers[rows, 0].mean() > 0.6
+    assert (exposures[rows] / chances).sum() == pytest.approx(exposures.sum(), rel=0.08)
+    expected = states_of(answers[rows], exposures[rows])
+    assert all(map(np.array_equal, picked(states, rows), expected))
+
+
+def test_rows_are_found_by_their_keys(rng):
+    keys = rng.integers(2**64, size=500, dtype=np.uint64)
+    wanted = rng.permutation(500)[:200]
+    assert (
+        find_rows(keys[:400], keys[wanted]).tolist() == np.where(wanted < 400, wanted, -1).tolist()
     )
 
 

@@ -81,30 +81,3 @@ def stacked(parts: list[Swept]) -> tuple[States, list[Portion]]:
     steps = np.pad(tables[0].exposures, (0, len(keys) - len(tables[0].keys)))
     codes = np.concatenate([table.codes for table in tables])
     return States(keys, steps, lengths.cumsum(dtype=np.uint32), codes), portions
-
-
-def picked(states: States, rows: NDArray[np.intp]) -> States:
-    firsts = states.offsets[rows].astype(np.int64)
-    lengths = states.offsets[rows + 1] - firsts
-    offsets = np.append(0, lengths.cumsum())
-    codes = states.codes[(firsts - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])]
-    return States(states.keys[rows], states.exposures[rows], offsets.astype(np.uint32), codes)
-
-
-def thinned_rows(
-    exposures: NDArray[np.float64], seen: NDArray[np.int32], guess: NDArray[np.float64], size: int
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The rows with events and about `size` others, and the chance that each had of being kept.
-
-    The chance follows the events that a `guess` at the rates expects. In case the guess is poor,
-    part of it follows the exposure, and part is the same for all.
-    """
-    expected = guess * exposures
-    chances = expected * (0.6 / (expected.sum() or 1)) + exposures * (0.2 / (exposures.sum() or 1))
-    chances += 0.2 / len(chances)
-    chances *= size
-    chances[seen] = 1
-    # Systematic sampling: neighbouring rows are alike, so it errs less than independent draws.
-    rows = np.flatnonzero(np.diff(np.floor(chances.clip(max=1).cumsum() + 0.5), prepend=0))
-    rows = np.union1d(rows, seen)  # Rounding must not lose one of these.
-    return rows, chances[rows].clip(max=1)

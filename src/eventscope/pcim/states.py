@@ -3,7 +3,7 @@
 One sweep of the events fills it, and it serves every label's tree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ from eventscope.pcim.tracker import (
 )
 from eventscope.progress import Progress
 from eventscope.workers import Executor
+
+Codes = NDArray[np.uint16 | np.uint32]  # the narrower, if the tests are few enough
 
 UNSCORED = -1
 _FULL = -1
@@ -54,7 +56,7 @@ class States(NamedTuple):
     keys: Words  # the xor of a random number for each test that holds
     exposures: NDArray[np.int64]
     offsets: NDArray[np.uint32]
-    codes: NDArray[np.uint16 | np.uint32]  # the narrower, if the tests are few enough
+    codes: Codes
 
 
 class StateTable(NamedTuple):
@@ -132,6 +134,23 @@ def build_table(
         _merge(part, whole, renumbered)
         sights.append(seen._replace(rows=renumbered[seen.rows]))
     return StateTable(_filled(whole), _by_label(sights), exposure_ticks)
+
+
+def picked(states: States, rows: NDArray[np.intp]) -> States:
+    offsets = np.zeros(len(rows) + 1, np.uint32)
+    firsts = states.offsets[rows]
+    np.cumsum(states.offsets[rows + 1] - firsts, out=offsets[1:])
+    codes = np.empty(offsets[-1], states.codes.dtype)
+    _pick(states.codes, firsts, offsets, codes)
+    return States(states.keys[rows], states.exposures[rows], offsets, codes)
+
+
+def find_rows(keys: Words, wanted: Words) -> NDArray[np.int32]:
+    """The place in `keys` of each of the `wanted`, or -1. Neither has repeats."""
+    index, places = _new_index(len(wanted), 0, 0), np.empty(len(wanted), np.int32)
+    index.states.keys[:], places[:] = wanted, -1
+    _find(index, keys, places)
+    return places
 
 
 def _by_label(sights: list[_Seen]) -> list[NDArray[np.int32]]:
@@ -259,11 +278,38 @@ def _merge(part: States, index: _Index, renumbered: NDArray[np.int32]) -> None:
         prefetch(states.exposures, likely)
         slot = _slot_for(index, part.keys[row])
         if not index.slots[slot]:
-            filled, entry = np.uint64(states.offsets[index.size[0]]), np.uint64(part.offsets[row])
-            while entry < part.offsets[row + 1]:
-                for place in range(4):
-                    states.codes[filled + np.uint64(place)] = part.codes[entry + np.uint64(place)]
-                filled, entry = filled + np.uint64(4), entry + np.uint64(4)
-            _add_row(index, slot, part.keys[row], np.int64(filled))
+            filled = np.int64(states.offsets[index.size[0]])
+            length = np.int64(part.offsets[row + 1]) - np.int64(part.offsets[row])
+            _copy_row(part.codes, part.offsets[row], states.codes, filled, length)
+            _add_row(index, slot, part.keys[row], filled + length)
         renumbered[row] = index.slots[slot] - 1
         states.exposures[renumbered[row]] += part.exposures[row]
+
+
+@step
+def _copy_row(source: Codes, first: int, target: Codes, at: Any, length: Any) -> None:
+    done = np.uint64(0)
+    while done < np.uint64(length):
+        for place in range(4):
+            own = done + np.uint64(place)
+            target[np.uint64(at) + own] = source[np.uint64(first) + own]
+        done += np.uint64(4)
+
+
+@kernel
+def _pick(
+    source: Codes, firsts: NDArray[np.uint32], offsets: NDArray[np.uint32], codes: Codes
+) -> None:
+    for row in range(len(firsts)):
+        prefetch(source, firsts[min(row + _AHEAD, len(firsts) - 1)])
+        _copy_row(source, firsts[row], codes, offsets[row], offsets[row + 1] - offsets[row])
+
+
+@kernel
+def _find(index: _Index, keys: Words, places: NDArray[np.int32]) -> None:
+    for row in range(len(places)):
+        index.slots[_slot_for(index, index.states.keys[row])] = row + 1
+    for place in range(len(keys)):
+        slot = _slot_for(index, keys[place])
+        if index.slots[slot]:
+            places[index.slots[slot] - 1] = place

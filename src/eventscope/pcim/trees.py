@@ -21,9 +21,16 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
 
 
 def fit_tree(study: Study, columns: Columns, label: int) -> Fitted:
+    return read_nodes(study, grow_nodes(study, columns, label), label)
+
+
+def grow_nodes(study: Study, columns: Columns, label: int) -> NDArray[np.void]:
+    prior, seen = leaf_prior(study, study.prior_rates[label]), study.seen[label]
+    return grow_tree(columns, seen, leaf_belief(study, prior, len(seen)), study.charges, label)
+
+
+def read_nodes(study: Study, nodes: NDArray[np.void], label: int) -> Fitted:
     prior = leaf_prior(study, study.prior_rates[label])
-    seen = study.seen[label]
-    nodes = grow_tree(columns, seen, leaf_belief(study, prior, len(seen)), study.charges, label)
     tree: Tree = []
     for test, yes, count, steps, gain, rate, *_ in nodes.tolist():
         if test == LEAF:

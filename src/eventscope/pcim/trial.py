@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import packed
-from eventscope.pcim.boosted.rounds import place_rows
-from eventscope.pcim.boosted.shapes import Shape
 from eventscope.pcim.boundaries import elapsed_changes, elapsed_ladder
 from eventscope.pcim.candidates import Candidates
 from eventscope.pcim.charges import charges
 from eventscope.pcim.context_tests import ElapsedTest, LastTest
-from eventscope.pcim.folds import fold, picked, sample, stacked, thinned_rows
+from eventscope.pcim.folds import fold, sample, stacked
 from eventscope.pcim.growth import LEAF, Charges, grow_tree, rate_children
 from eventscope.pcim.histograms import Columns, index_columns, new_tally, sum_exposures
 from eventscope.pcim.leaves import Belief, new_belief
 from eventscope.pcim.model import Test
+from eventscope.pcim.placing import place_rows
 from eventscope.pcim.shards import scored_rows, total_exposure
+from eventscope.pcim.states import picked
 from eventscope.pcim.study import Swept
+from eventscope.pcim.thinning import thinned_rows
 from eventscope.workers import Executor
 
 MOST_EVENTS = 50_000
@@ -164,8 +165,8 @@ class _Trial:
             return part
         columns = index_columns(part.states, len(self.tests))
         nodes = grow_tree(columns, seen, self.beliefs[0], self.priced._replace(base=_ROUGH), 0)
-        guess = nodes["rate"][_leaves(columns, nodes)]
-        rows, chances = thinned_rows(part.states.exposures.astype(np.float64), seen, guess, size)
+        exposures = part.states.exposures.astype(np.float64)
+        rows, chances = thinned_rows(columns, exposures, seen, nodes, size)
         states = picked(part.states, rows)
         states = states._replace(exposures=(states.exposures / chances).astype(np.int64))
         return Swept(
@@ -199,7 +200,7 @@ class _Trial:
     def _scores(self, job: _Job, priced: Charges, bars: NDArray[np.float64]) -> NDArray[np.float64]:
         """The held-out log-likelihood, by charge and weight."""
         nodes = grow_tree(job.fitted, job.seen, self.beliefs[0], priced, job.label)
-        leaves, size = _leaves(job.held, nodes), len(nodes) + 1
+        leaves, size = place_rows(job.held, nodes), len(nodes) + 1
         sums = np.empty((size, 2))
         sums[:, 0] = np.bincount(leaves[job.held_seen], minlength=size)
         sums[:, 1] = np.bincount(leaves, job.held.states.exposures, size)
@@ -207,14 +208,6 @@ class _Trial:
         for belief, below in zip(self.beliefs, scores, strict=True):
             _score_cut_back(nodes, belief, sums, bars, below)
         return scores[:, 0].T.copy()
-
-
-def _leaves(columns: Columns, nodes: NDArray[np.void]) -> NDArray[np.uint32]:
-    """By row. One past the last node, for rows that are not among `everything`."""
-    leaves = np.full(len(columns.states.keys), len(nodes), np.uint32)
-    shape = Shape(nodes["test"].copy(), nodes["yes"].copy())
-    place_rows(columns, shape, np.empty(len(nodes), np.uint64), leaves)
-    return leaves
 
 
 @kernel

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from eventscope.errors import InputError
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import Words
-from eventscope.pcim.folds import Portion, fold, picked, stacked
-from eventscope.pcim.states import States
+from eventscope.pcim.folds import Portion, fold, stacked
+from eventscope.pcim.states import States, find_rows, picked
 from eventscope.pcim.study import Study, Swept
 
 _PARTS = 5  # of which one is held out
@@ -22,6 +22,7 @@ class Division(NamedTuple):
     whole: Portion  # the training events, and the supposed silences
     fitted: Portion  # less those held out
     held: Portion
+    exposures: NDArray[np.float64]  # of those two together
 
 
 def divide(study: Study) -> Division:
@@ -40,19 +41,18 @@ def divide(study: Study) -> Division:
                 "--validation has no event to score with a label of the training events. "
                 "Give events like those, or leave it out."
             )
-        return Division(states, whole, whole, other[0])
+        return Division(states, whole, whole, other[0], whole.exposures + other[0].exposures)
     last = study.sweep(fold(study.sequences, _PARTS - 1, _PARTS))
     held = _on_rows(study.states.keys, last, len(states.keys))
     rest = list(map(_without, study.seen, held.seen))
     fitted = Portion((observed.exposures - held.exposures).clip(0) + silence, rest)
-    return Division(states, whole, fitted, held)
+    return Division(states, whole, fitted, held, whole.exposures)
 
 
 def _on_rows(keys: Words, part: Swept, size: int) -> Portion:
     """Some of the training events, by the rows that have these keys."""
-    by_key = np.argsort(keys)
     # A state that is not among them was met only in history, and has no time or events.
-    rows = by_key[keys[by_key].searchsorted(part.states.keys).clip(max=len(keys) - 1)]
+    rows = find_rows(keys, part.states.keys).clip(0)
     exposures = np.bincount(rows, part.states.exposures * part.unit, size).astype(np.float64)
     return Portion(exposures, [rows[own].astype(np.int32) for own in part.seen])
 

@@ -9,11 +9,12 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from eventscope.events.views import Sequences
 from eventscope.pcim.boosted.holdout import divide
-from eventscope.pcim.boosted.rounds import Evidence, Term, Vector, boost, product, weighted_sum
-from eventscope.pcim.boosted.shapes import Shape
+from eventscope.pcim.boosted.rounds import Evidence, boost
+from eventscope.pcim.boosted.terms import Term, Vector, product, weighted_sum
 from eventscope.pcim.boosted.thinning import Thinned, thin
 from eventscope.pcim.boundaries import elapsed_changes, elapsed_ladder
 from eventscope.pcim.candidates import Candidates
@@ -22,11 +23,13 @@ from eventscope.pcim.growth import LEAF, UNSEEN
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.model import Leaf, Split, Sum, Test, Tree
 from eventscope.pcim.study import Fitted, Kind, Study
-from eventscope.pcim.trees import fit_tree
+from eventscope.pcim.trees import grow_nodes, read_nodes
 from eventscope.workers import Executor
 
 MOST_ROUNDS = 500
 PATIENCE = 30  # rounds
+_RACE = 20  # rounds, after which a label keeps the better of its two starts
+_MOST_COMMON = 100_000  # events that the common trees are fitted to
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
 _CONVINCING, _WORTHWHILE = 2.0, 0.2
 _SURPRISING = 8.0  # the same as the first, where a single tree finds nothing
@@ -61,66 +64,72 @@ def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    division, numbers = divide(study), {test: at for at, test in enumerate(study.tests)}
+    division = divide(study)
     columns = index_columns(division.states, len(study.tests))
 
-    def thinned(labels: slice, guess: Tree) -> Thinned:
-        return thin(division, len(study.tests), labels, product(columns, [_term(guess, numbers)]))
-
-    def refitted(table: Thinned, start: Vector, trial: _Boosted) -> _Boosted:
+    def finished(trial: _Trial, start: list[Term]) -> _Boosted:
         """Once held-out training events have given the number of rounds, they are learned from."""
+        best, table = trial.run(MOST_ROUNDS), trial.table
         if study.validation is not None:
-            return trial
-        rate, rates = _scaled(table.whole, start)
-        terms = islice(boost(table.columns, table.whole, rates), len(trial.terms))
+            return best
+        rate, rates = _scaled(table, table.whole, start)
+        terms = islice(boost(table.holds, table.banks, table.whole, rates), len(best.terms))
         return _Boosted(rate, list(terms), rates)
 
-    # By row: what a label's sum may start from, in the trial and in the end.
-    starts, common = [[product(columns, [])] * 2], []
+    # What a label's sum may start from, in the trial and in the end.
+    starts: list[tuple[list[Term], list[Term]]] = [([], [])]
     if len(study.seen) > 1:
-        pooled = study._replace(
-            seen=[np.concatenate(study.seen)], prior_rates=[sum(study.prior_rates)]
-        )
-        table = thinned(slice(None), guess := fit_tree(pooled, columns, 0).tree)
-        trial = _stopped(table, flat := np.ones(len(table.rows)), guess)
-        final = refitted(table, flat, trial)
-        if common := [_tree(term, study.tests) for term in final.terms]:
-            starts.append([product(columns, each.terms) for each in (trial, final)])
+        seen = np.concatenate(study.seen)
+        pooled = study._replace(seen=[seen], prior_rates=[sum(study.prior_rates)])
+        guide, every = grow_nodes(pooled, columns, 0), -(-len(seen) // _MOST_COMMON)
+        trial = _Trial(thin(division, columns, slice(None), guide, every), [], guide)
+        if terms := finished(trial, []).terms:
+            starts.append((trial.best.terms, terms))
+    common = [_tree(term, study.tests) for term in starts[-1][1]]
 
     def fit(label: int) -> Fitted:
-        summary = fit_tree(study, columns, label)
-        table = thinned(slice(label, label + 1), summary.tree)
-        trials = [_stopped(table, start[table.rows], summary.tree) for start, _ in starts]
-        choice = int(np.argmax([trial.held_out for trial in trials]))
-        rate, terms, rates, _ = refitted(table, starts[choice][1][table.rows], trials[choice])
+        guide = grow_nodes(study, columns, label)
+        table = thin(division, columns, slice(label, label + 1), guide)
+        trials = [_Trial(table, start, guide) for start, _ in starts]
+        choice = int(np.argmax([trial.run(_RACE).held_out for trial in trials]))
+        rate, terms, rates, _ = finished(trials[choice], starts[choice][1])
         # As for a net: no event was seen above this rate, and simulations cannot run away.
         ceiling = float(rates[table.whole.seen].max(initial=rate))
         own = Sum(rate, ceiling, [_tree(term, study.tests) for term in terms], bool(choice))
-        return summary._replace(sum=own, common=common if choice else None)
+        return read_nodes(study, guide, label)._replace(sum=own, common=common if choice else None)
 
     return executor.map(fit, range(len(study.seen)))
 
 
-def _scaled(evidence: Evidence, start: Vector) -> tuple[float, Vector]:
+def _scaled(table: Thinned, evidence: Evidence, start: list[Term]) -> tuple[float, Vector]:
     """The multiple of `start` that expects as many events as came."""
-    rate = (len(evidence.seen) or UNSEEN) / (weighted_sum(start, evidence.exposures) or 1.0)
-    return rate, rate * start
+    rates = product(table.holds, start)[: len(evidence.exposures)]
+    rate = (len(evidence.seen) or UNSEEN) / (weighted_sum(rates, evidence.exposures) or 1.0)
+    return rate, rate * rates
 
 
-def _stopped(table: Thinned, start: Vector, single: Tree) -> _Boosted:
-    """The sum with as many terms as fit the held-out events best."""
-    _, columns, _, fitted, held = table
-    rate, rates = _scaled(fitted, start)
-    best, terms = _Boosted(rate, [], rates.copy(), held.log_likelihood(rates)), []
-    for term in islice(boost(columns, fitted, rates), MOST_ROUNDS):
-        terms.append(term)
-        margin = _WORTHWHILE if best.terms else _CONVINCING if len(single) > 1 else _SURPRISING
-        if (held_out := held.log_likelihood(rates)) > best.held_out + margin:
-            best.rates[:] = rates
-            best = best._replace(terms=terms.copy(), held_out=held_out)
-        elif len(terms) >= len(best.terms) + PATIENCE:
-            break
-    return best
+class _Trial:
+    """Boosting without the held-out events. `single` is the nodes of an ordinary tree."""
+
+    def __init__(self, table: Thinned, start: list[Term], single: NDArray[np.void]) -> None:
+        self.table, self._first_margin = table, _CONVINCING if len(single) > 1 else _SURPRISING
+        rate, self._rates = _scaled(table, table.fitted, start)
+        self.best = _Boosted(rate, [], self._rates.copy(), table.held.log_likelihood(self._rates))
+        self._rounds = boost(table.holds, table.banks, table.fitted, self._rates)
+        self._terms: list[Term] = []
+
+    def run(self, rounds: int) -> _Boosted:
+        """Go on to so many rounds in all. Gives the sum that fits the held-out events best."""
+        while len(self._terms) < min(rounds, len(self.best.terms) + PATIENCE):
+            if (term := next(self._rounds, None)) is None:
+                break
+            self._terms.append(term)
+            margin = _WORTHWHILE if self.best.terms else self._first_margin
+            held_out = self.table.held.log_likelihood(self._rates)
+            if held_out > self.best.held_out + margin:
+                self.best.rates[:] = self._rates
+                self.best = self.best._replace(terms=self._terms.copy(), held_out=held_out)
+        return self.best
 
 
 def _tree(term: Term, tests: Sequence[Test]) -> Tree:
@@ -129,15 +138,6 @@ def _tree(term: Term, tests: Sequence[Test]) -> Tree:
         Leaf(factor) if test == LEAF else Split(tests[test], yes, yes + 1)
         for test, yes, factor in nodes
     ]
-
-
-def _term(tree: Tree, numbers: dict[Test, int]) -> Term:
-    nodes = [
-        (numbers[node.test], node.yes, 0.0) if isinstance(node, Split) else (LEAF, 0, node.rate)
-        for node in tree
-    ]
-    tests, yes, rates = map(np.array, zip(*nodes, strict=True))
-    return Term(Shape(tests, yes), rates)
 
 
 BOOSTED = Kind(_tests, _fit, has_thresholds=True)

@@ -12,12 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
-from eventscope.pcim.bits import Words, lowest, without_lowest
-from eventscope.pcim.boosted.shapes import STEADYING, Sample, Shape, grow_shape, new_scratch
+from eventscope.pcim.bits import Words
+from eventscope.pcim.boosted.shapes import NODES, STEADYING, Banks, Grower, Shape
+from eventscope.pcim.boosted.terms import Term, Vector, leaves_of, scale, sums_by_leaf, weighted_sum
 from eventscope.pcim.growth import LEAF
-from eventscope.pcim.histograms import Columns
-
-Vector = NDArray[np.float64]
 
 LEARNING_RATE = 0.07
 EVENT_SHARE = 0.8  # of the real events, that a shape is chosen on
@@ -34,107 +32,59 @@ class Evidence(NamedTuple):
     """Some of the time watched, and the events in it."""
 
     exposures: Vector  # by row
-    seen: NDArray[np.int32]  # the row that each event saw
+    seen: NDArray[np.uint32]  # the row that each event saw, in order
 
     def log_likelihood(self, rates: Vector) -> float:
-        return float(np.log(rates[self.seen]).sum() - weighted_sum(rates, self.exposures))
+        return float(np.log(rates.take(self.seen)).sum() - weighted_sum(rates, self.exposures))
 
 
-class Term(NamedTuple):
-    shape: Shape
-    factors: Vector  # by node
-
-
-def boost(columns: Columns, evidence: Evidence, rates: Vector) -> Iterator[Term]:
+def boost(holds: Words, banks: Banks, evidence: Evidence, rates: Vector) -> Iterator[Term]:
     """Terms, while samples give any. `rates`, by row, are multiplied by each before it is given."""
-    rng, tests = np.random.default_rng(0), len(columns.holds)
-    scratch, leaves = new_scratch(tests), np.empty(len(rates), np.uint32)
-    share = min(EVENT_SHARE, MOST_SAMPLED / max(len(evidence.seen), 1))
-    draws = max(round(DRAWS * share * len(evidence.seen)), FEWEST_DRAWS)
-    drawn, seen = np.empty((draws + 2, 2), np.int64), np.sort(evidence.seen)
-    total = weighted_sum(rates, evidence.exposures)
+    rng, seen, tests = np.random.default_rng(0), evidence.seen, len(holds)
+    share = min(EVENT_SHARE, MOST_SAMPLED / max(len(seen), 1))
+    draws = max(round(DRAWS * share * len(seen)), FEWEST_DRAWS)
+    worth = weighted_sum(rates, evidence.exposures) / draws
+    if not (worth > 0 and tests):
+        return
+    drawn = np.empty(2 * draws, np.uint32)
+    grower = Grower(banks, max(len(drawn), len(seen)), share * worth)
+    asked = np.clip(_ASKED / tests, *TEST_SHARES) * len(banks.tests)
+    opened = min(math.ceil(asked), len(banks.tests))
     barren = 0
-    while total > 0 and barren < _MOST_BARREN:
-        chosen = seen[rng.random(len(seen)) < share]
-        real = np.column_stack([chosen, np.ones(len(chosen), np.int64)])
-        lines = _draw(rates, evidence.exposures, total / draws, rng.random(), drawn)
-        offered = rng.random(tests) < np.clip(_ASKED / max(tests, 1), *TEST_SHARES)
-        shape = grow_shape(
-            columns, Sample((real, drawn[:lines]), share * total / draws, offered), scratch
-        )
+    while barren < _MOST_BARREN:
+        real = seen[rng.random(len(seen)) < share]
+        expected = drawn[: _draw(rates, evidence.exposures, 1 / worth, rng.random(), drawn)]
+        chosen = rng.permutation(len(banks.tests))[:opened]
+        places = banks.tests[chosen].ravel()
+        offered = np.flatnonzero((rng.random(len(places)) * opened < asked) & (places != LEAF))
+        shape = grower.grow([real, expected], chosen, offered)
         barren = barren + 1 if len(shape.tests) == 1 else 0
-        if barren:
-            continue
-        expected = np.zeros(len(shape.tests))
-        place_rows(columns, shape, np.empty(len(expected), np.uint64), leaves)
-        _sum_by_leaf(leaves, rates, evidence.exposures, expected)
-        counts = np.bincount(leaves[seen], minlength=len(expected))
-        factors = (((counts + STEADYING) / (expected + STEADYING)) ** LEARNING_RATE).round(DIGITS)
-        factors = factors.clip(10.0**-DIGITS)
-        _scale(leaves, factors, rates)
-        total = math.fsum(factors * expected)
-        yield Term(shape, factors)
+        if not barren:
+            yield _fit_term(holds, shape, evidence, rates)
 
 
-def product(columns: Columns, terms: list[Term]) -> Vector:
-    """By row."""
-    rates = np.ones(len(columns.states.keys))
-    leaves = np.empty(len(rates), np.uint32)
-    for shape, factors in terms:
-        place_rows(columns, shape, np.empty(len(factors), np.uint64), leaves)
-        _scale(leaves, factors, rates)
-    return rates
-
-
-@kernel
-def weighted_sum(rates: Vector, exposures: Vector) -> float:
-    """Not numpy's `dot`, whose rounding depends on the threads of the linear algebra library."""
-    total = 0.0
-    for row in range(len(rates)):
-        total += rates[row] * exposures[row]
-    return total
+def _fit_term(holds: Words, shape: Shape, evidence: Evidence, rates: Vector) -> Term:
+    """Factors for a shape. `rates` are multiplied by them."""
+    leaves = leaves_of(holds, shape)
+    expected = sums_by_leaf(leaves, rates, evidence.exposures) + STEADYING
+    counts = np.bincount(leaves.take(evidence.seen), minlength=NODES) + STEADYING
+    factors = np.maximum(((counts / expected) ** LEARNING_RATE).round(DIGITS), 10.0**-DIGITS)
+    scale(leaves, factors, rates)
+    return Term(shape, factors[: len(shape.tests)])
 
 
 @kernel
 def _draw(
-    rates: Vector, exposures: Vector, worth: float, phase: float, lines: NDArray[np.int64]
+    rates: Vector, exposures: Vector, density: float, phase: float, rows: NDArray[np.uint32]
 ) -> int:
-    """Systematic sampling: a count for each `worth` of expected events. Returns the lines used."""
-    used, total, due = 0, 0.0, phase * worth
+    """Systematic sampling: so many `rows` for each expected event. Returns how many they are."""
+    used, total, room = 0, phase, len(rows) - 2
     for row in range(len(rates)):
-        total += rates[row] * exposures[row]
-        if total > due and used < len(lines):
-            count = int((total - due) / worth) + 1
-            lines[used, 0], lines[used, 1] = row, count
-            used, due = used + 1, due + count * worth
+        total += rates[row] * exposures[row] * density
+        due = min(int(total), room)
+        rows[np.uint64(used)] = rows[np.uint64(used + 1)] = row  # No branch for the usual counts.
+        if due > used + 2:
+            for at in range(used + 2, due):
+                rows[at] = row
+        used = due
     return used
-
-
-@kernel
-def place_rows(columns: Columns, shape: Shape, reached: Words, leaves: NDArray[np.uint32]) -> None:
-    """Find every row's leaf, 64 rows at a time."""
-    for word in range(len(columns.everything)):
-        reached[0] = columns.everything[word]
-        for node in range(len(reached)):
-            rows = reached[node]
-            if shape.tests[node] != LEAF:
-                holds = columns.holds[shape.tests[node], word]
-                reached[shape.yes[node]], reached[shape.yes[node] + 1] = rows & holds, rows & ~holds
-                continue
-            while rows:
-                leaves[np.uint64(64 * word + lowest(rows))] = node
-                rows = without_lowest(rows)
-
-
-@kernel
-def _sum_by_leaf(
-    leaves: NDArray[np.uint32], rates: Vector, exposures: Vector, sums: Vector
-) -> None:
-    for row in range(len(rates)):
-        sums[leaves[row]] += rates[row] * exposures[row]
-
-
-@kernel
-def _scale(leaves: NDArray[np.uint32], factors: Vector, rates: Vector) -> None:
-    for row in range(len(rates)):
-        rates[row] *= factors[leaves[row]]
