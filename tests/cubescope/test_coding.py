@@ -12,8 +12,9 @@ seeds = pytest.mark.parametrize("seed", range(4))
 
 @seeds
 @pytest.mark.parametrize("sizes", [(1, 1), (3, 4, 5), (2, *[3] * 20)])
-def test_encoding_matches_the_formula(seed, sizes):
-    cube, prior = naive.random_problem(np.random.default_rng(seed), sizes)
+@pytest.mark.parametrize(("components", "cells"), [(1, 12), (4, 12), (9, 600)])
+def test_encoding_matches_the_formula(seed, sizes, components, cells):
+    cube, prior = naive.random_problem(np.random.default_rng(seed), sizes, components, cells)
     bits, counts = naive.encode(cube, prior.means)
     coded = coding.encode(cube, prior.means)
     assert coded.bits == pytest.approx(bits.sum())

@@ -7,6 +7,7 @@ from eventscope.cubescope import decomposer
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.coding import encode, posterior_means
 from eventscope.cubescope.factors import Factors
+from eventscope.cubescope.lanes import widened
 from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.events import read
 from tests.naive import cubescope as naive
@@ -18,9 +19,9 @@ def test_gibbs_frequencies_match_the_enumerated_posterior(seed):
     cube, prior = naive.random_problem(random, (2, 2, 3), components=2, cells=3, most=2)
     joints = naive.joint_probabilities(cube, prior)
     events, tally = naive.events_of(cube), decomposer.Tally.empty(prior)
-    assigned, visits, sweeps = np.full(len(events), -1), Counter(), 60_000
+    assigned, visits, sweeps = np.full(len(events), 2), Counter(), 60_000
     for uniforms in random.random((sweeps, len(events))):
-        decomposer.gibbs_sweep(cube, prior, tally, events, assigned, uniforms)
+        decomposer.gibbs_sweep(cube, events, False, tally, assigned, uniforms)
         visits[tuple(assigned.tolist())] += 1
     posterior = np.array(list(joints.values())) / sum(joints.values())
     frequencies = np.array([visits[assignment] / sweeps for assignment in joints])
@@ -29,15 +30,20 @@ def test_gibbs_frequencies_match_the_enumerated_posterior(seed):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("sizes", [(3, 4, 5), (2, *[3] * 12)])
-def test_a_variational_sweep_matches_recounting(seed, sizes):
+@pytest.mark.parametrize("components", [3, 4, 9])
+def test_a_variational_sweep_matches_recounting(seed, sizes, components):
     random = np.random.default_rng(seed)
-    cube, prior = naive.random_problem(random, sizes)
-    before = random.dirichlet(np.ones(3), len(cube.cells))
-    counts, shares = naive.counts_of(cube, before), before.copy()
-    tally = decomposer.Tally(counts, counts[: sizes[0]].sum(axis=0), np.zeros(3))
-    moved = decomposer.variational_sweep(cube, prior, tally, shares)
+    cube, prior = naive.random_problem(random, sizes, components)
+    before, tally = (
+        random.dirichlet(np.ones(components), len(cube.cells)),
+        decomposer.Tally.empty(prior),
+    )
+    wide = widened(before.copy())
+    tally.counts[:] = naive.counts_of(cube, wide)
+    tally.totals[:] = cube.counts @ wide
+    moved, shares = decomposer.variational_sweep(cube, tally, wide), wide[:, :components]
     assert shares == pytest.approx(naive.variational_sweep(cube, prior, before))
-    assert tally.counts == pytest.approx(naive.counts_of(cube, shares), abs=1e-9)
+    assert tally.found == pytest.approx(naive.counts_of(cube, shares), abs=1e-9)
     assert moved == pytest.approx(cube.counts @ np.abs(shares - before).sum(axis=1) / 2)
 
 

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_kernel
+from eventscope.compiled import kernel, step
 from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.lanes import LANES, load, spread, store, total, widened
 
+LONGEST_PRODUCT = 8  # of probabilities: more could underflow
 _BITS = 1 / math.log(2)
+_BLOCK = 256  # cells, whose logarithms are taken together: a call would clear the registers
 _NEGLIGIBLE = 1e-6  # of an event: not worth a logarithm
 
 
@@ -44,9 +47,10 @@ class Misfit(NamedTuple):
 
 def encode(cube: Cube, probabilities: Table) -> Coding:
     """The cost -sum log2 sum_k B[tick, k] prod_m A[m][k, value], and who explains each event."""
-    tick_bits, counts = np.zeros(cube.starts[1]), np.zeros(probabilities.shape)
-    bits = _encode(cube, probabilities, tick_bits, counts, np.empty(probabilities.shape[1]))
-    return Coding(bits, tick_bits, counts)
+    wide, components = widened(probabilities), probabilities.shape[1]
+    tick_bits, counts = np.zeros(cube.starts[1]), np.zeros(wide.shape)
+    bits = _encode(cube, wide, tick_bits, counts, np.empty((1, wide.shape[1] + _BLOCK)))
+    return Coding(bits, tick_bits, np.ascontiguousarray(counts[:, :components]))
 
 
 def sequential_bits(cube: Cube, prior: Prior, probabilities: Table) -> float:
@@ -70,49 +74,38 @@ def posterior_means(cube: Cube, prior: Prior, counts: Table) -> Table:
     return means
 
 
-@step
-def rescale(shares: NDArray[np.float64]) -> float:
-    """Make `shares` add up to one, and return what they added up to."""
-    total = 0.0
-    for k in range(len(shares)):
-        total += shares[k]
-    for k in range(len(shares)):
-        shares[k] *= 1 / total
-    return total
-
-
-@vector_kernel
+@kernel
 def _encode(
-    cube: Cube,
-    probabilities: Table,
-    tick_bits: NDArray[np.float64],
-    counts: Table,
-    shares: NDArray[np.float64],
+    cube: Cube, probabilities: Table, tick_bits: NDArray[np.float64], counts: Table, room: Table
 ) -> float:
-    components, groups = len(shares), cube.cells.shape[1]
-    bits = 0.0
-    for cell in range(len(cube.cells)):
-        tick, first = cube.cells[cell, 0], cube.cells[cell, 1]
-        for k in range(components):
-            shares[k] = probabilities[tick, k] * probabilities[first, k]
-        nats = 0.0
-        for group in range(2, groups):
-            value = cube.cells[cell, group]
-            for k in range(components):
-                shares[k] *= probabilities[value, k]
-            if group % 8 == 0:  # A longer product could underflow.
-                nats -= math.log(rescale(shares))
-        total = 0.0
-        for k in range(components):
-            total += shares[k]
-        cost = cube.counts[cell] * (nats - math.log(total)) * _BITS
-        tick_bits[tick] += cost
-        bits += cost
-        weight = cube.counts[cell] / total
-        for group in range(groups):
-            value = cube.cells[cell, group]
-            for k in range(components):
-                counts[value, k] += weight * shares[k]
+    """`room` is a line for one cell's shares, and then for the likelihoods of a block of cells."""
+    width, groups, bits = counts.shape[1], cube.cells.shape[1], 0.0
+    for start in range(0, len(cube.cells), _BLOCK):
+        cells, events = cube.cells[start : start + _BLOCK], cube.counts[start : start + _BLOCK]
+        likelihoods = room[0, width:]
+        for cell in range(len(cells)):
+            likelihood = 1.0
+            for first in range(0, groups, LONGEST_PRODUCT):
+                if first:
+                    tick_bits[cells[cell, 0]] -= events[cell] * math.log(likelihood) * _BITS
+                sums = spread(0.0)
+                for k in range(0, width, LANES):
+                    shares = load(room, 0, k) / spread(likelihood) if first else spread(1.0)
+                    for group in range(first, min(first + LONGEST_PRODUCT, groups)):
+                        shares = shares * load(probabilities, cells[cell, group], k)
+                    store(room, 0, k, shares)
+                    sums = sums + shares
+                likelihood = total(sums)
+            likelihoods[cell], weight = likelihood, spread(events[cell] / likelihood)
+            for k in range(0, width, LANES):
+                shares = weight * load(room, 0, k)
+                for group in range(groups):
+                    value = cells[cell, group]
+                    store(counts, value, k, load(counts, value, k) + shares)
+        for cell in range(len(cells)):
+            tick_bits[cells[cell, 0]] -= events[cell] * math.log(likelihoods[cell]) * _BITS
+    for tick in range(len(tick_bits)):
+        bits += tick_bits[tick]
     return bits
 
 

@@ -13,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_kernel, vector_step
-from eventscope.cubescope.coding import Prior, encode, posterior_means, rescale
+from eventscope.compiled import kernel, step
+from eventscope.cubescope.coding import LONGEST_PRODUCT, Prior, encode, posterior_means
 from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.lanes import LANES, Lanes, load, positive, spread, store, total, widened
 from eventscope.errors import LimitError
 
 GIBBS_SWEEPS = 20
@@ -26,29 +27,42 @@ SAMPLE = 6_000  # the most cells that the variational method sweeps
 
 
 class Tally(NamedTuple):
-    """The counts of a decomposition under way."""
+    """A decomposition under way. Its tables are `widened`, with components that get no events."""
 
     counts: Table
-    totals: NDArray[np.float64]  # events in each component
-    shares: NDArray[np.float64]  # room for one event's conditional
+    totals: Table  # one line: the events in each component
+    prior_counts: Table
+    prior_totals: Table
+    shares: Table  # one line: room for an event's conditional
+    units: Table  # the shares of an event in each component, and lastly of one in none
 
     @classmethod
     def empty(cls, prior: Prior) -> "Tally":
-        return cls(np.zeros(prior.counts.shape), *np.zeros((2, prior.counts.shape[1])))
+        counts, components = widened(prior.counts), prior.counts.shape[1]
+        totals, shares = np.zeros((2, 1, counts.shape[1]))
+        units = widened(np.eye(components + 1, components))
+        return cls(np.zeros(counts.shape), totals, counts, widened(prior.totals, 1), shares, units)
+
+    @property
+    def components(self) -> int:
+        return len(self.units) - 1
+
+    @property
+    def found(self) -> Table:
+        return np.maximum(self.counts[:, : self.components], 0)
 
 
 def variational(cube: Cube, prior: Prior, random: np.random.Generator) -> Table:
     """Expected counts. A large window is fitted on a sample, then refined on all its cells."""
-    sample = _shuffled_sample(cube, random)
-    tally = Tally.empty(prior)
-    shares = np.zeros((len(sample.cells), len(tally.totals)))
+    sample, tally = _shuffled_sample(cube, random), Tally.empty(prior)
     # Components that start alike would stay alike, so the first pass draws instead of sharing.
-    _seed(sample, prior, tally, shares, random.random(len(shares)))
-    events = sample.counts.sum()
+    cells, assigned = np.arange(len(sample.cells)), np.full(len(sample.cells), tally.components)
+    gibbs_sweep(sample, cells, True, tally, assigned, random.random(len(assigned)))
+    shares, events = tally.units[assigned], sample.counts.sum()
     for _ in range(_MOST_SWEEPS):
-        if variational_sweep(sample, prior, tally, shares) < _SETTLED * events:
+        if variational_sweep(sample, tally, shares) < _SETTLED * events:
             break
-    counts = np.maximum(tally.counts, 0)
+    counts = tally.found
     if len(cube.cells) > SAMPLE:
         for _ in range(3):
             counts = encode(cube, posterior_means(cube, prior, counts)).counts
@@ -63,10 +77,11 @@ def gibbs(cube: Cube, prior: Prior, random: np.random.Generator) -> Table:
             "Shorten --window, or use the variational method."
         )
     events = random.permutation(np.repeat(np.arange(len(cube.cells)), cube.counts.astype(np.int64)))
-    tally, assigned = Tally.empty(prior), np.full(len(events), -1)
+    tally = Tally.empty(prior)
+    assigned = np.full(len(events), tally.components)
     for _ in range(GIBBS_SWEEPS):
-        gibbs_sweep(cube, prior, tally, events, assigned, random.random(len(events)))
-    return tally.counts
+        gibbs_sweep(cube, events, False, tally, assigned, random.random(len(events)))
+    return tally.found
 
 
 def _shuffled_sample(cube: Cube, random: np.random.Generator) -> Cube:
@@ -79,91 +94,81 @@ def _shuffled_sample(cube: Cube, random: np.random.Generator) -> Cube:
     return cube._replace(cells=cube.cells[order], counts=counts[order])
 
 
-@vector_step
-def _conditional(values: NDArray[np.uint32], prior: Prior, tally: Tally) -> None:
-    """Put in `tally.shares` the distribution of the component of one more event with `values`."""
-    shares = tally.shares
-    for k in range(len(shares)):
-        shares[k] = prior.counts[values[0], k] + max(tally.counts[values[0], k], 0.0)
-    for group in range(1, len(values)):
-        value = values[group]
-        for k in range(len(shares)):
-            count = prior.counts[value, k] + max(tally.counts[value, k], 0.0)
-            shares[k] *= count / (prior.totals[group, k] + tally.totals[k])
-        if group % 8 == 0:  # A longer product could underflow.
-            rescale(shares)
-    rescale(shares)
+@step
+def _conditional(values: NDArray[np.uint32], tally: Tally, shares: Table, line: int) -> float:
+    """Fill `tally.shares` for an event with `values`, whose own part is a `line` of `shares`.
+
+    Returns what they add up to.
+    """
+    mass = 1.0
+    for first in range(1, len(values), LONGEST_PRODUCT):
+        sums = spread(0.0)
+        for k in range(0, shares.shape[1], LANES):
+            own = load(shares, line, k)
+            others = load(tally.totals, 0, k) - own
+            if first == 1:
+                odds = _smoothed(tally, values[0], k, own)
+            else:
+                odds = load(tally.shares, 0, k) / spread(mass)
+            for group in range(first, min(first + LONGEST_PRODUCT, len(values))):
+                below = load(tally.prior_totals, group, k) + others
+                odds = odds * (_smoothed(tally, values[group], k, own) / below)
+            store(tally.shares, 0, k, odds)
+            sums = sums + odds
+        mass = total(sums)
+    return mass
 
 
 @step
-def _draw(shares: NDArray[np.float64], uniform: float) -> int:
-    drawn = 0
-    for k in range(len(shares) - 1):  # to the end, as an early exit cannot be predicted
-        uniform -= shares[k]
-        drawn += uniform >= 0
-    return drawn
+def _smoothed(tally: Tally, value: int, k: int, own: Lanes) -> Lanes:
+    return load(tally.prior_counts, value, k) + positive(load(tally.counts, value, k) - own)
 
 
 @step
-def _add(values: NDArray[np.uint32], tally: Tally, k: int, events: float) -> None:
-    tally.totals[k] += events
-    for value in values:
-        tally.counts[value, k] += events
-
-
-@vector_kernel
-def gibbs_sweep(
-    cube: Cube,
-    prior: Prior,
-    tally: Tally,
-    events: NDArray[np.int64],
-    assigned: NDArray[np.int64],
-    uniforms: NDArray[np.float64],
-) -> None:
-    """Draw again the component of each event, given by its cell; -1 is not yet assigned."""
-    for event in range(len(events)):
-        values = cube.cells[events[event]]
-        if assigned[event] >= 0:
-            _add(values, tally, assigned[event], -1.0)
-        _conditional(values, prior, tally)
-        assigned[event] = _draw(tally.shares, uniforms[event])
-        _add(values, tally, assigned[event], 1.0)
+def _add(values: NDArray[np.uint32], tally: Tally, k: int, events: Lanes) -> None:
+    store(tally.totals, 0, k, load(tally.totals, 0, k) + events)
+    for group in range(len(values)):
+        store(tally.counts, values[group], k, load(tally.counts, values[group], k) + events)
 
 
 @kernel
-def _seed(
-    cube: Cube, prior: Prior, tally: Tally, shares: Table, uniforms: NDArray[np.float64]
+def gibbs_sweep(
+    cube: Cube,
+    events: NDArray[np.int64],
+    as_one: bool,
+    tally: Tally,
+    assigned: NDArray[np.int64],
+    uniforms: NDArray[np.float64],
 ) -> None:
-    for cell in range(len(cube.cells)):
-        _conditional(cube.cells[cell], prior, tally)
-        k = _draw(tally.shares, uniforms[cell])
-        shares[cell, k] = 1.0
-        _add(cube.cells[cell], tally, k, cube.counts[cell])
+    """Draw again the component of each event, given by its cell.
+
+    `assigned` has lines of `tally.units`. `as_one` has a cell's other events follow.
+    """
+    units = tally.units
+    for event in range(len(events)):
+        cell, before = events[event], assigned[event]
+        values = cube.cells[cell]
+        mark = uniforms[event] * _conditional(values, tally, units, before)
+        passed, drawn = 0.0, 0
+        for k in range(len(units) - 2):  # to the end, as an early exit cannot be predicted
+            passed += tally.shares[0, k]
+            drawn += passed <= mark
+        assigned[event], weight = drawn, spread(cube.counts[cell] if as_one else 1.0)
+        for k in range(0, units.shape[1], LANES):
+            _add(values, tally, k, weight * (load(units, drawn, k) - load(units, before, k)))
 
 
-@vector_kernel
-def variational_sweep(cube: Cube, prior: Prior, tally: Tally, shares: Table) -> float:
+@kernel
+def variational_sweep(cube: Cube, tally: Tally, shares: Table) -> float:
     """Update each cell's `shares` among the components. Returns how many events moved."""
-    moved = 0.0
+    moved = spread(0.0)
     for cell in range(len(cube.cells)):
-        values, own, events = cube.cells[cell], shares[cell], cube.counts[cell]
-        _add_shared(values, tally, own, -1.0)
-        _conditional(values, prior, tally)
-        for k in range(len(own)):
-            new = tally.shares[k]
-            moved += events * abs(new - own[k]) / 2
-            tally.shares[k] = events * new - (events - 1) * own[k]
-            own[k] = new
-        _add_shared(values, tally, tally.shares, 1.0)
-    return moved
-
-
-@step
-def _add_shared(
-    values: NDArray[np.uint32], tally: Tally, shares: NDArray[np.float64], sign: float
-) -> None:
-    for k in range(len(shares)):
-        tally.totals[k] += sign * shares[k]
-    for value in values:
-        for k in range(len(shares)):
-            tally.counts[value, k] += sign * shares[k]
+        values, events = cube.cells[cell], spread(cube.counts[cell])
+        mass = spread(_conditional(values, tally, shares, cell))
+        for k in range(0, shares.shape[1], LANES):
+            new = load(tally.shares, 0, k) / mass
+            change = events * (new - load(shares, cell, k))
+            store(shares, cell, k, new)
+            _add(values, tally, k, change)
+            moved = moved + positive(change)
+    return total(moved)
