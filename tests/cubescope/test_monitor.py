@@ -35,7 +35,7 @@ def test_batches_row_order_codes_clocks_and_weights_change_nothing(method, cap):
     options = {"method": method, "max_values": cap, "components": 3}
     unbroken = monitor_of(whole, **options)
     expected = unbroken.update(whole, last=True)
-    assert len(unbroken.compressor.regimes) == 2
+    assert len(unbroken.compressor.roster.regimes) == 2
 
     monitor, rows = monitor_of(whole, **options), []
     order = np.lexsort([random.random(len(ticks)), ticks // 100])

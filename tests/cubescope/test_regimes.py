@@ -102,7 +102,7 @@ def test_endless_ids_are_capped_and_the_output_says_so():
     stream = naive.stream(ticks, np.arange(len(ticks)), zipf(random, 3, len(ticks)))
     monitor = Monitor(choose(Request(10, 100, max_values=500), stream), stream)
     monitor.update(stream, last=True)
-    (regime,) = monitor.compressor.regimes.values()
+    (regime,) = monitor.compressor.roster.regimes.values()
     assert len(regime.factors.counts.rows) < 1000
     assert notes(monitor)[0].startswith("`a0` was capped at 500 values")
 

@@ -15,7 +15,7 @@ from eventscope.arguments import checked
 from eventscope.cubescope import KeyedScan, Request, Scan, Settings, results, tables
 from eventscope.cubescope.keyed import KeyedRows
 from eventscope.cubescope.leaps import FAR, Leaps
-from eventscope.cubescope.monitor import WindowRow
+from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.saved import restored_stream, stream_record
 from eventscope.cubescope.settings import MAX_VALUES, Method, choose
 from eventscope.cubescope.state import (

@@ -75,8 +75,8 @@ class Contents:
                 if len(codes) > top:
                     codes = codes[bits[codes] >= np.partition(bits[codes], -top)[-top]]
                 columns = (now[codes].astype(np.int64), share[codes], usual[codes], bits[codes])
-                names = attribute.values.gather(codes)
-                found = zip(names.to_list(), *(one.tolist() for one in columns), strict=True)
+                names = map(attribute.values.item, codes.tolist())
+                found = zip(names, *(one.tolist() for one in columns), strict=True)
                 rows += [(attribute.name, *row) for row in found]
         rows.sort(key=lambda row: (-row[5], row[0], row[1]))
         rose = [row for row in rows if row[3] > row[4]][:top]

@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from eventscope.cubescope.monitor import Judged, Monitor, WindowRow
+from eventscope.cubescope.monitor import Monitor
+from eventscope.cubescope.placing import Judged, WindowRow
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent

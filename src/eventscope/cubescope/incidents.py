@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from eventscope.cubescope.monitor import WindowRow
+from eventscope.cubescope.placing import WindowRow
 
 _TELLING = 3  # reasons that make an incident's signature
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.feeding import feed, judged_runs
 from eventscope.cubescope.grid import Grid
-from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.monitor import Monitor
+from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import LimitError
@@ -60,17 +61,22 @@ class KeyedMonitors:
         return rows
 
     def scan(
-        self, parts: dict[str, Flow], whole: Stream, executor: Executor, progress: Progress
+        self,
+        parts: dict[str, Flow],
+        whole: Stream,
+        executor: Executor,
+        progress: Progress,
+        last: bool,
     ) -> KeyedRows:
         """As a first `update`, with each key's rows of a finished stream."""
         settings, grid = self.settings, self.grid
-        self.open_window = self._checked_final(whole, len(parts))
+        self.open_window = self._checked_final(whole, len(parts)) + last
         if isinstance(executor, Threads):
-            return self._scan_here(parts, whole, executor, progress)
+            return self._scan_here(parts, whole, executor, progress, last)
 
         def run(part: Flow) -> tuple[Monitor, list[WindowRow]]:
             monitor = Monitor(settings, part.outline, grid)
-            return monitor, feed(monitor, part, whole, last=False)
+            return monitor, feed(monitor, part, whole, last=last)
 
         rows = {}
         for key, found in zip(parts, executor.map(run, parts.values()), strict=True):
@@ -79,7 +85,12 @@ class KeyedMonitors:
         return rows
 
     def _scan_here(
-        self, parts: dict[str, Flow], whole: Stream, threads: Threads, progress: Progress
+        self,
+        parts: dict[str, Flow],
+        whole: Stream,
+        threads: Threads,
+        progress: Progress,
+        last: bool,
     ) -> KeyedRows:
         """A thread for each stage: with one for each key, the compressors would take turns."""
         for key, part in parts.items():
@@ -87,7 +98,7 @@ class KeyedMonitors:
         runs = (
             (key, judged)
             for key, part in parts.items()
-            for judged in judged_runs(self.monitors[key], part, whole, last=False)
+            for judged in judged_runs(self.monitors[key], part, whole, last=last)
         )
         rows: KeyedRows = {key: [] for key in parts}
         done, total = 0, sum(map(len, parts.values()))
@@ -108,7 +119,7 @@ class KeyedMonitors:
         return {
             key: self.monitors[key].score(part)
             for key, _, part in self.split(stream)
-            if key in self.monitors and self.monitors[key].compressor.regimes
+            if key in self.monitors and self.monitors[key].compressor.roster.regimes
         }
 
     def split(self, stream: Stream) -> Iterator[tuple[str, NDArray[np.intp], Stream]]:

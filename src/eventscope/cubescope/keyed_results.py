@@ -45,7 +45,7 @@ class KeyedScan(Tables):
         self._flow, self._source = flow, source
         keyed = KeyedMonitors(settings, flow.outline)
         parts = flow.split(str(settings.per), MAX_KEYS + 1)
-        rows = keyed.scan(parts, flow.outline, executor, progress)
+        rows = keyed.scan(parts, flow.outline, executor, progress, last=keep is None)
         if keep is not None:
             keep(keyed)
         self.scans = {

@@ -14,12 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.cubescope.batch import Batch, Piece, piece_record, restored_piece
-from eventscope.cubescope.compressor import Compressor, Verdict
-from eventscope.cubescope.cube import Cube
-from eventscope.cubescope.grid import Grid, Moment
-from eventscope.cubescope.level import LASTING, Reading
-from eventscope.cubescope.reasons import Reason
-from eventscope.cubescope.regime import Admission, Window
+from eventscope.cubescope.compressor import Compressor
+from eventscope.cubescope.grid import Grid
+from eventscope.cubescope.placing import Judged, WindowRow, place
 from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sentinel import Run, Sentinel
 from eventscope.cubescope.settings import Settings
@@ -31,41 +28,8 @@ from eventscope.progress import Progress, silent
 from eventscope.text import quoted
 
 _KEPT_CHANGES = 1000  # of regime, from one batch to the next
-_DOUBTFUL = 0.04  # the variance of a forecast's logarithm
 _FIRST_RUN, _LONGEST_RUN = 32, 1024  # windows
 _RUN_CODES = 2**18  # A run of more would outgrow the processor's cache.
-_READ = ["events", "partial", "warm", "level", "doubt", "streak", "bits"]
-_READ += ["expected", "score", "p_value", "alert", "new_normal"]
-_UNSCORED = (None, None, None, False)
-
-
-class WindowRow(NamedTuple):
-    """What was known of a window when it closed. It is never revised."""
-
-    number: int
-    start: Moment
-    end: Moment
-    rows: int  # of the input; a row may stand for several events
-    events: int
-    regime: int
-    bits: float
-    partial: bool
-    expected: float | None  # events; this and the next two are None during the warm-up
-    score: float | None
-    p_value: float | None
-    alert: bool
-    reasons: tuple[Reason, ...]
-    new_normal: bool  # whether what is normal changed with this window
-
-
-class Judged(NamedTuple):
-    """A run between the two stages."""
-
-    run: Run
-    moments: list[Moment]  # of the windows' edges
-    rows: list[int]  # of the input, by window
-    reasons: dict[int, tuple[Reason, ...]]
-    fixes_normal: bool  # whether `normal_until` has passed as it begins
 
 
 class _Stretch(NamedTuple):
@@ -111,7 +75,7 @@ class Monitor:
         whole = whole or stream
         if not len(whole.ticks):
             return self.flush() if last else []
-        self.compressor.trim(_KEPT_CHANGES)
+        self.compressor.roster.trim(_KEPT_CHANGES)
         return self.placed(self.judged(stream, whole, last), len(stream.ticks), progress)
 
     def judged(self, stream: Stream, whole: Stream, last: bool) -> Iterator[Judged]:
@@ -142,18 +106,18 @@ class Monitor:
         """The second stage, for runs that come from so many `rows` of input."""
         found, done = [], 0
         for judged in runs:
-            found += self._place(judged)
+            found += place(self.compressor, judged)
             done += sum(judged.rows)
             progress("Scanning", min(done, rows), rows)
         return found
 
     def flush(self) -> list[WindowRow]:
         """Close the open window, if time has reached it. No more events can join it."""
-        return self._place(self._close_held(at_end=True)) if self._waiting else []
+        return place(self.compressor, self._close_held(at_end=True)) if self._waiting else []
 
     def score(self, stream: Stream) -> list[WindowRow]:
         """Judge each window of `stream`, on its own, by the regimes as they stand."""
-        if not self.compressor.regimes:
+        if not self.compressor.roster.regimes:
             raise InputError(
                 "No window has closed yet, so nothing is normal. Call update or flush first."
             )
@@ -169,7 +133,7 @@ class Monitor:
         while (start := first + len(rows)) <= final:
             stretch = self._stretch(stream, start, min(start + _LONGEST_RUN, final + 1))
             judged = self._judge(batch, stretch, began, self._end_of(stream), closes=False)
-            rows += self._place(judged, rows[-1].regime if rows else None)
+            rows += place(self.compressor, judged, rows[-1].regime if rows else None)
         return rows
 
     @property
@@ -293,44 +257,7 @@ class Monitor:
                 sheet["partial"][at] = grid.is_gap(began - start) or grid.is_gap(end - ended)
         run = Run(stretch.first, cut, sheet, short, closes, closes and not self._fixed)
         rows = np.diff(stretch.bounds[: size + 1]).tolist()
-        return Judged(run, moments, rows, self.sentinel.judge(run), fixes_normal=False)
-
-    def _place(self, judged: Judged, regime: int | None = None) -> list[WindowRow]:
-        """`regime` is that of the window before, where that was only looked at."""
-        (first, cut, sheet, _, closes, _), moments, sizes, reasons, fixes_normal = judged
-        compressor, cubes, rows = self.compressor, cut.cubes, []
-        if fixes_normal:
-            compressor.fix_normal()
-        firsts, day = cubes.first_values.tolist(), self.sentinel.volume.day
-        regime = compressor.current if regime is None else regime
-        for at, line in enumerate(sheet[_READ].tolist()):
-            events, partial, warm, level, doubt, streak, bits, *opinion, new_normal = line
-            verdict = Verdict(regime, 0.0)
-            if events:
-                cube, values = cubes.cube(at), slice(firsts[at], firsts[at + 1])
-                reading = None if partial else _reading(level, doubt, streak, day)
-                window = Window(first + at, events, cube, cut.backoff[values], reading)
-                if closes:
-                    admitted = Cube(*cube[:3], cubes.admitted[values])
-                    verdict = compressor.learn(window, Admission(admitted, cut.evictions, cut.size))
-                else:
-                    verdict = compressor.judge(window)
-                regime = verdict.regime
-            if closes:
-                compressor.total_bits += bits
-            if new_normal:
-                compressor.accept_as_normal()
-            seen = (first + at, moments[at], moments[at + 1], sizes[at], round(events))
-            found = (*(opinion if warm else _UNSCORED), reasons.get(at, ()), new_normal)
-            rows.append(WindowRow._make((*seen, *verdict, partial, *found)))
-        return rows
-
-
-def _reading(level: float, doubt: float, streak: int, day: int) -> Reading | None:
-    """A shift must outlast a day, lest night be a regime, unless it has alerted throughout."""
-    if doubt > _DOUBTFUL:
-        return None
-    return Reading(level, LASTING if streak >= LASTING - 1 else max(LASTING, day))
+        return Judged(run, moments, rows, self.sentinel.judge(run), self.sentinel.volume.day)
 
 
 def _kinds(stream: Stream) -> dict[str, str]:

@@ -90,7 +90,12 @@ def _plain(cell: Any) -> Any:
 
 
 def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    return [{key: _plain(cell) for key, cell in row.items()} for row in frame.iter_rows(named=True)]
+    columns = (
+        list(map(_plain, column)) if column.dtype == pl.Datetime else column.to_list()
+        for column in frame
+    )
+    names = frame.columns
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:

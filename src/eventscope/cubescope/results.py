@@ -11,13 +11,14 @@ import polars as pl
 from eventscope import notebook
 from eventscope.arguments import checked
 from eventscope.cubescope import incident_rows, naming, tables
-from eventscope.cubescope.compressor import MAX_REGIMES
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
 from eventscope.cubescope.feeding import feed
 from eventscope.cubescope.incident_rows import Blamed, Source, numbers_alone
 from eventscope.cubescope.incidents import incidents
-from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.output import Tables
+from eventscope.cubescope.placing import WindowRow
+from eventscope.cubescope.roster import MAX_REGIMES
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.errors import SettingsError
@@ -63,12 +64,12 @@ class Scan(Tables):
         self, monitor: Monitor, rows: list[WindowRow], flow: Flow, source: Source | None = None
     ) -> None:
         """`monitor` has seen exactly `flow`, and gave `rows`. It is read now, and not kept."""
-        compressor = monitor.compressor
+        roster = monitor.compressor.roster
         self.settings = monitor.settings
         self.clock = flow.outline.clock
-        self.total_bits = compressor.total_bits
+        self.total_bits = monitor.compressor.total_bits
         self.notes = notes(monitor) + _alert_notes(rows)
-        self.normal = compressor.resolved(compressor.normal.id)
+        self.normal = roster.resolved(roster.normal.id)
         self.windows = tables.windows(rows, flow.outline.clock)
         self.components = tables.components(monitor)
         self._flow, self._rows, self._incidents = flow, rows, incidents(rows)
@@ -76,12 +77,12 @@ class Scan(Tables):
         self._contents = Contents(flow, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
         self._bounds = np.cumsum([0, *(row.rows for row in rows)])
-        firsts = [0, *(change.number - rows[0].number for change in compressor.changes[1:])]
+        firsts = [0, *(change.number - rows[0].number for change in roster.changes[1:])]
         self._spans = list(pairwise([*firsts, len(rows)]))
-        self._regimes = [change.regime for change in compressor.changes]
+        self._regimes = [change.regime for change in roster.changes]
         self._merged = {
-            id: [old for old in sorted(compressor.merged) if compressor.resolved(old) == id]
-            for id in sorted(compressor.regimes)
+            id: [old for old in sorted(roster.merged) if roster.resolved(old) == id]
+            for id in sorted(roster.regimes)
         }
 
     @cached_property
@@ -284,7 +285,7 @@ def notes(monitor: Monitor) -> list[str]:
         for name, pooled in zip(monitor.settings.attributes, vocabulary.pooled, strict=True)
         if pooled
     ]
-    if len(monitor.compressor.regimes) == MAX_REGIMES:
+    if monitor.compressor.roster.is_full:
         found.append(
             f"Regimes were capped at {MAX_REGIMES}: later windows joined the nearest. "
             "A longer --window gives fewer."

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope import naming
 from eventscope.cubescope.lexicon import Lexicon
-from eventscope.cubescope.monitor import Monitor, WindowRow
+from eventscope.cubescope.monitor import Monitor
+from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.errors import SettingsError
@@ -129,7 +130,7 @@ def components(monitor: Monitor) -> pl.DataFrame:
         )
     ]
     lines = []
-    for regime in sorted(monitor.compressor.regimes.values(), key=lambda regime: regime.id):
+    for regime in sorted(monitor.compressor.roster.regimes.values(), key=lambda regime: regime.id):
         ticks = regime.factors.table(np.arange(vocabulary.slots))
         totals = ticks.sum(axis=0)
         tables = [regime.factors.table(rows) for _, _, rows in axes]

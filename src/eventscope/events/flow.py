@@ -166,9 +166,13 @@ def _filled(blank: Stream, records: Records) -> Stream:
 
 
 def rows_by_value(column: Category, most: int) -> list[tuple[str, NDArray[np.intp]]]:
-    order = column.codes.argsort(kind="stable")
-    codes, firsts = np.unique(column.codes[order], return_index=True)
-    groups = dict(zip(column.values.gather(codes), np.split(order, firsts[1:]), strict=False))
+    # numpy sorts narrow integers in linear time.
+    order = column.codes.astype(np.min_scalar_type(len(column.values))).argsort(kind="stable")
+    sizes = np.bincount(column.codes)
+    codes = np.flatnonzero(sizes)
+    groups = dict(
+        zip(column.values.gather(codes), np.split(order, sizes[codes].cumsum()), strict=False)
+    )
     return [(key, groups[key]) for key in sorted(groups)[:most]]
 
 
@@ -176,7 +180,12 @@ def part_of(stream: Stream, rows: NDArray[np.intp]) -> Stream:
     def cut(attribute: Category | Quantity) -> Category | Quantity:
         if isinstance(attribute, Quantity):
             return Quantity(attribute.name, attribute.amounts[rows])
-        used, codes = np.unique(attribute.codes[rows], return_inverse=True)
+        own = attribute.codes[rows]
+        if len(attribute.values) <= len(own):  # Counting them is quicker than sorting.
+            is_used = np.bincount(own) > 0
+            used, codes = np.flatnonzero(is_used), (is_used.cumsum() - 1)[own]
+        else:
+            used, codes = np.unique(own, return_inverse=True)
         return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
 
     weights = None if stream.weights is None else stream.weights[rows]

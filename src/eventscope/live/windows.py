@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eventscope.cubescope import tables
 from eventscope.cubescope.keyed import MAX_KEYS, KeyedMonitors, KeyedRows
-from eventscope.cubescope.monitor import WindowRow
+from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.state import Monitors, new_monitors
 from eventscope.events.frozen import TICK, WEIGHT, FrozenReader, Rows
 from eventscope.events.views import Quantity, Stream
