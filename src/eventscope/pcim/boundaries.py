@@ -25,12 +25,12 @@ _ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(19) for digit 
 def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     """Rising durations, from the shortest gaps between events to the longest within a label."""
     clock = sequences.clock
-    owners = sequences.owners
+    owners = sequences.owners.astype(np.min_scalar_type(len(sequences.starts)))
     gaps = _gaps(sequences.ticks, owners)
     if not len(gaps):
         return []
     by_label, _ = group_by(sequences.labels, len(sequences.label_names))
-    own_gaps = _gaps(sequences.ticks[by_label], owners[by_label])
+    own_gaps = _gaps(sequences.ticks.take(by_label), owners.take(by_label))
     many = len(sequences.starts) >= MANY_SEQUENCES
     longest = min(
         np.quantile(own_gaps if len(own_gaps) else gaps, 0.99),
@@ -119,9 +119,9 @@ def _gap_quantiles(sequences: Sequences) -> NDArray[np.int64]:
     )
 
 
-def _gaps(ticks: NDArray[np.int64], owners: NDArray[np.int64]) -> NDArray[np.int64]:
+def _gaps(ticks: NDArray[np.int64], owners: NDArray[Any]) -> NDArray[np.int64]:
     gaps = np.diff(ticks)
-    return np.extract((gaps > 0) & (owners[1:] == owners[:-1]), gaps)
+    return np.asarray(gaps[(gaps > 0) & (owners[1:] == owners[:-1])])
 
 
 def _rounded(lags: NDArray[np.float64], clock: Clock) -> list[float]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, vector_step
 
+_DENSE = 4  # events for each one at which a term is not 0
 _MOST_SWEEPS = 60
 _SETTLED = 0.02  # nats gained in a sweep
 
@@ -15,7 +16,8 @@ _SETTLED = 0.02  # nats gained in a sweep
 class Terms(NamedTuple):
     """Sparse columns: each term's value at the events, scaled so that its integral over time is 1.
 
-    A term's weight is therefore the number of events that it accounts for.
+    A term's weight is therefore the number of events that it accounts for. One that is not 0 at
+    many events has an entry for every event, in order, which is quicker to go through.
     """
 
     offsets: NDArray[np.int64]
@@ -82,6 +84,11 @@ def _append(
         for event in range(block.shape[1] * (integrals[line] > 0)):
             rows[end], values[end] = event, block[line, event]
             end += np.uint64(block[line, event] > 0)
+        if _DENSE * (end - first) > block.shape[1]:
+            end = first + np.uint64(block.shape[1])
+            for event in range(block.shape[1]):
+                at = first + np.uint64(event)
+                rows[at], values[at] = event, block[line, event]
         own = values[first:end]
         for entry in range(len(own)):
             own[entry] /= integrals[line]
@@ -125,12 +132,14 @@ def _improve(terms: Terms, term: int, found: Fit, floor: float) -> float:
     """One step that cannot overshoot. Returns about what it gained."""
     rows = terms.rows[terms.offsets[term] : terms.offsets[term + 1]]
     values = terms.values[terms.offsets[term] : terms.offsets[term + 1]]
-    pull = curvature = largest = 0.0
+    rates, is_dense = found.rates, len(rows) == len(found.rates)
+    pull, curvature, top = 0.0, 0.0, np.int64(0)
     for entry in range(len(rows)):
-        share = values[entry] / found.rates[rows[entry]]
+        share = values[entry] / (rates[entry] if is_dense else rates[rows[entry]])
         pull += share
         curvature += share * share
-        largest = max(largest, share)
+        top = max(top, np.float64(share).view(np.int64))  # The most of floats has no SIMD form.
+    largest = np.int64(top).view(np.float64)
     slope = pull - 1
     if slope > 0:
         change = slope * pull / curvature  # Newton's step on 1 / pull, which is nearly linear.
@@ -140,5 +149,6 @@ def _improve(terms: Terms, term: int, found: Fit, floor: float) -> float:
         return 0.0
     found.weights[term] += change
     for entry in range(len(rows)):
-        found.rates[rows[entry]] = max(found.rates[rows[entry]] + change * values[entry], floor)
+        row = np.uint64(entry) if is_dense else np.uint64(rows[entry])
+        rates[row] = max(rates[row] + change * values[entry], floor)
     return slope * change / 2

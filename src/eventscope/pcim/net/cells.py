@@ -43,7 +43,7 @@ def divided(
     """New cells that also tell the rungs of `ladder` apart. `exposures` are the states'."""
     first, last = rungs.firsts[ladder : ladder + 2]
     known = len(cells.links)
-    room = known + min(rungs.offsets[last] - rungs.offsets[first], known * (last - first))
+    room = known + min(rungs.sizes[first:last].sum(), known * (last - first))
     finer = Cells(
         links=np.empty(room, CELL),
         exposures=np.empty(room, np.int64),
@@ -85,18 +85,18 @@ def _divide(
     size = len(children)
     for rung in range(rungs.firsts[ladder], rungs.firsts[ladder + 1]):
         first_child, level = size, len(cells.values) - (rungs.firsts[ladder + 1] - rung)
-        for entry in range(rungs.offsets[rung], rungs.offsets[rung + 1]):
-            row = rungs.rows[np.uint64(entry)]
-            parent = cells.homes[row]
-            if children[parent] < first_child:
-                children[parent] = size
-                link = cells.links[size]
-                link["parent"], link["level"] = parent, level
-                cells.exposures[size] = 0
-                size += 1
-            cells.homes[row] = children[parent]
-            cells.exposures[children[parent]] += exposures[row]
-            cells.exposures[parent] -= exposures[row]
+        for line in range(rungs.offsets[rung], rungs.offsets[rung + 1]):
+            for row in range(rungs.runs[line, 0], rungs.runs[line, 1]):
+                parent = cells.homes[row]
+                if children[parent] < first_child:
+                    children[parent] = size
+                    link = cells.links[size]
+                    link["parent"], link["level"] = parent, level
+                    cells.exposures[size] = 0
+                    size += 1
+                cells.homes[row] = children[parent]
+                cells.exposures[children[parent]] += exposures[row]
+                cells.exposures[parent] -= exposures[row]
     return size
 
 

@@ -1,11 +1,12 @@
 """Features as ladders of count tests, and the states that stand on each rung."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, step, vector_kernel
+from eventscope.compiled import kernel, step
 from eventscope.events.clock import FOREVER
 from eventscope.events.views import Sequences
 from eventscope.pcim.bits import lowest, without_lowest
@@ -21,8 +22,17 @@ class Rungs(NamedTuple):
     ladders: NDArray[np.int64]  # by rung
     firsts: NDArray[np.int64]  # by ladder: its lowest rung; then the number of rungs
     values: NDArray[np.float64]  # by rung: the feature, scaled so that one event gives 1
-    offsets: NDArray[np.int64]  # by rung: its part of `rows`
-    rows: NDArray[np.uint32]
+    sizes: NDArray[np.int64]  # by rung: its states
+    offsets: NDArray[np.int64]  # by rung: its part of `runs`
+    runs: NDArray[np.uint32]  # lines (first, end) of rows; neighbours mostly share their rungs
+
+
+class _Cursors(NamedTuple):
+    """By rung."""
+
+    lines: NDArray[np.int64]  # the next of `runs`
+    ends: NDArray[np.int64]  # of its last run
+    sizes: NDArray[np.int64]
 
 
 def ladder_tests(candidates: Candidates, sequences: Sequences) -> list[CountTest]:
@@ -63,19 +73,24 @@ def index_rungs(states: States, tests: list[CountTest], per: float | None) -> Ru
     features = [(unweighted(test, per), test.at_least) for test in tests]
     values = [feature.value(count) / feature.value(1) for feature, count in features]
     ladders = np.cumsum(lowest_rungs, dtype=np.int64) - 1
-    sizes = np.zeros(len(tests) + 1, np.int64)
-    _list_rows(states, ladders, sizes[1:], np.empty(0, np.uint32))
-    offsets = np.cumsum(sizes)
-    rows = np.empty(offsets[-1], np.uint32)
-    _list_rows(states, ladders, offsets.copy(), rows)
+    lines, ends = np.zeros(len(tests) + 1, np.int64), np.full(len(tests), -1)
+    sizes = np.zeros(len(tests), np.int64)
+    _list_runs(
+        states, ladders, _Cursors(lines[1:], ends.copy(), sizes), np.empty((0, 2), np.uint32)
+    )
+    offsets = np.cumsum(lines)
+    runs = np.empty((offsets[-1], 2), np.uint32)
+    _list_runs(states, ladders, _Cursors(offsets.copy(), ends, sizes.copy()), runs)
     firsts = np.append(np.flatnonzero(lowest_rungs), len(tests))
-    return Rungs(ladders, firsts, np.array(values, np.float64), offsets, rows)
+    return Rungs(ladders, firsts, np.array(values, np.float64), sizes, offsets, runs)
 
 
 def sum_by_rung(rungs: Rungs, by_state: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From running totals. They are whole numbers of a tiny unit, so that they subtract exactly."""
+    unit = math.ldexp(1, math.frexp(by_state.sum())[1] - 62)
     sums = np.empty(len(rungs.values))
-    _sum_by_rung(rungs, by_state, sums)
-    return sums
+    _sum_by_rung(rungs, by_state, 1 / unit, np.empty(len(by_state) + 1, np.int64), sums)
+    return sums * unit
 
 
 def sum_by_ladder(rungs: Rungs, by_rung: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -83,10 +98,10 @@ def sum_by_ladder(rungs: Rungs, by_rung: NDArray[np.float64]) -> NDArray[np.floa
 
 
 @kernel
-def _list_rows(
-    states: States, ladders: NDArray[np.int64], cursors: NDArray[np.int64], rows: NDArray[np.uint32]
+def _list_runs(
+    states: States, ladders: NDArray[np.int64], cursors: _Cursors, runs: NDArray[np.uint32]
 ) -> None:
-    """Write each state at the cursors of its rungs. With no `rows`, only move the cursors."""
+    """Write each state at the cursors of its rungs. With no `runs`, only move the cursors."""
     for row in range(len(states.keys)):
         below = np.int64(-1)
         for entry in range(states.offsets[row], states.offsets[row + 1]):
@@ -96,23 +111,38 @@ def _list_rows(
                 rung = 8 * (code >> 8) + lowest(answers)
                 answers = without_lowest(answers)
                 if below >= 0 and ladders[below] != ladders[rung]:
-                    _put(row, below, cursors, rows)
+                    _put(row, below, cursors, runs)
                 below = rung
         if below >= 0:
-            _put(row, below, cursors, rows)
+            _put(row, below, cursors, runs)
 
 
 @step
-def _put(row: int, rung: np.int64, cursors: NDArray[np.int64], rows: NDArray[np.uint32]) -> None:
-    if len(rows):
-        rows[cursors[rung]] = row
-    cursors[rung] += 1
+def _put(row: int, rung: np.int64, cursors: _Cursors, runs: NDArray[np.uint32]) -> None:
+    if cursors.ends[rung] != row:
+        if len(runs):
+            runs[cursors.lines[rung], 0] = row
+        cursors.lines[rung] += 1
+    if len(runs):
+        runs[cursors.lines[rung] - 1, 1] = row + 1
+    cursors.ends[rung] = row + 1
+    cursors.sizes[rung] += 1
 
 
-@vector_kernel
-def _sum_by_rung(rungs: Rungs, by_state: NDArray[np.float64], sums: NDArray[np.float64]) -> None:
+@kernel
+def _sum_by_rung(
+    rungs: Rungs,
+    by_state: NDArray[np.float64],
+    scale: float,
+    before: NDArray[np.int64],
+    sums: NDArray[np.float64],
+) -> None:
+    before[0] = total = 0
+    for row in range(len(by_state)):
+        total += int(by_state[row] * scale + 0.5)
+        before[row + 1] = total
     for rung in range(len(sums)):
-        total = 0.0
-        for entry in range(rungs.offsets[rung], rungs.offsets[rung + 1]):
-            total += by_state[rungs.rows[np.uint64(entry)]]
+        runs, total = rungs.runs[rungs.offsets[rung] : rungs.offsets[rung + 1]], 0
+        for line in range(len(runs)):
+            total += before[runs[line, 1]] - before[runs[line, 0]]
         sums[rung] = total
