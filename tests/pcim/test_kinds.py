@@ -111,12 +111,14 @@ def test_a_term_gives_each_row_its_leaf(rng):
     for size in range(1, shapes.NODES, 2):
         node = rng.choice(np.flatnonzero(tests[:size] == LEAF))
         tests[node], yes[node] = rng.integers(20), size
-    term = terms.Term(shapes.Shape(tests, yes), rng.uniform(1, 2, shapes.NODES))
-    leaves, holds = [naive.leaf(tests, yes, row) for row in answers], holds_of(answers)
-    rates, exposures = terms.product(holds, [term, term])[:5000], rng.random(5000)
-    assert rates == pytest.approx(term.factors[leaves] ** 2)
+    term = terms.Term(shapes.Shape(tests, yes), rng.uniform(1, 2, shapes.LEAVES))
+    stub = terms.Term(shapes.Shape(np.array([3, LEAF, LEAF]), np.ones(3, int)), term.factors)
+    ranks, holds = np.cumsum(tests == LEAF) - 1, holds_of(answers)
+    leaves = ranks[[naive.leaf(tests, yes, row) for row in answers]]
+    rates, exposures = terms.product(holds, [term, stub, term])[:5000], rng.random(5000)
+    assert rates == pytest.approx(term.factors[leaves] ** 2 * term.factors[1 - answers[:, 3]])
     assert terms.sums_by_leaf(terms.leaves_of(holds, term.shape), rates, exposures) == (
-        pytest.approx(np.bincount(leaves, rates * exposures, shapes.NODES))
+        pytest.approx(np.bincount(leaves, rates * exposures, shapes.LEAVES))
     )
 
 

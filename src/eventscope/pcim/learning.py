@@ -16,7 +16,6 @@ from eventscope.pcim.conjoint import CONJOINT
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.growth import UNSEEN
 from eventscope.pcim.labels import pool_rare_labels, relabel
-from eventscope.pcim.likelihood import score
 from eventscope.pcim.merging import GRAPHS
 from eventscope.pcim.model import Model, Test
 from eventscope.pcim.net.kind import NETS
@@ -124,8 +123,6 @@ def learn(
             **({"parent_weight": choice.weight} if leans else {}),
         },
     )
-    if model.sums:  # They are fitted to samples of the table, so only a pass over the events tells.
-        model.training["log_likelihood"] = score(model, events, executor, progress).log_likelihood
     notes = _notes(model, candidates, settings)
     if validation and not model.sums:
         notes.append("--validation was not used: only --kind boosted has anything to stop early.")

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eventscope.events.views import Sequences
 from eventscope.pcim.boosted.holdout import divide
-from eventscope.pcim.boosted.rounds import Evidence, boost
+from eventscope.pcim.boosted.rounds import Evidence, boost, fit_term
 from eventscope.pcim.boosted.terms import Term, Vector, product, weighted_sum
 from eventscope.pcim.boosted.thinning import Thinned, thin
 from eventscope.pcim.boundaries import elapsed_changes, elapsed_ladder
@@ -29,6 +29,7 @@ from eventscope.workers import Executor
 MOST_ROUNDS = 500
 PATIENCE = 30  # rounds
 _RACE = 20  # rounds, after which a label keeps the better of its two starts
+_PLENTY = 5_000  # events, with which the held-out ones are needed only for the factors
 _MOST_COMMON = 100_000  # events that the common trees are fitted to
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
 _CONVINCING, _WORTHWHILE = 2.0, 0.2
@@ -73,8 +74,11 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         if study.validation is not None:
             return best
         rate, rates = _scaled(table, table.whole, start)
-        terms = islice(boost(table.holds, table.banks, table.whole, rates), len(best.terms))
-        return _Boosted(rate, list(terms), rates)
+        if len(table.whole.seen) < _PLENTY:
+            rounds = boost(table.holds, table.banks, table.whole, rates)
+        else:
+            rounds = (fit_term(table.holds, term.shape, table.whole, rates) for term in best.terms)
+        return _Boosted(rate, list(islice(rounds, len(best.terms))), rates)
 
     # What a label's sum may start from, in the trial and in the end.
     starts: list[tuple[list[Term], list[Term]]] = [([], [])]
@@ -86,6 +90,10 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         if terms := finished(trial, []).terms:
             starts.append((trial.best.terms, terms))
     common = [_tree(term, study.tests) for term in starts[-1][1]]
+    common_rates, steps = (
+        product(columns.holds, starts[-1][1]),
+        study.states.exposures.astype(float),
+    )
 
     def fit(label: int) -> Fitted:
         guide = grow_nodes(study, columns, label)
@@ -96,7 +104,17 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         # As for a net: no event was seen above this rate, and simulations cannot run away.
         ceiling = float(rates[table.whole.seen].max(initial=rate))
         own = Sum(rate, ceiling, [_tree(term, study.tests) for term in terms], bool(choice))
-        return read_nodes(study, guide, label)._replace(sum=own, common=common if choice else None)
+        # The sum was fitted to a sample of the table, so only the whole can give its likelihood.
+        rates = product(columns.holds, terms)
+        if choice:
+            rates *= common_rates
+        rates = np.minimum(rates, ceiling / rate, out=rates)[: len(steps)]
+        logs = np.log(rate * rates[study.seen[label]]).sum()
+        return read_nodes(study, guide, label)._replace(
+            log_likelihood=float(logs - rate * study.unit * weighted_sum(rates, steps)),
+            sum=own,
+            common=common if choice else None,
+        )
 
     return executor.map(fit, range(len(study.seen)))
 
@@ -133,10 +151,10 @@ class _Trial:
 
 
 def _tree(term: Term, tests: Sequence[Test]) -> Tree:
-    nodes = zip(*(part.tolist() for part in (*term.shape, term.factors)), strict=True)
+    factors = iter(term.factors.tolist())
     return [
-        Leaf(factor) if test == LEAF else Split(tests[test], yes, yes + 1)
-        for test, yes, factor in nodes
+        Leaf(next(factors)) if test == LEAF else Split(tests[test], yes, yes + 1)
+        for test, yes in zip(*(part.tolist() for part in term.shape), strict=True)
     ]
 
 

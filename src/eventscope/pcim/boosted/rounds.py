@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
 from eventscope.pcim.bits import Words
-from eventscope.pcim.boosted.shapes import NODES, STEADYING, Banks, Grower, Shape
+from eventscope.pcim.boosted.shapes import LEAVES, STEADYING, Banks, Grower, Shape
 from eventscope.pcim.boosted.terms import Term, Vector, leaves_of, scale, sums_by_leaf, weighted_sum
 from eventscope.pcim.growth import LEAF
 
@@ -60,17 +60,17 @@ def boost(holds: Words, banks: Banks, evidence: Evidence, rates: Vector) -> Iter
         shape = grower.grow([real, expected], chosen, offered)
         barren = barren + 1 if len(shape.tests) == 1 else 0
         if not barren:
-            yield _fit_term(holds, shape, evidence, rates)
+            yield fit_term(holds, shape, evidence, rates)
 
 
-def _fit_term(holds: Words, shape: Shape, evidence: Evidence, rates: Vector) -> Term:
+def fit_term(holds: Words, shape: Shape, evidence: Evidence, rates: Vector) -> Term:
     """Factors for a shape. `rates` are multiplied by them."""
     leaves = leaves_of(holds, shape)
     expected = sums_by_leaf(leaves, rates, evidence.exposures) + STEADYING
-    counts = np.bincount(leaves.take(evidence.seen), minlength=NODES) + STEADYING
+    counts = np.bincount(leaves.take(evidence.seen), minlength=LEAVES) + STEADYING
     factors = np.maximum(((counts / expected) ** LEARNING_RATE).round(DIGITS), 10.0**-DIGITS)
     scale(leaves, factors, rates)
-    return Term(shape, factors[: len(shape.tests)])
+    return Term(shape, factors)
 
 
 @kernel

@@ -19,7 +19,6 @@ NODES = 2 * LEAVES - 1
 STEADYING = 4.0
 LEAST_GAIN = 0.3  # in nats. It is low, since a weak split often opens the way to a strong one.
 REAL, EXPECTED = range(2)
-_ONE = np.uint64(1)
 
 
 class Shape(NamedTuple):
@@ -93,12 +92,18 @@ def _transpose(squares: Words) -> None:
         shift, span = np.uint64(gap), gap * width
         for first in range(0, 64 * width, max(2 * span, 1)):
             upper, lower = squares[first : first + span], squares[first + span : first + 2 * span]
-            for word in range(span):
-                swapped = ((upper[word] >> shift) ^ lower[word]) & mask
-                upper[word] ^= swapped << shift
-                lower[word] ^= swapped
+            swap_bits(upper, lower, shift, mask)
         gap //= 2
         mask ^= mask << np.uint64(gap)
+
+
+@step
+def swap_bits(upper: Words, lower: Words, shift: np.uint64, mask: np.uint64) -> None:
+    """The `mask` of each lower word changes places with the bits that far up in the upper one."""
+    for word in range(len(upper)):
+        swapped = ((upper[word] >> shift) ^ lower[word]) & mask
+        upper[word] ^= swapped << shift
+        lower[word] ^= swapped
 
 
 @kernel
