@@ -33,9 +33,9 @@ class Probe(NamedTuple):
     work: Callable[..., tuple[int, float]]  # from its arguments: the items, and what they must use
 
 
-def _cell_flops(each: int) -> Callable[..., tuple[int, float]]:
+def _flops(cells: Any, each: int) -> tuple[int, float]:
     """`each` operations for every component of each of a cell's values."""
-    return lambda cube, *_: (len(cube.cells), each * _COMPONENTS * cube.cells.size)
+    return len(cells), each * _COMPONENTS * cells.size
 
 
 def _rows_streamed(columns: Any, *_: object) -> tuple[int, float]:
@@ -56,8 +56,13 @@ _PROBES = [
     Probe("pcim.states._sweep", "event", _NEAR, _changes),
     Probe("pcim.states._merge", "state", _FAR, lambda part, *_: (len(part.keys),) * 2),
     Probe("pcim.histograms.sum_exposures", "state", _STREAM, _rows_streamed),
-    Probe("cubescope.coding._encode", "cell", _FLOPS, _cell_flops(3)),
-    Probe("cubescope.decomposer.variational_sweep", "cell", _FLOPS, _cell_flops(9)),
+    Probe("cubescope.coding._encode", "cell", _FLOPS, lambda cells, *_: _flops(cells, 3)),
+    Probe(
+        "cubescope.decomposer.variational_sweep",
+        "cell",
+        _FLOPS,
+        lambda cube, *_: _flops(cube.cells, 9),
+    ),
     Probe("cubescope.cube._count_cells", "event", _NEAR, _rows_sorted),
 ]
 

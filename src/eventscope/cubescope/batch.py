@@ -97,10 +97,11 @@ class Batch:
         return cls(columns, weights[order], slots), bounds
 
     def piece(self, bounds: NDArray[np.int64]) -> Piece:
-        first, last = bounds[0], bounds[-1]
+        first, last = int(bounds[0]), int(bounds[-1])
+        names = self._names.gather(self._codes(first, last).ravel())
         return Piece(
             np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)),
-            [self._names.gather(line) for line in self._codes(first, last)],
+            [names.slice(start, last - first) for start in range(0, len(names), last - first)],
             np.ones(last - first, np.int64)
             if self._weights is None
             else self._weights[first:last].copy(),

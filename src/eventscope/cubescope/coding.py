@@ -49,7 +49,8 @@ def encode(cube: Cube, probabilities: Table) -> Coding:
     """The cost -sum log2 sum_k B[tick, k] prod_m A[m][k, value], and who explains each event."""
     wide, components = widened(probabilities), probabilities.shape[1]
     tick_bits, counts = np.zeros(cube.starts[1]), np.zeros(wide.shape)
-    bits = _encode(cube, wide, tick_bits, counts, np.empty((1, wide.shape[1] + _BLOCK)))
+    room = np.empty((1, wide.shape[1] + _BLOCK))
+    bits = _encode(cube.cells, cube.counts, wide, tick_bits, counts, room)
     return Coding(bits, tick_bits, np.ascontiguousarray(counts[:, :components]))
 
 
@@ -76,12 +77,17 @@ def posterior_means(cube: Cube, prior: Prior, counts: Table) -> Table:
 
 @kernel
 def _encode(
-    cube: Cube, probabilities: Table, tick_bits: NDArray[np.float64], counts: Table, room: Table
+    all_cells: NDArray[np.uint32],
+    all_events: NDArray[np.float64],
+    probabilities: Table,
+    tick_bits: NDArray[np.float64],
+    counts: Table,
+    room: Table,
 ) -> float:
     """`room` is a line for one cell's shares, and then for the likelihoods of a block of cells."""
-    width, groups, bits = counts.shape[1], cube.cells.shape[1], 0.0
-    for start in range(0, len(cube.cells), _BLOCK):
-        cells, events = cube.cells[start : start + _BLOCK], cube.counts[start : start + _BLOCK]
+    width, groups, bits = counts.shape[1], all_cells.shape[1], 0.0
+    for start in range(0, len(all_cells), _BLOCK):
+        cells, events = all_cells[start : start + _BLOCK], all_events[start : start + _BLOCK]
         likelihoods = room[0, width:]
         for cell in range(len(cells)):
             likelihood = 1.0
@@ -139,16 +145,16 @@ def _log_rising(start: float, steps: float) -> float:
 
 def misfit(cube: Cube, counts: Table, probabilities: Table) -> Misfit:
     """How far `counts` are from the `probabilities` that shared them out."""
-    return Misfit(*_misfit(cube, counts, probabilities, np.zeros((2, counts.shape[1]))))
+    return Misfit(*_misfit(cube.starts[1], counts, probabilities, np.zeros((2, counts.shape[1]))))
 
 
 @kernel
 def _misfit(
-    cube: Cube, counts: Table, probabilities: Table, sums: Table
+    ticks: int, counts: Table, probabilities: Table, sums: Table
 ) -> tuple[float, float, float, float]:
     totals, expected = sums[0], sums[1]  # events in each component
     mixtures = pooled = values = luck = 0.0
-    for tick in range(cube.starts[1]):
+    for tick in range(ticks):
         events = 0.0
         for k in range(len(totals)):
             events += counts[tick, k]
@@ -158,7 +164,7 @@ def _misfit(
             mixtures += _deviance(counts[tick, k], events * probabilities[tick, k])[0]
     for k in range(len(totals)):
         pooled += _deviance(totals[k], expected[k])[0]
-    for value in range(cube.starts[1], len(counts)):
+    for value in range(ticks, len(counts)):
         for k in range(len(totals)):
             real, lucky = _deviance(counts[value, k], totals[k] * probabilities[value, k])
             values += real

@@ -1,6 +1,6 @@
 """The matrices of a regime: fading counts of each tick and value in each component."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from eventscope.cubescope.settings import Settings
 
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.1, 1e9
 _LARGEST_UNIT = 1e20  # leaves float32 room for 1e18 events
+
+# `Counts` or a `Prior`, without the names, which would cost numba a microsecond in each call.
+_Plain = tuple[Any, ...]
 
 
 class Counts(NamedTuple):
@@ -59,12 +62,12 @@ class Factors:
         prior = Prior(
             np.empty(shape), np.empty((len(cube.starts) - 1, components)), np.empty(shape)
         )
-        _fill_prior(self.counts, self._unit, cube, backoff, prior)
+        _fill_prior((*self.counts,), self._unit, cube.starts, cube.rows, backoff, (*prior,))
         return prior
 
     def tune(self, cube: Cube, prior: Prior, counts: Table) -> None:
         """Move the smoothing towards what would have coded this window best."""
-        _tune(self.counts, self._unit, cube, prior, counts)
+        _tune((*self.counts,), self._unit, cube.starts, cube.rows, (*prior,), counts)
 
     def absorb(self, cube: Cube, counts: Table, weight: float, memory: int, rows: int) -> None:
         """Fade to about `memory` windows, and add `weight` times a window. There are `rows` now."""
@@ -75,7 +78,7 @@ class Factors:
             self.counts.rows[:] /= self._unit
             self.counts.totals[:] /= self._unit
             self._unit = 1.0
-        _absorb(self.counts, cube, counts, weight * self._unit)
+        _absorb((*self.counts,), cube.starts, cube.rows, counts, weight * self._unit)
 
     def pool(self, evicted: NDArray[np.int64], other: int) -> None:
         table = self.counts.rows
@@ -120,63 +123,78 @@ class Factors:
 
 
 @step
-def _held(held: Counts, row: int, k: int) -> float:
-    return float(held.rows[row, k]) if 0 <= row < len(held.rows) else 0.0
+def _held(table: NDArray[np.float32], row: int, k: int, unit: float) -> float:
+    """In events. The reciprocal is taken once for a whole loop, where a division would not be."""
+    return float(table[row, k]) * (1 / unit) if 0 <= row < len(table) else 0.0
 
 
 @kernel
 def _fill_prior(
-    held: Counts, unit: float, cube: Cube, backoff: NDArray[np.float64], prior: Prior
+    held: _Plain,
+    unit: float,
+    starts: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    backoff: NDArray[np.float64],
+    prior: _Plain,
 ) -> None:
-    components = len(held.totals)
-    events = 0.0
+    (table, sizes, smoothing), (counts, totals, means) = held, prior
+    components, events = len(sizes), 0.0
     for k in range(components):
-        events += held.totals[k] / unit
-    fallback = prior.totals[0]
+        events += sizes[k] / unit
+    fallback = totals[0]
     for k in range(components):
-        fallback[k] = held.smoothing[0] * ((held.totals[k] / unit + 1) / (events + components))
-    for tick in range(cube.starts[1]):
+        fallback[k] = smoothing[0] * ((sizes[k] / unit + 1) / (events + components))
+    for tick in range(starts[1]):
         total = 0.0
         for k in range(components):
-            prior.counts[tick, k] = _held(held, tick, k) / unit + fallback[k]
-            total += prior.counts[tick, k]
+            counts[tick, k] = _held(table, tick, k, unit) + fallback[k]
+            total += counts[tick, k]
         for k in range(components):
-            prior.means[tick, k] = prior.counts[tick, k] / total
-    for group in range(1, len(prior.totals)):
-        smoothing = held.smoothing[group]
+            means[tick, k] = counts[tick, k] / total
+    for group in range(1, len(totals)):
         for k in range(components):
-            prior.totals[group, k] = held.totals[k] / unit + smoothing
-        for value in range(cube.starts[group], cube.starts[group + 1]):
+            totals[group, k] = sizes[k] / unit + smoothing[group]
+        for value in range(starts[group], starts[group + 1]):
+            row, background = rows[value], smoothing[group] * backoff[value]
             for k in range(components):
-                count = _held(held, cube.rows[value], k) / unit + smoothing * backoff[value]
-                prior.counts[value, k] = count
-                prior.means[value, k] = count / prior.totals[group, k]
+                count = counts[value, k] = _held(table, row, k, unit) + background
+                means[value, k] = count / totals[group, k]
 
 
 @kernel
-def _tune(held: Counts, unit: float, cube: Cube, prior: Prior, counts: Table) -> None:
+def _tune(
+    held: _Plain,
+    unit: float,
+    starts: NDArray[np.int64],
+    rows: NDArray[np.int64],
+    prior: _Plain,
+    counts: Table,
+) -> None:
     """A damped EM step: compare the events that the background explained with those it expected."""
-    components = len(held.totals)
-    for group in range(len(held.smoothing)):
-        smoothing = held.smoothing[group]
+    (table, _, smoothing), (before, _, means) = held, prior
+    for group in range(len(smoothing)):
         events = explained = expected = 0.0
-        for value in range(cube.starts[group], cube.starts[group + 1]):
-            for k in range(components):
-                count, before = counts[value, k], prior.counts[value, k]
-                total = prior.totals[group, k] if group else before / prior.means[value, k]
+        for value in range(starts[group], starts[group + 1]):
+            for k in range(counts.shape[1]):
+                count = counts[value, k]
+                share = count / before[value, k]
                 events += count
-                explained += count * (1 - _held(held, cube.rows[value], k) / unit / before)
-                expected += count * smoothing / total
+                explained += count - share * _held(table, rows[value], k, unit)
+                expected += share * means[value, k]  # the count, over its prior's total
+        expected *= smoothing[group]
         odds = (explained + 1) / (expected + 1) * (events - expected + 1) / (events - explained + 1)
-        smoothing *= min(max(odds, 0.25), 4.0) ** 0.5
-        held.smoothing[group] = min(max(smoothing, _LEAST_SMOOTHING), _MOST_SMOOTHING)
+        tuned = smoothing[group] * min(max(odds, 0.25), 4.0) ** 0.5
+        smoothing[group] = min(max(tuned, _LEAST_SMOOTHING), _MOST_SMOOTHING)
 
 
 @kernel
-def _absorb(held: Counts, cube: Cube, counts: Table, weight: float) -> None:
+def _absorb(
+    held: _Plain, starts: NDArray[np.int64], rows: NDArray[np.int64], counts: Table, weight: float
+) -> None:
+    table, totals, _ = held
     for value in range(len(counts)):
         for k in range(counts.shape[1]):
-            held.rows[cube.rows[value], k] += weight * counts[value, k]
-    for tick in range(cube.starts[1]):
+            table[rows[value], k] += weight * counts[value, k]
+    for tick in range(starts[1]):
         for k in range(counts.shape[1]):
-            held.totals[k] += weight * counts[tick, k]
+            totals[k] += weight * counts[tick, k]

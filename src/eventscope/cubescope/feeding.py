@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -34,13 +33,17 @@ def judged_runs(monitor: Monitor, flow: Flow, whole: Stream, last: bool) -> Iter
     """`whole` is the outline of the stream, of which `flow` may be one key's."""
     grid, clock = monitor.grid, whole.clock
     grid.check_count(grid.index(grid.time(whole.ticks[-1], clock)) + 1 - monitor.open_window)
-    # Cutting between windows spares the monitor from holding rows over.
-    windows = {grid.index(grid.time(tick, clock)) for tick in flow.seams()}
-    edges = grid.first_ticks([grid.start(one) for one in sorted(windows)], clock)
-    cuts = flow.rows_before(edges).tolist() if windows else []
-    for first, end in pairwise(sorted({0, *cuts, len(flow)})):
-        part, is_final = flow[first:end].load(), end == len(flow)
+    first, window = 0, grid.index(grid.time(flow.outline.ticks[0], clock))
+    for end in [*flow.seams(), len(flow)]:
+        is_final = end == len(flow)
         until = whole.ticks[-1] if is_final else flow[end : end + 1].load().ticks[0]
+        began, window = window, grid.index(grid.time(until, clock))
+        if window == began and not is_final:
+            continue
+        part = flow[first:end].load()
+        if not is_final:  # Cutting between windows spares the monitor from holding rows over.
+            (size,) = part.ticks.searchsorted(grid.first_ticks([grid.start(window)], clock))
+            part, first = Flow.of(part)[:size].load(), first + int(size)
         reach = replace(whole, ticks=np.array([part.ticks[0], until]))
         yield from monitor.judged(part, reach, last and is_final)
         del part  # before the next is loaded

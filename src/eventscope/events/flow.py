@@ -10,9 +10,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.events.large import sizes
 from eventscope.events.store import Store, opaque
 from eventscope.events.views import Category, Quantity, Stream
-from eventscope.workers import Kept, Records
+from eventscope.workers import Records
 
 Result = TypeVar("Result")
 
@@ -50,8 +51,8 @@ class Flow(ABC):
         return replace(self[:0].load(), ticks=ticks)
 
     def seams(self) -> list[int]:
-        """The ticks at which parts begin, after the first."""
-        return list(self.map(lambda part: int(part.ticks[0])))[1:]
+        """The rows at which parts of a handy size begin, after the first."""
+        return []
 
     def rows_before(self, ticks: NDArray[np.int64]) -> NDArray[np.int64]:
         return sum(self.map(lambda part: part.ticks.searchsorted(ticks)), np.zeros_like(ticks))
@@ -125,7 +126,9 @@ class StoredFlow(Flow):
         return self.rows.map(lambda records: function(_filled(blank, records)))
 
     def seams(self) -> list[int]:
-        return list(self.rows.executor.map(_first_tick, (one[:1] for one in self.rows.pieces[1:])))
+        # One key's pieces may be tiny, and go together.
+        firsts = self.rows.offsets[:-1]
+        return list(map(int, firsts[1:][np.diff(firsts // (sizes.BLOCK_ROWS // 2)) > 0]))
 
     def origins(self) -> NDArray[np.int64]:
         return np.concatenate(list(self.rows.map(lambda part: part["origins"].astype(np.int64))))
@@ -150,10 +153,6 @@ class StoredFlow(Flow):
         }
 
 
-def _first_tick(piece: Kept) -> int:
-    return int(piece.load()["ticks"][0])
-
-
 def _filled(blank: Stream, records: Records) -> Stream:
     attributes = [
         Quantity(one.name, records[str(place)].copy())
@@ -168,10 +167,10 @@ def _filled(blank: Stream, records: Records) -> Stream:
 def rows_by_value(column: Category, most: int) -> list[tuple[str, NDArray[np.intp]]]:
     # numpy sorts narrow integers in linear time.
     order = column.codes.astype(np.min_scalar_type(len(column.values))).argsort(kind="stable")
-    sizes = np.bincount(column.codes)
-    codes = np.flatnonzero(sizes)
+    counts = np.bincount(column.codes)
+    codes = np.flatnonzero(counts)
     groups = dict(
-        zip(column.values.gather(codes), np.split(order, sizes[codes].cumsum()), strict=False)
+        zip(column.values.gather(codes), np.split(order, counts[codes].cumsum()), strict=False)
     )
     return [(key, groups[key]) for key in sorted(groups)[:most]]
 
