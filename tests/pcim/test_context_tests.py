@@ -12,6 +12,9 @@ import pytest
 
 import eventscope as es
 from eventscope.events.clock import Clock, Scale
+from eventscope.forecast.present import Present
+from eventscope.forecast.tables import Forecaster
+from eventscope.pcim import forest, likelihood, process
 from eventscope.pcim.context_tests import (
     CalendarTest,
     CovariateTest,
@@ -126,6 +129,63 @@ def stump(test, yes, no):
 
 def kinds_asked(model, label):
     return {type(test) for test in model.model_.tests(label)}
+
+
+def trees_on_a_ladder(rng):
+    """Half of their tests ask the age of the last event."""
+
+    def test():
+        far = 3600 * float(rng.choice([1, 2, 3, 5, 8, math.inf]))
+        return ElapsedTest(far) if rng.random() < 0.5 else random_test(rng)
+
+    return {
+        label: [
+            replace(node, test=test()) if isinstance(node, Split) else node
+            for node in random_tree(rng, 12, lambda rng: rng.exponential(3e-5))
+        ]
+        for label in LABELS
+    }
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_ladder_and_a_tab_change_no_score(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    sequences, trees = random_sequences(rng), trees_on_a_ladder(rng)
+    given = replace(packed(sequences), clock=HOURS, covariates={"size": SIZES}, linked=LINKS)
+    model = Model(Scale("date", "Asia/Tokyo"), trees)
+    assert len(forest.compile_forest(model).ladder) > 2
+    dense = score(model, given, Threads(1), silent, fit_seed=0)
+    assert dense.log_likelihood == pytest.approx(naive_log_likelihood(trees, sequences))
+
+    monkeypatch.setattr(likelihood, "_FEW_RATES", 0)
+    monkeypatch.setattr(process, "_MOST_SAVED", 0)
+    tabbed = score(model, given, Threads(1), silent, fit_seed=0)
+    assert tabbed.log_likelihood == pytest.approx(dense.log_likelihood)
+    for ours, theirs in zip(tabbed.fit.labels, dense.fit.labels, strict=True):
+        assert ours.statistic == pytest.approx(theirs.statistic)
+    expected = [[odd.expected for odd in one.fit.surprising_sequences] for one in (tabbed, dense)]
+    assert expected[0] == pytest.approx(expected[1])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_ladder_changes_no_forecast(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    given = replace(packed(random_sequences(rng)), clock=HOURS, covariates={"size": SIZES})
+    model = Model(Scale("date", "Asia/Tokyo"), trees_on_a_ladder(rng))
+    present = Present(given.only(np.ones(6, bool), 10), 10)
+
+    def forecasts():
+        ahead = Forecaster(model, present)
+        chances = ahead.probabilities("A in 0..9h then B in 0..12h", "auto", 100).sort("sequence")
+        counts = ahead.counts("1d", 50).sort("sequence", "label")
+        waits = ahead.next_events().sort("sequence")
+        return [*chances["probability"], *counts["expected"], *waits["mean_wait"]]
+
+    on_ladder = forecasts()
+    monkeypatch.setattr(process, "_MOST_SAVED", 0)
+    assert forecasts() == on_ladder
+    monkeypatch.setattr(forest, "_MOST_CELLS", 0)
+    assert forecasts() == pytest.approx(on_ladder)
 
 
 def test_a_shared_daily_cycle_is_put_down_to_the_calendar():

@@ -47,7 +47,7 @@ def expected_counts(
 
     def count(cut: Cut, samples: int) -> tuple[NDArray[np.void], int]:
         future, histories = outlook.start(cut, MAX_RUN_EVENTS)
-        steering = plain_steering(future, MAX_RUN_EVENTS)._replace(integrals=np.zeros(labels))
+        steering = plain_steering(future, MAX_RUN_EVENTS, integrates=True)
         tally = _Tally(
             np.zeros(labels), np.zeros((labels, _BINS), np.int64), np.zeros((labels, 2, 2))
         )
@@ -83,16 +83,19 @@ def _count(
     """The expectation is the mean integrated rate, so no event of the label need be drawn."""
     for sequence in range(len(found)):
         replay_history(future, histories, sequence)
-        for sample in range(samples):
-            if run(future, steering, histories.keys[sequence], sample) == RUNAWAY:
+        sample = 0
+        while sample < samples:
+            value, alike = run(future, steering, histories.keys[sequence], sample, samples - sample)
+            if value == RUNAWAY:
                 return False
             for row in range(*new_rows(future)):
                 tally.counts[future.process.tracker.labels[row]] += future.sizes[row]
             for label in range(len(tally.counts)):
-                observe(tally.moments[label, 0], steering.integrals[label], sample)
-                observe(tally.moments[label, 1], tally.counts[label], sample)
-                tally.bins[label, _bin(tally.counts[label])] += 1
-                tally.counts[label] = steering.integrals[label] = 0.0
+                observe(tally.moments[label, 0], steering.integrals[label], alike, sample)
+                observe(tally.moments[label, 1], tally.counts[label], alike, sample)
+                tally.bins[label, _bin(tally.counts[label])] += alike
+                tally.counts[label] = 0.0
+            sample += alike
         for label in range(len(tally.counts)):
             count, moments = found[sequence, label], tally.moments[label]
             count["expected"] = moments[0, 0]

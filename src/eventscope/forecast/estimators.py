@@ -1,7 +1,5 @@
 """The mean and spread of many runs, and the rehearsals that teach `auto` its guide."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,7 +8,7 @@ from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.guide import forget, rescale, start_lesson, update
 from eventscope.forecast.influence import find_lasting_rates
 from eventscope.forecast.moments import observe
-from eventscope.forecast.sampler import RUNAWAY, run
+from eventscope.forecast.sampler import ALONE, RUNAWAY, run
 from eventscope.forecast.steering import AUTO, FEWEST_TO_REHEARSE, Steering
 
 _ROUNDS = 5
@@ -43,13 +41,13 @@ def estimate(
         spare_key = ~key + np.uint64(first)
         if account["method"] == AUTO and not _prepare(future, steering, spare_key, last - first):
             return False
-        for sample in range(first, last):
-            value = run(future, steering, key, sample)
+        sample = first
+        while sample < last:
+            value, alike = run(future, steering, key, sample, last - sample)
             if value == RUNAWAY:
                 return False
-            observe(moments[sequence], value, sample - first)
-            if not account["random"]:
-                break
+            observe(moments[sequence], value, alike, sample - first)
+            sample += alike
         exact[sequence] = not account["random"]
     return True
 
@@ -61,19 +59,17 @@ def _prepare(future: Future, steering: Steering, key: np.uint64, samples: int) -
     forget(steering.guide)
     find_lasting_rates(future, steering.parts.lasting)
     account["causes"], account["explore"] = _QUICK_CAUSES, _QUICK_EXPLORE
-    account["damping"], account["hopeless"] = 0.0, -math.inf
+    account["damping"], account["hopeless"] = 0.0, 0.0
     account["rehearsed"] = False
     runs, wins, won, least = 0, 0, 0.0, 3 + min(samples // 100, 100)
     while wins < least and runs < 8 * least:
-        value = run(future, steering, key, -1 - runs)
+        value, _ = run(future, steering, key, -1 - runs, ALONE)
         if value == RUNAWAY or not account["random"]:
             return value != RUNAWAY
         runs, wins, won = runs + 1, wins + (value > 0), won + min(value, 1.0)
     hard = wins < least or steering.influences.hidden
     if won > _COMMON * runs:
         account["causes"] = 0.0
-        for label in range(len(steering.drawn)):
-            steering.parts.added[label] = 0.0
     elif hard or samples >= FEWEST_TO_REHEARSE:
         runs = max(samples // _ROUND_SHARE, _LEAST_ROUND if hard else 0)
         return _rehearse(future, steering, key, runs)
@@ -89,20 +85,20 @@ def _rehearse(future: Future, steering: Steering, key: np.uint64, size: int) -> 
     rounds, failures, runs, won, squares = 0, 0, 0.0, 0.0, 0.0
     while rounds < _ROUNDS and failures < _ROUNDS:
         for sample in range((rounds + failures) * size, (rounds + failures + 1) * size):
-            value = run(future, steering, key, sample)
+            value, _ = run(future, steering, key, sample, ALONE)
             if value == RUNAWAY:
                 return False
             runs, won, squares = runs + 1, won + value, squares + value * value
             if value > 0:
                 start_lesson(guide)
                 account["lesson"] = value  # The same run again, now that its worth is known.
-                run(future, steering, key, sample)
+                run(future, steering, key, sample, ALONE)
                 account["lesson"] = 0.0
         if squares == 0:
             failures += 1
             account["damping"] = steering.influences.damping or _DAMPINGS[failures]
             continue
-        account["hopeless"] = math.log(_HOPELESS * won / runs)
+        account["hopeless"] = _HOPELESS * won / runs
         update(guide, squares / won)
         if won * won > _TELLING * squares:
             account["explore"] = max(account["explore"] / 2, _LAST_EXPLORE)

@@ -9,13 +9,13 @@ from eventscope.compiled import step
 from eventscope.forecast.goal import Goal, match
 from eventscope.forecast.randomness import choose, uniform
 from eventscope.pcim.bits import Words
-from eventscope.pcim.process import Process, change, copy_words
-from eventscope.pcim.tracker import TAKEN, begin, next_change, take_event
+from eventscope.pcim.process import Process, copy_words, pass_time, recall, take_row
+from eventscope.pcim.tracker import TAKEN, begin
 
 # The places in Future.registers. Ticks count from the present.
 NOW, FIRST_NEW_ROW = range(2)
-# The saved states.
-BLANK, PRESENT = range(2)
+# The saved states. The last is where the latest sample left the future in which nothing happens.
+BLANK, PRESENT, FORK = range(3)
 
 
 class Histories(NamedTuple):
@@ -55,25 +55,25 @@ def save(future: Future, state: int) -> None:
 
 @step
 def restore(future: Future, state: int) -> None:
+    """The rates are then to be settled."""
     copy_words(future.saved[state, : len(future.memory)], future.memory)
-    copy_words(future.saved[state, len(future.memory) :], future.process.memory)
+    recall(future.process, future.saved[state, len(future.memory) :])
 
 
 @step
 def replay_history(future: Future, histories: Histories, sequence: int) -> None:
-    """Bring `future` to just after the present, and save that as PRESENT."""
+    """Bring `future` to just after the present, and save that as PRESENT. It is not settled."""
     restore(future, BLANK)
     tracker = future.process.tracker
     begin(tracker, 0, 0)
     first, last = histories.offsets[sequence], histories.offsets[sequence + 1]
     for row in range(first, last + 1):
         until = histories.ticks[row] if row < last else 1
-        while next_change(tracker) < until:
-            change(future.process)
+        pass_time(future.process, until - 1)
         if row < last:
             tracker.ticks[row - first] = until
             tracker.labels[row - first] = histories.labels[row]
-            take_event(tracker)
+            take_row(future.process)
     future.registers[FIRST_NEW_ROW] = last - first
     save(future, PRESENT)
 
@@ -104,5 +104,5 @@ def happen(future: Future, label: int, size: int) -> bool:
     tracker, now = future.process.tracker, future.registers[NOW]
     row = tracker.registers[TAKEN]
     tracker.ticks[row], tracker.labels[row], future.sizes[row] = now, label, size
-    take_event(tracker)
+    take_row(future.process)
     return match(future.goal, label, size, now)

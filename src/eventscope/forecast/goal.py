@@ -36,6 +36,7 @@ CHAIN = np.dtype(
         ("awaits", np.int64),  # the label that would match now, or NO_LABEL
         ("would_be", np.int64),  # the verdict, were that label to come
         ("expected", np.float64),  # a guess at the events to come of the episode it waits for
+        ("wins", np.int64),  # 1 if steering holds back `awaits`, and counts its rate as won here
     ]
 )
 
@@ -79,7 +80,7 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
             episodes[first] = (episodes[first][0], 0, 0, *episodes[first][3:])
         episodes.append((NO_LABEL, 0, 0, 0, 0))
         program.extend([len(chains), _NOT] if part.absent else [len(chains)])
-        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0))
+        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0, 0))
 
     add(query)
     stack = np.zeros(len(chains), np.int64)

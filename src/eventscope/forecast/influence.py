@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import kernel, outer_step, step, vector_step
+from eventscope.compiled import outer_step, step, vector_kernel, vector_step
 from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
 from eventscope.forecast.goal import NO_LABEL
 from eventscope.forecast.outlook import Outlook
 from eventscope.forecast.routes import hidden_routes
-from eventscope.pcim.process import change
-from eventscope.pcim.tracker import TAKEN, next_change
+from eventscope.pcim.process import current_rates, pass_time, settle
+from eventscope.pcim.tracker import TAKEN, all_lags
 
 _GENERATIONS = 4
 _RECENT = 6  # events whose effects are counted
@@ -23,6 +23,7 @@ class Influences(NamedTuple):
     children: NDArray[np.float64]  # by cause and label: the events that it adds
     reaches: NDArray[np.float64]  # by episode and label: the chance that the label leads to it
     pending: NDArray[np.float64]  # by episode, label and lag: what is left of that at that age
+    ages: NDArray[np.int64]  # those lags
     hinders: NDArray[np.float64]  # by label: 1 if it lowers the rate of an episode's label, or 0
     lags: NDArray[np.int64]  # the ages at which an event changes the rate of an episode's label
     hidden: bool  # whether some route matters that no lone event shows
@@ -37,31 +38,47 @@ class RateParts(NamedTuple):
     factors: NDArray[np.float64]  # by which an event would help the goal
     brood: NDArray[np.float64]  # the most events of it that a recent event adds
     raised: NDArray[np.float64]  # the guess at the best rate to draw from
-    added: NDArray[np.float64]  # what the last guess added to the rate
-    relative: NDArray[np.float64]  # and that as a multiple of the rate
+
+
+class _Gains(NamedTuple):
+    """The events that a lone event adds, from each lag to the next."""
+
+    children: NDArray[np.float64]  # by cause and label, over all lags, leaving out losses
+    weighed: NDArray[np.float64]  # by episode, cause and lag: the same, summed with some weights
+    direct: NDArray[np.float64]  # by episode, cause and lag: of its own label, with losses
 
 
 def influences(outlook: Outlook) -> Influences:
     """What one event of each label does, when it follows no history."""
     future, _ = outlook.start(outlook.cut(slice(0, 1)), 1)
-    at_rest = future.process.walk.rates.copy()
-    labels, lags = len(future.process.walk.rates), future.process.tracker.basis.lags
+    process, labels = future.process, len(outlook.labels)
+    at_rest, lags = (
+        process.walk.rates[-1].copy(),
+        all_lags(process.tracker.basis.lags, process.ladder),
+    )
     targets = future.goal.episodes["label"][:, None] == np.arange(labels)
-    added = np.zeros((len(lags), labels, labels))
-    _follow_lone_events(future, np.empty(labels), added)
-    children, reaches = added.clip(0).sum(axis=0), np.zeros(targets.shape)
+    horizon = future.goal.edges[-1]
+    times = np.diff(lags.clip(max=horizon), append=horizon) * future.unit
+
+    def follow(weights: NDArray[np.float64]) -> _Gains:
+        gains = _Gains(np.zeros((labels, labels)), *np.zeros((2, len(targets), labels, len(lags))))
+        _follow_lone_events(future, lags[lags < horizon], times, at_rest, weights, gains)
+        return gains
+
+    reaches = np.zeros(targets.shape)
+    children, _, direct = follow(reaches)
     for _ in range(_GENERATIONS):
         reaches = -np.expm1(-np.maximum(reaches, targets) @ children.T)
     routes = hidden_routes(outlook, at_rest, reaches)
     reaches[routes.needed] = 1.0
-    by_lag = np.einsum("kcl,el->eck", added.clip(0), np.maximum(reaches, targets))
+    by_lag = follow(np.maximum(reaches, targets)).weighed
     pending = np.ascontiguousarray(by_lag[:, :, ::-1].cumsum(axis=2)[:, :, ::-1])
-    direct = added[:, :, targets.any(axis=0)]
-    matters = (direct != 0).any(axis=(1, 2))
+    matters = (direct != 0).any(axis=(0, 1))
     return Influences(
         children,
         reaches,
         pending,
+        lags,
         np.where((direct < 0).any(axis=(0, 2)), 1.0, 0.0),
         lags[matters | np.roll(matters, 1)],
         bool(routes.needed.any() or routes.damping),
@@ -69,34 +86,40 @@ def influences(outlook: Outlook) -> Influences:
     )
 
 
-@kernel
+@vector_kernel
 def _follow_lone_events(
-    future: Future, usual: NDArray[np.float64], added: NDArray[np.float64]
+    future: Future,
+    lags: NDArray[np.int64],
+    times: NDArray[np.float64],
+    at_rest: NDArray[np.float64],
+    weights: NDArray[np.float64],
+    gains: _Gains,
 ) -> None:
-    """Fill `added`, by lag, cause and label, with the events gained from that lag to the next."""
-    process, horizon = future.process, future.goal.edges[-1]
-    lags = process.tracker.basis.lags
-    for cause in range(len(usual)):
+    for cause in range(len(at_rest)):
         restore(future, BLANK)
-        for label in range(len(usual)):
-            usual[label] = process.walk.rates[label]
         happen(future, cause, 1)
         for lag in range(len(lags)):
-            while next_change(process.tracker) <= lags[lag]:
-                change(process)
-            end = min(lags[lag + 1], horizon) if lag + 1 < len(lags) else horizon
-            time = max(end - lags[lag], 0) * future.unit
-            for label in range(len(usual)):
-                added[lag, cause, label] = (process.walk.rates[label] - usual[label]) * time
+            pass_time(future.process, lags[lag])
+            settle(future.process)
+            rates, time = current_rates(future.process), times[lag]
+            for label in range(len(rates)):
+                gains.children[cause, label] += max(rates[label] - at_rest[label], 0.0) * time
+            for at in range(len(weights)):
+                own, total = future.goal.episodes[at]["label"], 0.0
+                if own != NO_LABEL:
+                    for label in range(len(rates)):
+                        total += max(rates[label] - at_rest[label], 0.0) * weights[at, label]
+                    gains.weighed[at, cause, lag] = total * time
+                    gains.direct[at, cause, lag] = (rates[own] - at_rest[own]) * time
 
 
 @outer_step
 def find_lasting_rates(future: Future, lasting: NDArray[np.float64]) -> None:
     restore(future, PRESENT)
-    while next_change(future.process.tracker) < future.goal.edges[-1]:
-        change(future.process)
-    for label in range(len(lasting)):
-        lasting[label] = future.process.walk.rates[label]
+    pass_time(future.process, future.goal.edges[-1] - 1)
+    settle(future.process)
+    for label, rate in enumerate(current_rates(future.process)):
+        lasting[label] = rate
 
 
 @vector_step
@@ -105,7 +128,7 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
 
     The lasting parts are raised by `most_added` events at most, over the time that is left.
     """
-    tracker, current = future.process.tracker, future.process.walk.rates
+    tracker, current = future.process.tracker, current_rates(future.process)
     steady, factors, raised = rates.steady, rates.factors, rates.raised
     for label in range(len(current)):
         steady[label] = min(current[label], rates.lasting[label])
@@ -115,7 +138,9 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
         if tracker.labels[row] < len(current):
             children = guess.children[tracker.labels[row]]
             for label in range(len(current)):
-                rates.brood[label] = max(rates.brood[label], children[label])
+                # Their maximum, but `max` would compile to a masked store, which is slow.
+                most, child = rates.brood[label], children[label]
+                rates.brood[label] = (most + child + abs(most - child)) / 2
     for label in range(len(current)):
         added += steady[label] * (factors[label] - 1) * time_left
     share = most_added / max(added, most_added)
@@ -135,17 +160,6 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
             passing = min(passing * due / expected, max(passing * _MOST_FACTOR, due / left))
             pace = due / left * max(steady[label] * left / expected, _LEAST_PACE)
             raised[label] = max(raised[label], pace + passing)
-    for label in range(len(current)):
-        rates.added[label] = raised[label] - current[label]
-        rates.relative[label] = rates.added[label] / max(current[label], 1e-300)
-
-
-@step
-def keep_guess(current: NDArray[np.float64], rates: RateParts) -> None:
-    """Carry the last guess over to rates that have changed since."""
-    for label in range(len(current)):
-        added = min(rates.added[label], rates.relative[label] * current[label])
-        rates.raised[label] = current[label] + added
 
 
 @vector_step
@@ -154,7 +168,7 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
 
     Returns the time left for the last episode that needs any help.
     """
-    goal, current, now = future.goal, future.process.walk.rates, future.registers[NOW]
+    goal, current, now = future.goal, current_rates(future.process), future.registers[NOW]
     time_left = 0.0
     for chain in goal.chains:
         at = chain["at"]
@@ -168,7 +182,10 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
             for label in range(len(current)):
                 steady += rates.steady[label] * reach[label]
                 at_most += current[label] * reach[label]
-            expected = min(steady + _pending(future, guess.pending[at]) / left, at_most) * open_for
+            expected = (
+                min(steady + _pending(future, guess.ages, guess.pending[at]) / left, at_most)
+                * open_for
+            )
             if at == chain["at"]:
                 chain["expected"] = expected
             if 0 < expected < 1:
@@ -180,10 +197,9 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
 
 
 @step
-def _pending(future: Future, pending: NDArray[np.float64]) -> float:
+def _pending(future: Future, lags: NDArray[np.int64], pending: NDArray[np.float64]) -> float:
     """What the last few events have yet to bring."""
-    tracker, total = future.process.tracker, 0.0
-    lags, lag = tracker.basis.lags, 0
+    tracker, total, lag = future.process.tracker, 0.0, 0
     for row in range(
         tracker.registers[TAKEN] - 1, max(tracker.registers[TAKEN] - _RECENT, 0) - 1, -1
     ):

@@ -9,8 +9,8 @@ from eventscope.compiled import kernel
 from eventscope.events.sharded import Cut
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.outlook import Outlook
-from eventscope.pcim.process import change
-from eventscope.pcim.tracker import NEVER, next_change
+from eventscope.pcim.process import current_rates, next_step, pass_time, settle
+from eventscope.pcim.tracker import NEVER
 from eventscope.workers import Executor
 
 NEXT = np.dtype(
@@ -39,12 +39,13 @@ def next_events(outlook: Outlook, executor: Executor) -> NDArray[np.void]:
 def _look(
     future: Future, histories: Histories, chances: NDArray[np.float64], found: NDArray[np.void]
 ) -> None:
-    tracker, rates = future.process.tracker, future.process.walk.rates
+    process = future.process
     for sequence in range(len(found)):
         replay_history(future, histories, sequence)
         now, hazard, mean, median = 0, 0.0, 0.0, math.inf
         while True:
-            until, total = next_change(tracker), 0.0
+            settle(process)
+            rates, until, total = current_rates(process), next_step(process), 0.0
             for rate in rates:
                 total += rate
             time = math.inf if until == NEVER else (until - now) * future.unit
@@ -61,7 +62,7 @@ def _look(
             if until == NEVER:
                 break
             now = until
-            change(future.process)
+            pass_time(process, now)
         best = found[sequence]
         best["label"], best["median_wait"], best["mean_wait"] = -1, median, mean
         for label in range(len(chances)):

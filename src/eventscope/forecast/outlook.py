@@ -16,7 +16,7 @@ from eventscope.events.clock import Clock
 from eventscope.events.sharded import RUN_ROWS, Cut
 from eventscope.events.store import Result
 from eventscope.events.views import RegimePath, Sequences
-from eventscope.forecast.future import BLANK, Batches, Future, Histories
+from eventscope.forecast.future import BLANK, FORK, Batches, Future, Histories
 from eventscope.forecast.goal import CHAIN, compile_goal
 from eventscope.forecast.present import Present
 from eventscope.forecast.query import Chain, Episode, Query, episodes
@@ -95,11 +95,11 @@ class Outlook:
         part = cut.load()
         rows = int(np.diff(part.offsets).max()) + most_events  # Only the rows in use take memory.
         process = new_process(
-            self.forest, self._basis, np.empty(rows, np.int64), np.empty(rows, np.int32)
+            self.forest, self._basis, self.clock, np.empty(rows, np.int64), np.empty(rows, np.int32)
         )
         registers, chains = np.zeros(2, np.int64), self.goal.chains.view(np.int64)
         memory = np.concatenate([registers, chains]).view(np.uint64)
-        saved = np.empty((2, len(memory) + len(process.memory)), np.uint64)
+        saved = np.empty((FORK + 1, len(memory) + len(process.memory)), np.uint64)
         saved[BLANK] = np.concatenate([memory, process.memory])
         future = Future(
             process=process,

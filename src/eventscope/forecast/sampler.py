@@ -1,66 +1,102 @@
-"""The sampler. It is exact: it draws against the total rate until the next event or change."""
+"""The sampler. It is exact: it draws against the total rate until the next event or change.
+
+Until its first event, every sample follows one quiet future. So a series of samples is drawn in the
+order of their first events, and each takes that future up where the one before left it.
+"""
 
 import math
+from typing import cast
 
 import numpy as np
 
 from eventscope.compiled import kernel
-from eventscope.forecast.future import NOW, PRESENT, Future, draw_size, happen, new_rows, restore
+from eventscope.forecast.future import (
+    FORK,
+    NOW,
+    PRESENT,
+    Future,
+    draw_size,
+    happen,
+    new_rows,
+    restore,
+    save,
+)
 from eventscope.forecast.goal import OPEN, TRUE, review, wants_many
-from eventscope.forecast.randomness import choose, exponential, start_stream
+from eventscope.forecast.randomness import choose, exponential, start_stream, uniform
 from eventscope.forecast.steering import (
     AUTO,
     Steering,
     allot,
     enter_period,
     first_after,
+    plan,
+    set_out,
     weigh_event,
     weigh_time,
 )
-from eventscope.pcim.process import change
-from eventscope.pcim.tracker import next_change
+from eventscope.pcim.process import RUNG, copy_words, current_rates, next_step, pass_time, settle
 
 RUNAWAY = -1.0
+# A series of one sample. For a plain 1, numba would compile `run` a second time.
+ALONE = cast(int, np.int64(1))
 _LONG_AGO = -(2**61)
 
 
 @kernel
-def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> float:
-    """Simulate from the present until the goal is decided.
+def run(
+    future: Future, steering: Steering, key: np.uint64, sample: int, left: int
+) -> tuple[float, int]:
+    """Simulate the next of a series, which has `left` samples to go, until the goal is decided.
 
-    Returns an unbiased estimate of the goal's probability, or RUNAWAY past the limit on events.
+    Returns an estimate of the goal's probability, or RUNAWAY past the limit on events; and how many
+    samples it stands for: all that are left, if it had no event. A whole series is unbiased.
     """
-    process, goal, account = future.process, future.goal, steering.account[0]
-    rates, unit, guided = process.walk.rates, future.unit, account["method"] == AUTO
-    restore(future, PRESENT)
+    process, goal, unit = future.process, future.goal, future.unit
+    account, course = steering.account[0], steering.course[0]
+    guided, resumed = account["method"] == AUTO, account["forked"]
     start_stream(future.stream, key, sample)
-    account["won"] = account["log_weight"] = total = 0.0
-    account["hindered"] = False
-    patience = exponential(future.stream)  # the integrated rate that brings the next event
-    now = edge = period_end = 0
-    last_event, stale = _LONG_AGO, True
+    # The integrated rate that brings the next event. At first, it is the least of `left` draws.
+    patience = exponential(future.stream) / left
+    restore(future, FORK if resumed else PRESENT)
+    if resumed:
+        copy_words(steering.fork, steering.memory)
+        patience += account["waited"]
+    else:
+        set_out(steering)
+    account["forked"] = False
+    now, last_event, alike = future.registers[NOW], _LONG_AGO, left
+    forked_at, first_step = now if resumed else -1, True
     while True:
-        if now == edge:
+        if now == course["edge"]:
             verdict = review(goal, now)
             if verdict != OPEN:
-                return float(
-                    account["won"] + (math.exp(account["log_weight"]) if verdict == TRUE else 0)
-                )
-            edge, period_end = goal.edges[first_after(goal.edges, now)], now
-        if now == period_end:
-            period_end = (
-                min(edge, enter_period(steering, now, last_event, unit)) if guided else edge
-            )
-            stale = True
-        if next_change(process.tracker) == now:
-            stale |= change(process)
+                return float(course["won"] + course["weight"] * (verdict == TRUE)), alike
+            course["edge"], course["period_end"] = goal.edges[first_after(goal.edges, now)], now
+        stale = new_period = now == course["period_end"]
+        if new_period:
+            end = enter_period(steering, now, last_event, unit) if guided else course["edge"]
+            course["period_end"] = min(course["edge"], end)
+        rung = process.registers[RUNG]
+        pass_time(process, now)
+        moved = settle(process)
+        if moved and first_step and not resumed:
+            save(future, PRESENT)  # So that the next run need not settle it again.
+        stale |= (moved and not first_step) or rung != process.registers[RUNG]
+        first_step = False
+        if new_period or (stale and account["rehearsed"]):
+            plan(steering, future)
         if stale:
-            stale, total = False, allot(steering, future)
+            allot(steering, future)
 
-        span = min(next_change(process.tracker), period_end) - now
+        span, total = min(next_step(process), course["period_end"]) - now, course["total"]
         arrives = patience < total * span * unit
         if arrives:
             span = min(math.ceil(patience / (total * unit)), span)
+            if alike > 1:
+                account["forked"], account["waited"], alike = True, patience, 1
+                if now != forked_at:
+                    save(future, FORK)
+                    copy_words(steering.memory, steering.fork)
         weigh_time(steering, span * unit)
         patience = max(patience - total * span * unit, 1e-200)
         future.registers[NOW] = now = now + span
@@ -69,17 +105,17 @@ def run(future: Future, steering: Steering, key: np.uint64, sample: int) -> floa
         if arrives:
             first, last = new_rows(future)
             if last - first == account["most_events"]:
-                return RUNAWAY
+                return RUNAWAY, alike
             label = choose(future.stream, steering.drawn, total)
             size, odds = draw_size(future, label, account["rehearsed"] and wants_many(goal, label))
-            weigh_event(steering, rates[label] * odds, label)
-            if account["log_weight"] < account["hopeless"]:
+            weigh_event(steering, current_rates(process)[label] * odds, label)
+            if course["weight"] < account["hopeless"]:
                 # Russian roulette. It also ends any chain of events that only the guide feeds.
-                if exponential(future.stream) < account["hopeless"] - account["log_weight"]:
-                    return float(account["won"])
-                account["log_weight"] = account["hopeless"]
+                if uniform(future.stream) * account["hopeless"] > course["weight"]:
+                    return float(course["won"]), alike
+                course["weight"] = account["hopeless"]
             if happen(future, label, size):
-                edge = now
+                course["edge"] = now
             if guided:
-                last_event = period_end = now
+                last_event = course["period_end"] = now
             patience = exponential(future.stream)

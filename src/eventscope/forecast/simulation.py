@@ -11,7 +11,7 @@ from eventscope.events.sharded import Cut
 from eventscope.forecast.effort import runaway
 from eventscope.forecast.future import Future, Histories, new_rows, replay_history
 from eventscope.forecast.outlook import Outlook
-from eventscope.forecast.sampler import RUNAWAY, run
+from eventscope.forecast.sampler import ALONE, RUNAWAY, run
 from eventscope.forecast.steering import Steering, plain_steering
 from eventscope.progress import Progress
 from eventscope.workers import Executor
@@ -63,7 +63,7 @@ def _simulate(
         replay_history(future, histories, sequence)
         for copy in range(copies):
             steering.account[0]["most_events"] = len(lines) - filled
-            if run(future, steering, histories.keys[sequence], copy) == RUNAWAY:
+            if run(future, steering, histories.keys[sequence], copy, ALONE)[0] == RUNAWAY:
                 return -1
             for row in range(*new_rows(future)):
                 lines[filled, 0], lines[filled, 1] = sequence * copies + copy, tracker.ticks[row]

@@ -11,6 +11,7 @@ from eventscope.events.sharded import Cut
 from eventscope.forecast.future import Future, Histories, replay_history
 from eventscope.forecast.outlook import Outlook
 from eventscope.pcim.model import CountTest, Feature, Leaf, paths
+from eventscope.pcim.process import RUNG, settle
 from eventscope.pcim.wording import spoken_conditions
 
 _SHOWN_FEATURES = 3
@@ -78,8 +79,10 @@ def _read_present(
     walk, shortfall = future.process.walk, future.process.tracker.shortfall
     for sequence in range(len(found)):
         replay_history(future, histories, sequence)
+        settle(future.process)
+        rung = future.process.registers[RUNG]
         for index in range(len(labels)):
-            found[sequence, index] = walk.leaves[labels[index]]
-            found[sequence, len(labels) + index] = walk.rates[labels[index]]
+            found[sequence, index] = walk.leaves[rung, labels[index]]
+            found[sequence, len(labels) + index] = walk.rates[rung, labels[index]]
         for index in range(len(counters)):
             found[sequence, 2 * len(labels) + index] = 1 - shortfall[counters[index]]

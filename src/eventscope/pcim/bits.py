@@ -33,6 +33,19 @@ def toggle(words: Words, member: int) -> None:
 
 
 @step
+def toggle_if(words: Words, member: int, wanted: bool) -> None:
+    """Without a branch, which the processor would often guess wrong."""
+    at = np.uint64(member)
+    words[at >> np.uint64(6)] ^= np.uint64(wanted) << (at & np.uint64(63))
+
+
+@step
+def add(words: Words, member: int) -> None:
+    at = np.uint64(member)
+    words[at >> np.uint64(6)] |= _ONE << (at & np.uint64(63))
+
+
+@step
 def population(word: np.uint64) -> np.int64:
     """The number of set bits. LLVM knows this form, and emits one instruction for it."""
     word -= (word >> _ONE) & np.uint64(0x5555555555555555)
@@ -49,7 +62,7 @@ def lowest(word: np.uint64) -> np.int64:
 
 
 @step
-def next_member(words: Words, least: int) -> np.uint64:
+def next_member(words: Words, least: int | np.uint64) -> np.uint64:
     """The first member from `least` on. There must be one."""
     at = np.uint64(least)
     rest = words[at >> np.uint64(6)] >> (at & np.uint64(63))

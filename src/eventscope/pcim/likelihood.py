@@ -9,19 +9,30 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope import notebook
-from eventscope.compiled import kernel, step
+from eventscope.compiled import kernel, step, vector_step
+from eventscope.events.clock import FOREVER
 from eventscope.events.sharded import Cut, Sharded
 from eventscope.events.views import Sequences
-from eventscope.pcim.bits import Words
+from eventscope.pcim.bits import Words, lowest, without_lowest
 from eventscope.pcim.cycles import Period
 from eventscope.pcim.forest import compile_forest
 from eventscope.pcim.goodness import Fit, Trace, goodness_of_fit
 from eventscope.pcim.labels import unknown_labels
 from eventscope.pcim.model import Model
 from eventscope.pcim.preparing import cued, relabelled
-from eventscope.pcim.process import Process, change, copy_words, new_process
+from eventscope.pcim.process import (
+    RUNG,
+    Process,
+    current_rates,
+    new_process,
+    next_step,
+    pass_time,
+    recall,
+    settle,
+    take_row,
+)
 from eventscope.pcim.shards import Shard, cuts_of, load_shard
-from eventscope.pcim.tracker import begin, compile_basis, next_change, take_event
+from eventscope.pcim.tracker import begin, compile_basis
 from eventscope.progress import Progress
 from eventscope.text import counted, quoted
 from eventscope.workers import Executor
@@ -30,6 +41,7 @@ if TYPE_CHECKING:
     from eventscope.charts.picture import Chart
 
 _MOST_DRAWN = 15  # labels
+_FEW_RATES = 128  # quicker to integrate all at every step than to keep a tab for
 
 
 class LabelScore(NamedTuple):
@@ -124,6 +136,14 @@ class _Totals(NamedTuple):
     integrals: NDArray[np.float64]  # of its rate, over ticks
 
 
+class _Tab(NamedTuple):
+    """Time that is not in the integrals yet. A label pays for it only when its rates move."""
+
+    spent: NDArray[np.int64]  # by rung, in ticks
+    paid: NDArray[np.int64]  # by label and rung: how much of that is in its integral
+    rates: NDArray[np.float64]  # by label and rung, since then
+
+
 def score(
     model: Model,
     sequences: Sequences | Sharded,
@@ -143,14 +163,17 @@ def score(
 
     def total(cut: Cut) -> tuple[_Totals, tuple[Trace, NDArray[np.int32]] | None]:
         shard, totals = load_shard(cut), zeros()
-        process = new_process(forest, basis, shard.ticks, shard.labels)
+        process = new_process(forest, basis, clock, shard.ticks, shard.labels)
         trace = Trace(
             np.full(len(shard.ticks), np.nan),
             np.zeros(len(shard.ticks)),
             np.zeros(len(shard.starts)),
         )
-        _total_by_label(shard, process, process.memory.copy(), totals, trace)
-        return totals, None if fit_seed is None else (trace, shard.labels)
+        rates = process.walk.rates.T.copy()
+        tab = _Tab(np.zeros(rates.shape[1], np.int64), np.zeros(rates.shape, np.int64), rates)
+        blank, traced = process.memory.copy(), fit_seed is not None
+        _total_by_label(shard, process, blank, tab, totals, trace, traced)
+        return totals, (trace, shard.labels) if traced else None
 
     (cuts, shards), whole = cuts_of(prepared), zeros()
     unit, traces = clock.units(1), []
@@ -181,39 +204,88 @@ def score(
 
 @kernel
 def _total_by_label(
-    shard: Shard, process: Process, blank: Words, totals: _Totals, trace: Trace
+    shard: Shard,
+    process: Process,
+    blank: Words,
+    tab: _Tab,
+    totals: _Totals,
+    trace: Trace,
+    traced: bool,
 ) -> None:
-    """`trace` gets running sums over the shard, in ticks."""
-    tracker, rates = process.tracker, process.walk.rates
+    """If `traced`, then `trace` gets running sums over the shard, in ticks."""
+    integrals, watched = totals.integrals, 0
+    keeps_tab = process.walk.rates.size > _FEW_RATES
     for sequence in range(len(shard.starts)):
         now, last_row = shard.starts[sequence], shard.offsets[sequence + 1]
-        copy_words(blank, process.memory)
-        begin(tracker, shard.offsets[sequence], now)
+        recall(process, blank)
+        begin(process.tracker, shard.offsets[sequence], now)
         for row in range(shard.offsets[sequence], last_row + 1):
             until = shard.ticks[row] if row < last_row else shard.ends[sequence]
-            while next_change(tracker) < until:
-                now = _integrate(rates, now, next_change(tracker), totals.integrals)
-                change(process)
-            now = _integrate(rates, now, until, totals.integrals)
+            while True:
+                pass_time(process, min(now, until - 1))
+                if until < now and row < shard.first_scored[sequence]:  # History needs no rates.
+                    break
+                if settle(process) and keeps_tab:
+                    _pay_moved(tab, process, integrals)
+                reached = max(min(next_step(process), until), now)
+                if keeps_tab:
+                    tab.spent[np.uint64(process.registers[RUNG])] += reached - now
+                else:
+                    _integrate(current_rates(process), reached - now, integrals)
+                now = reached
+                if now >= until:
+                    break
             if row == last_row:
                 break
-            if row >= shard.first_scored[sequence] and shard.labels[row] < len(rates):
-                label = shard.labels[row]
+            label = shard.labels[row]
+            if row >= shard.first_scored[sequence] and label < len(integrals):
+                rate = current_rates(process)[label]
                 totals.events[label] += 1
-                totals.impossible[label] += rates[label] == 0
-                totals.log_rates[label] += np.log(rates[label])
-                trace.rates[row], trace.integrals[row] = rates[label], totals.integrals[label]
-            take_event(tracker)
-        for integral in totals.integrals:
-            trace.expected[sequence] += integral
+                totals.impossible[label] += rate == 0
+                totals.log_rates[label] += np.log(rate)
+                if traced:
+                    trace.rates[row] = rate
+                    trace.integrals[row] = integrals[label] + _owed(tab, label)
+            take_row(process)
+        for label in range(len(integrals) if traced else 0):
+            trace.expected[sequence] += integrals[label] + _owed(tab, label)
+        watched += now - shard.starts[sequence]
+        if watched >= FOREVER or sequence == len(shard.starts) - 1:  # The tab must not overflow.
+            watched = 0
+            _pay_all(tab, integrals)
 
 
 @step
-def _integrate(
-    rates: NDArray[np.float64], now: int, until: int, integrals: NDArray[np.float64]
-) -> int:
-    """Add the time up to `until`, which is none while history runs ahead of the period."""
-    if until > now:
-        for label in range(len(rates)):
-            integrals[label] += rates[label] * (until - now)
-    return max(now, until)
+def _integrate(rates: NDArray[np.float64], ticks: int, integrals: NDArray[np.float64]) -> None:
+    for label in range(len(rates)):
+        integrals[label] += rates[label] * ticks
+
+
+@vector_step
+def _owed(tab: _Tab, label: int | np.uint64) -> float:
+    total, at = 0.0, np.uint64(label)
+    for rung in range(len(tab.spent)):
+        total += tab.rates[at, rung] * (tab.spent[rung] - tab.paid[at, rung])
+    return total
+
+
+@step
+def _pay_moved(tab: _Tab, process: Process, integrals: NDArray[np.float64]) -> None:
+    for word in range(len(process.walk.moved)):
+        rest = process.walk.moved[word]
+        while rest:
+            label, rest = np.uint64(64 * word + lowest(rest)), without_lowest(rest)
+            integrals[label] += _owed(tab, label)
+            for rung in range(len(tab.spent)):
+                tab.paid[label, rung] = tab.spent[rung]
+                tab.rates[label, rung] = process.walk.rates[rung, label]
+
+
+@step
+def _pay_all(tab: _Tab, integrals: NDArray[np.float64]) -> None:
+    for label in range(len(integrals)):
+        integrals[label] += _owed(tab, label)
+        for rung in range(len(tab.spent)):
+            tab.paid[label, rung] = 0
+    for rung in range(len(tab.spent)):
+        tab.spent[rung] = 0

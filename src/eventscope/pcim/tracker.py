@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import step
 from eventscope.events.clock import FOREVER, Clock
-from eventscope.pcim.bits import Words, has, toggle, words_for
+from eventscope.pcim.bits import Words, has, toggle_if, words_for
 from eventscope.pcim.context_tests import (
     CalendarTest,
     CovariateTest,
@@ -30,20 +30,28 @@ from eventscope.pcim.regime_steps import with_regime_steps
 
 NEVER = np.iinfo(np.int64).max
 # The places in Tracker.registers.
-# The last three are where runs of simultaneous events begin: those not yet seen by the tests on
-# the last events, the last run, and the one before. Each ends where the next newer begins.
-TAKEN, NEXT_CHANGE, CALENDAR_STEP, CALENDAR_DUE, LAST_DUE, NEWEST, LAST, SECOND_LAST = range(8)
+TAKEN, OWN_TAKEN, NEXT_CHANGE, CALENDAR_STEP, CALENDAR_DUE, LAST_DUE, ELAPSED_DUE = range(7)
+# Where runs of simultaneous events begin: those not yet seen by the tests on the last events, the
+# last run, and the one before. Each ends where the next newer begins.
+NEWEST, LAST, SECOND_LAST = range(7, 10)
+# A ladder is the elapsed-time tests that need the same number of events, from the shortest. They
+# all turn on the age of one event, so only the next to fail is watched: the rung.
+LADDER = np.dtype([(name, np.int64) for name in ("at_least", "first", "end", "rung", "row")])
 
 
 class Basis(NamedTuple):
     """Tests, arranged by what happens when an event of some label reaches some age (a lag)."""
 
+    labels: int  # Higher numbers are cues.
     lags: NDArray[np.int64]
-    move_offsets: NDArray[np.uint32]  # by label * len(lags) + lag
+    count_lags: NDArray[np.int64]  # those at which a count of one label's events changes
+    move_offsets: NDArray[np.uint32]  # by label * len(count_lags) + lag
     move_tests: NDArray[np.uint32]
     move_steps: NDArray[np.int32]  # +1 into the test's window, -1 out of it
     at_least: NDArray[np.int32]  # by test
     last_tests: NDArray[np.int64]  # by label and `back` - 1, or -1; empty if there are none
+    rung_lags: NDArray[np.int64]  # one ladder after another
+    rung_tests: NDArray[np.uint32]
     calendar: Schedule
 
 
@@ -51,12 +59,12 @@ class Tracker(NamedTuple):
     basis: Basis
     ticks: NDArray[np.int64]  # the history: rows before registers[TAKEN] have happened
     labels: NDArray[np.int32]
-    cursors: NDArray[np.int64]  # by lag: the next row to reach that age
-    due: NDArray[np.int64]  # by lag: when it does
+    cursors: NDArray[np.int64]  # by count lag: the next row to reach that age
+    due: NDArray[np.int64]  # and when it does
+    ladders: NDArray[np.void]
     shortfall: NDArray[np.int32]  # by test: events lacking for it to hold
     flags: Words  # the tests that hold
     flipped: NDArray[np.uint32]  # the tests that the last `advance` changed; some maybe twice
-    turned_on: NDArray[np.bool_]  # and which way
     registers: NDArray[np.int64]
 
 
@@ -67,6 +75,7 @@ def compile_basis(
     numbers, cues = {label: at for at, label in enumerate(labels)}, cue_numbers(tests, len(labels))
     ticks = functools.cache(clock.ticks)
     moves, lasts, calendar, regimes = [], np.full((len(labels), 2), -1), {}, {}
+    rungs = []
     for index, test in enumerate(tests):
         match test:
             case LastTest():
@@ -79,44 +88,65 @@ def compile_basis(
                 regimes[index] = test
                 continue
             case ElapsedTest():
-                counted = list(numbers.values())
+                rungs.append((test.at_least, ticks(test.far), index))
+                continue
             case NeighbourTest():
-                counted = [cues[test.label]]
+                counted = cues[test.label]
             case CovariateTest():
-                counted = [cues[test]]
+                counted = cues[test]
             case _:
-                counted = [numbers[test.label]]
+                counted = numbers[test.label]
         near, far = map(ticks, window(test)[:2])
         # A window narrower than a tick holds nothing, and would flip without bound.
         ends = [(lag, move) for lag, move in ((near, 1), (far, -1)) if near < far and lag < FOREVER]
-        moves += [(label, lag, index, move) for label in counted for lag, move in ends]
+        moves += [(counted, lag, index, move) for lag, move in ends]
     label, lag, moved, move = np.array(moves, dtype=np.int64).reshape(-1, 4).T
     lags, lag_index = np.unique(lag, return_inverse=True)
     order, offsets = group_by(label * len(lags) + lag_index, (len(labels) + len(cues)) * len(lags))
+    _, rung_lags, rung_tests = np.array(sorted(rungs), np.int64).reshape(-1, 3).T.copy()
     return Basis(
-        lags=lags,
+        labels=len(labels),
+        lags=all_lags(lags, rung_lags),
+        count_lags=lags,
         move_offsets=offsets,
         move_tests=moved[order].astype(np.uint32),
         move_steps=move[order].astype(np.int32),
         at_least=np.array([window(test)[2] for test in tests], dtype=np.int32),
         last_tests=lasts if (lasts >= 0).any() else lasts[:0],
+        rung_lags=rung_lags,
+        rung_tests=rung_tests.astype(np.uint32),
         calendar=with_regime_steps(schedule(calendar, clock, period), regimes, period),
+    )
+
+
+def all_lags(lags: NDArray[np.int64], rung_lags: NDArray[np.int64]) -> NDArray[np.int64]:
+    """With those of a ladder, which each event starts afresh at the lag 0."""
+    return (
+        np.union1d(lags, np.append(0, rung_lags[rung_lags < FOREVER])) if len(rung_lags) else lags
     )
 
 
 def new_tracker(basis: Basis, ticks: NDArray[np.int64], labels: NDArray[np.int32]) -> Tracker:
     tests = len(basis.at_least)
+    needs, firsts, sizes = np.unique(
+        basis.at_least[basis.rung_tests], return_index=True, return_counts=True
+    )
+    ladders = np.zeros(len(needs), LADDER)
+    ladders["at_least"], ladders["first"], ladders["end"] = needs, firsts, firsts + sizes
+    ladders["rung"], ladders["row"] = ladders["end"], -1
+    registers = np.zeros(SECOND_LAST + 1, np.int64)
+    registers[[NEXT_CHANGE, CALENDAR_DUE, LAST_DUE, ELAPSED_DUE]] = NEVER
     return Tracker(
         basis=basis,
         ticks=ticks,
         labels=labels,
-        cursors=np.zeros(len(basis.lags), np.int64),
-        due=np.full(len(basis.lags), NEVER),
+        cursors=np.zeros(len(basis.count_lags), np.int64),
+        due=np.full(len(basis.count_lags), NEVER),
+        ladders=ladders,
         shortfall=basis.at_least.copy(),
         flags=np.zeros(words_for(tests), np.uint64),
-        flipped=np.zeros(2 * tests, np.uint32),
-        turned_on=np.zeros(2 * tests, np.bool_),
-        registers=np.array([0, NEVER, 0, NEVER, NEVER, 0, 0, 0]),
+        flipped=np.zeros(2 * tests + 1, np.uint32),
+        registers=registers,
     )
 
 
@@ -135,7 +165,11 @@ def begin(tracker: Tracker, first_row: int, start: int) -> None:
     """Set a tracker with no history to a sequence that is watched from the tick `start`."""
     registers, calendar = tracker.registers, tracker.basis.calendar.ticks
     registers[TAKEN] = registers[NEWEST] = registers[LAST] = registers[SECOND_LAST] = first_row
-    registers[CALENDAR_DUE] = registers[LAST_DUE] = NEVER
+    registers[CALENDAR_DUE] = registers[LAST_DUE] = registers[ELAPSED_DUE] = NEVER
+    registers[OWN_TAKEN] = 0
+    for index in range(len(tracker.ladders)):
+        ladder = tracker.ladders[index]
+        ladder["rung"], ladder["row"] = ladder["end"], first_row - 1
     low, high = 0, len(calendar)
     while high - low > 1:
         middle = (low + high) // 2
@@ -148,16 +182,35 @@ def begin(tracker: Tracker, first_row: int, start: int) -> None:
 @step
 def take_event(tracker: Tracker) -> None:
     """Let the next row happen. Every change before its tick must have been made."""
-    row = tracker.registers[TAKEN]
-    tracker.registers[TAKEN] = row + 1
-    if tracker.labels[row] < len(tracker.basis.last_tests):
-        tracker.registers[LAST_DUE] = tracker.ticks[row]
-    soonest = min(tracker.registers[NEXT_CHANGE], tracker.registers[LAST_DUE])
+    basis, registers = tracker.basis, tracker.registers
+    row = registers[TAKEN]
+    tick, label = tracker.ticks[np.uint64(row)], tracker.labels[np.uint64(row)]
+    registers[TAKEN] = row + 1
+    if label < len(basis.last_tests):
+        registers[LAST_DUE] = tick
+    if len(tracker.ladders) and label < basis.labels:
+        _count_own(tracker)
+        registers[ELAPSED_DUE] = tick
+    soonest = min(registers[NEXT_CHANGE], registers[LAST_DUE], registers[ELAPSED_DUE])
     for lag in range(len(tracker.due)):
-        if tracker.due[lag] == NEVER:
-            _aim(tracker, lag, row)
-            soonest = min(soonest, tracker.due[lag])
-    tracker.registers[NEXT_CHANGE] = soonest
+        first, last = _moves(tracker, lag, label)
+        aims = (first < last) & (tracker.due[lag] == NEVER)
+        tracker.cursors[lag] += aims * (row - tracker.cursors[lag])
+        tracker.due[lag] = min(tracker.due[lag], tick + basis.count_lags[lag] if aims else NEVER)
+        soonest = min(soonest, tracker.due[lag])
+    registers[NEXT_CHANGE] = soonest
+
+
+@step
+def _count_own(tracker: Tracker) -> None:
+    """Move each ladder's row on to the oldest of the events that it needs."""
+    tracker.registers[OWN_TAKEN] += 1
+    for index in range(len(tracker.ladders)):
+        ladder = tracker.ladders[index]
+        if tracker.registers[OWN_TAKEN] >= ladder["at_least"]:
+            ladder["row"] += 1
+            while tracker.labels[ladder["row"]] >= tracker.basis.labels:
+                ladder["row"] += 1
 
 
 @step
@@ -172,11 +225,13 @@ def advance(tracker: Tracker) -> int:
     flips = _follow_last(tracker) if tracker.registers[LAST_DUE] == now else 0
     if tracker.registers[CALENDAR_DUE] == now:
         flips = _follow_calendar(tracker, flips)
-    soonest = tracker.registers[CALENDAR_DUE]
+    if tracker.registers[ELAPSED_DUE] == now:
+        flips = _follow_elapsed(tracker, now, flips)
+    soonest = min(tracker.registers[CALENDAR_DUE], tracker.registers[ELAPSED_DUE])
     for lag in range(len(tracker.due)):
         while tracker.due[lag] == now:
             row = tracker.cursors[lag]
-            first, last = _moves(tracker, lag, row)
+            first, last = _moves(tracker, lag, tracker.labels[np.uint64(row)])
             for move in range(first, last):
                 test = basis.move_tests[move]
                 tracker.shortfall[test] -= basis.move_steps[move]
@@ -189,11 +244,40 @@ def advance(tracker: Tracker) -> int:
 
 @step
 def _answer(tracker: Tracker, test: int, holds: bool, flips: int) -> int:
-    if holds == has(tracker.flags, test):
-        return flips
-    toggle(tracker.flags, test)
-    tracker.flipped[flips], tracker.turned_on[flips] = test, holds
-    return flips + 1
+    changes = holds != has(tracker.flags, test)
+    toggle_if(tracker.flags, test, changes)
+    tracker.flipped[np.uint64(flips)] = test
+    return flips + changes
+
+
+@step
+def _follow_elapsed(tracker: Tracker, now: int, flips: int) -> int:
+    lags, soonest = tracker.basis.rung_lags, NEVER
+    for index in range(len(tracker.ladders)):
+        ladder = tracker.ladders[index]
+        if tracker.registers[OWN_TAKEN] < ladder["at_least"]:
+            break
+        since, old = tracker.ticks[np.uint64(ladder["row"])], ladder["rung"]
+        rung = old
+        while rung > ladder["first"] and lags[np.uint64(rung - 1)] > now - since:
+            rung -= 1
+        rung, due = climb(lags, rung, ladder["end"], since, now)
+        for passed in range(min(old, rung), max(old, rung)):
+            flips = _answer(tracker, tracker.basis.rung_tests[np.uint64(passed)], rung < old, flips)
+        ladder["rung"], soonest = rung, min(soonest, due)
+    tracker.registers[ELAPSED_DUE] = soonest
+    return flips
+
+
+@step
+def climb(lags: NDArray[np.int64], rung: int, end: int, since: int, now: int) -> tuple[int, int]:
+    """The first rung from this one that holds just after `now`, and when it will fail."""
+    while rung < end:
+        lag = lags[np.uint64(rung)]
+        if lag > now - since:
+            return rung, since + lag if lag < FOREVER else NEVER
+        rung += 1
+    return rung, NEVER
 
 
 @step
@@ -224,8 +308,8 @@ def _follow_calendar(tracker: Tracker, flips: int) -> int:
 
 
 @step
-def _moves(tracker: Tracker, lag: int, row: int) -> tuple[int, int]:
-    key = np.uint64(tracker.labels[np.uint64(row)] * len(tracker.due) + lag)
+def _moves(tracker: Tracker, lag: int, label: int) -> tuple[int, int]:
+    key = np.uint64(label * len(tracker.due) + lag)
     return tracker.basis.move_offsets[key], tracker.basis.move_offsets[key + np.uint64(1)]
 
 
@@ -233,10 +317,10 @@ def _moves(tracker: Tracker, lag: int, row: int) -> tuple[int, int]:
 def _aim(tracker: Tracker, lag: int, row: int) -> None:
     """Point a lag's cursor at the first event, from `row` on, that any test follows there."""
     while row < tracker.registers[TAKEN]:
-        first, last = _moves(tracker, lag, row)
+        first, last = _moves(tracker, lag, tracker.labels[np.uint64(row)])
         if first < last:
             tracker.cursors[lag] = row
-            tracker.due[lag] = tracker.ticks[np.uint64(row)] + tracker.basis.lags[lag]
+            tracker.due[lag] = tracker.ticks[np.uint64(row)] + tracker.basis.count_lags[lag]
             return
         row += 1
     tracker.due[lag] = NEVER
