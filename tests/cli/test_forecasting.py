@@ -21,6 +21,17 @@ def _files(cli):
     Path("dated.csv").write_text("at,kind,part,device\n" + "\n".join(rows))
 
 
+@pytest.mark.parametrize("name", ["a\x1b[2J\\", "a\x7f", "é\x9b\u202e😀"])
+def test_json_holds_any_name_in_plain_ascii(cli, name):
+    pl.DataFrame({"sequence": [name, name, "b"], "time": [8, 9, 9], "label": "A"}).write_csv(
+        "odd.csv"
+    )
+    done = cli("forecast m.json odd.csv --at 10 --counts 5 --json")
+    assert {row["sequence"] for row in done.json["forecasts"]} == {name, "b"}
+    assert done.out.isascii()
+    assert done.out.rstrip("\n").isprintable()
+
+
 def test_a_query_is_ranked(cli):
     rows = cli("forecast m.json e.csv --at 10 --query 'B in 0..5' --json").json["forecasts"]
     assert [(row["sequence"], round(row["probability"], 4), row["std_error"]) for row in rows] == [

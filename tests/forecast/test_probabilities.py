@@ -222,6 +222,12 @@ def test_a_small_base_rate_does_not_hide_the_main_route(trees, query, truth, sam
     assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.8
 
 
+@pytest.mark.parametrize("rate", [1e-9, 0.01, 0.0499, 0.0501, 3])
+def test_a_lone_rate_is_integrated_to_full_precision(rate):
+    row = forecast(pcim({"A": rate}), "A in 0..1", samples=100)
+    assert row["probability"] == pytest.approx(-math.expm1(-rate), rel=1e-14, abs=0)
+
+
 def test_a_rare_large_batch_is_found():
     row = forecast(pcim({"A": 0.1}, batches={"A": {1: 9999, 9: 1}}), "at least 5 A in 0..1")
     assert row["probability"] == pytest.approx(1e-5 + poisson.sf(4, 0.1), rel=0.1)

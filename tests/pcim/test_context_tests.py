@@ -12,9 +12,10 @@ import pytest
 
 import eventscope as es
 from eventscope.events.clock import Clock, Scale
+from eventscope.forecast import outlook
 from eventscope.forecast.present import Present
 from eventscope.forecast.tables import Forecaster
-from eventscope.pcim import forest, likelihood, process
+from eventscope.pcim import forest, likelihood
 from eventscope.pcim.context_tests import (
     CalendarTest,
     CovariateTest,
@@ -158,7 +159,6 @@ def test_a_ladder_and_a_tab_change_no_score(seed, monkeypatch):
     assert dense.log_likelihood == pytest.approx(naive_log_likelihood(trees, sequences))
 
     monkeypatch.setattr(likelihood, "_FEW_RATES", 0)
-    monkeypatch.setattr(process, "_MOST_SAVED", 0)
     tabbed = score(model, given, Threads(1), silent, fit_seed=0)
     assert tabbed.log_likelihood == pytest.approx(dense.log_likelihood)
     for ours, theirs in zip(tabbed.fit.labels, dense.fit.labels, strict=True):
@@ -182,7 +182,7 @@ def test_a_ladder_changes_no_forecast(seed, monkeypatch):
         return [*chances["probability"], *counts["expected"], *waits["mean_wait"]]
 
     on_ladder = forecasts()
-    monkeypatch.setattr(process, "_MOST_SAVED", 0)
+    monkeypatch.setattr(outlook, "_MOST_SAVED", 0)
     assert forecasts() == on_ladder
     monkeypatch.setattr(forest, "_MOST_CELLS", 0)
     assert forecasts() == pytest.approx(on_ladder)

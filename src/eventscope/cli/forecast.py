@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from eventscope.cli.commands import flag, option
 from eventscope.cli.options import At, Common, HistoryFiles, Input, ModelFile
 from eventscope.cli.running import load_for_future, read_history, running
-from eventscope.cli.terminal import moment, say, say_json, say_table
+from eventscope.cli.terminal import moment, say, say_json_tables, say_table
 from eventscope.errors import SettingsError
 from eventscope.text import figure, quoted
 
@@ -54,7 +54,7 @@ def forecast(
             found = model.next_event(events, at=at)
     tables = {"forecasts": found} | ({} if counts is None else {"totals": total_counts(found)})
     if common.json:
-        say_json({name: table.to_dicts() for name, table in tables.items()})
+        say_json_tables(tables)
     elif query is not None:
         header = ["sequence", "probability", "95% interval", "now"]
         _show(found, header, "<>><", lambda row: _chance(row, model.model_.scale))

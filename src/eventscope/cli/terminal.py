@@ -1,14 +1,18 @@
 """What every command prints: results on standard output, all else on standard error."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eventscope.progress import Progress, silent
 from eventscope.text import printable
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _WIDEST = 60  # A longer cell pushes only its own row out of line.
 
@@ -23,6 +27,21 @@ def remark(*lines: str) -> None:
 
 def say_json(document: Any) -> None:
     sys.stdout.write(json.dumps(document, allow_nan=False, default=datetime.isoformat) + "\n")
+
+
+def say_json_tables(tables: "dict[str, pl.DataFrame]") -> None:
+    """As `say_json` would say each table's rows, but without a Python object for every cell."""
+    import polars as pl
+
+    def rows(table: pl.DataFrame) -> str:
+        times = pl.selectors.datetime().map_elements(datetime.isoformat, pl.String)
+        text = table.with_columns(times).write_json()
+        if text.isascii() and "\x7f" not in text:
+            return text
+        return re.sub(r"[^\0-~]+", lambda run: json.dumps(run[0])[1:-1], text)
+
+    members = (f"{json.dumps(name)}: {rows(table)}" for name, table in tables.items())
+    sys.stdout.writelines(["{", ", ".join(members), "}\n"])
 
 
 def say_table(header: Sequence[str], rows: Iterable[Sequence[str]], aligned: str) -> None:

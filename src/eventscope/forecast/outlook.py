@@ -30,6 +30,7 @@ from eventscope.pcim.tracker import compile_basis
 
 _REACH = 2**60  # ticks, before the present and after it
 _FINEST = 150  # digits of ticks in a unit; rates times ticks must stay within a float
+_MOST_SAVED = 1 << 11  # rates; more are quicker to settle again than to copy
 _FEWEST_TICKS = 2**12  # in an interval, for its rounding not to matter
 
 
@@ -95,7 +96,12 @@ class Outlook:
         part = cut.load()
         rows = int(np.diff(part.offsets).max()) + most_events  # Only the rows in use take memory.
         process = new_process(
-            self.forest, self._basis, self.clock, np.empty(rows, np.int64), np.empty(rows, np.int32)
+            self.forest,
+            self._basis,
+            self.clock,
+            np.empty(rows, np.int64),
+            np.empty(rows, np.int32),
+            _MOST_SAVED,
         )
         registers, chains = np.zeros(2, np.int64), self.goal.chains.view(np.int64)
         memory = np.concatenate([registers, chains]).view(np.uint64)

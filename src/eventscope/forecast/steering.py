@@ -246,9 +246,12 @@ def weigh_time(steering: Steering, time: float) -> None:
 @vector_step
 def _decayed(x: float) -> tuple[float, float]:
     """The mean of `exp(-t)` from 0 to `x`, and its last value. Most steps suit the quick series."""
-    if abs(x) < 1 / 16:
-        tail = 1 / 120 - x * (1 / 720 - x * (1 / 5040 - x * (1 / 40320 - x / 362880)))
-        mean = 1 - x * (1 / 2 - x * (1 / 6 - x * (1 / 24 - x * tail)))
+    if abs(x) < 1 / 20:
+        # In pairs of terms, which the processor can work on side by side.
+        square = x * x
+        head = 1 - x / 2 + square * (1 / 6 - x / 24)
+        tail = 1 / 120 - x / 720 + square * (1 / 5040 - x / 40320)
+        mean = head + square * square * tail
         return mean, 1 - x * mean
     last = math.exp(min(-x, 700.0))
     return (1 - last) / x, last

@@ -163,7 +163,7 @@ def score(
 
     def total(cut: Cut) -> tuple[_Totals, tuple[Trace, NDArray[np.int32]] | None]:
         shard, totals = load_shard(cut), zeros()
-        process = new_process(forest, basis, clock, shard.ticks, shard.labels)
+        process = new_process(forest, basis, clock, shard.ticks, shard.labels, _FEW_RATES)
         trace = Trace(
             np.full(len(shard.ticks), np.nan),
             np.zeros(len(shard.ticks)),

@@ -39,7 +39,6 @@ from eventscope.pcim.tracker import (
 # The places in Process.registers.
 RUNG, _RUNG_DUE, _LAST_EVENT, _FLIPS = range(4)
 _UNLISTED = -1  # flips since the last `settle`, where the tracker's list does not hold them all
-_MOST_SAVED = 1 << 10  # rates; more are quicker to settle again than to copy
 
 
 class Walk(NamedTuple):
@@ -64,9 +63,17 @@ class Process(NamedTuple):
 
 
 def new_process(
-    forest: Forest, basis: Basis, clock: Clock, ticks: NDArray[np.int64], labels: NDArray[np.int32]
+    forest: Forest,
+    basis: Basis,
+    clock: Clock,
+    ticks: NDArray[np.int64],
+    labels: NDArray[np.int32],
+    most_saved: int,
 ) -> Process:
-    """A process with no history, which is to take its events from `ticks` and `labels`."""
+    """A process with no history, which is to take its events from `ticks` and `labels`.
+
+    With at most `most_saved` rates, `recall` copies them back too, and `moved` does not show that.
+    """
     tracker = new_tracker(basis, ticks, labels)
     log_factors, rates = _resting_rates(forest)
     walk = Walk(
@@ -80,7 +87,7 @@ def new_process(
     ladder = np.array([clock.ticks(far) for far in forest.ladder], np.int64)
     registers = np.array([len(ladder), NEVER, 0, 0])
     changing = ("cursors", "due", "ladders", "shortfall", "flags", "registers")
-    saved = [array.ravel() for array in walk] if rates.size <= _MOST_SAVED else []
+    saved = [array.ravel() for array in walk] if rates.size <= most_saved else []
     memory, (registers, *views) = in_one_block(
         registers, *(getattr(tracker, name) for name in changing), *saved
     )
