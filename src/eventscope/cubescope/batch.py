@@ -14,12 +14,12 @@ from eventscope.cubescope.cube import ONE_EACH, Cubes, Rows, Values, count_cells
 from eventscope.cubescope.lexicon import Picked, Spellings
 from eventscope.cubescope.saved import LARGEST, Record, Saved, column_record
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
+from eventscope.events.flow import trimmed
 from eventscope.events.views import Category, Stream
 
 # A value's rank orders it in its group of a cube: known values by row, then new ones by name.
 _NEW = 1 << 32
 _OWNER_SHIFT = 34
-_FEW_VALUES = 1000
 
 
 class Piece(NamedTuple):
@@ -63,7 +63,7 @@ class Batch:
         self, attributes: Sequence[Category], weights: NDArray[np.int64] | None, slots: int
     ) -> None:
         self._weights, self._slots = weights, slots
-        attributes = [_trimmed(attribute) for attribute in attributes]
+        attributes = [trimmed(attribute) for attribute in attributes]
         self._columns = [attribute.codes for attribute in attributes]
         # One range of codes for all attributes, and then the ticks, lets one call serve them all.
         self._names = pl.concat([attribute.values.cast(pl.String) for attribute in attributes])
@@ -186,14 +186,6 @@ class Batch:
         if len(new):
             new = new[(owners[new] << _OWNER_SHIFT | self._alphabetical[codes[new]]).argsort()]
         return codes[:size], owners[:size], new
-
-
-def _trimmed(attribute: Category) -> Category:
-    """A part of a stream lists the values of the whole, and should not pay for them."""
-    if len(attribute.values) <= max(len(attribute.codes), _FEW_VALUES):
-        return attribute
-    used, codes = np.unique(attribute.codes, return_inverse=True)
-    return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
 
 
 @kernel

@@ -17,6 +17,8 @@ from eventscope.workers import Records
 
 Result = TypeVar("Result")
 
+_FEW_VALUES = 1000
+
 
 class Flow(ABC):
     @abstractmethod
@@ -179,14 +181,16 @@ def part_of(stream: Stream, rows: NDArray[np.intp]) -> Stream:
     def cut(attribute: Category | Quantity) -> Category | Quantity:
         if isinstance(attribute, Quantity):
             return Quantity(attribute.name, attribute.amounts[rows])
-        own = attribute.codes[rows]
-        if len(attribute.values) <= len(own):  # Counting them is quicker than sorting.
-            is_used = np.bincount(own) > 0
-            used, codes = np.flatnonzero(is_used), (is_used.cumsum() - 1)[own]
-        else:
-            used, codes = np.unique(own, return_inverse=True)
-        return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
+        return trimmed(Category(attribute.name, attribute.codes[rows], attribute.values))
 
     weights = None if stream.weights is None else stream.weights[rows]
     attributes = list(map(cut, stream.attributes))
     return replace(stream, ticks=stream.ticks[rows], attributes=attributes, weights=weights)
+
+
+def trimmed(attribute: Category) -> Category:
+    """A part of a stream lists the values of the whole, and should not pay much for them."""
+    if len(attribute.values) <= max(len(attribute.codes), _FEW_VALUES):
+        return attribute
+    used, codes = np.unique(attribute.codes, return_inverse=True)
+    return Category(attribute.name, codes.astype(np.uint32), attribute.values.gather(used))
