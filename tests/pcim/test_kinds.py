@@ -84,7 +84,14 @@ def test_a_conjoint_tree_tells_labels_apart():
 
 
 def holds_of(answers):
-    return index_columns(states_of(answers, np.ones(len(answers), int)), answers.shape[1]).holds
+    states = states_of(answers, np.ones(len(answers), int))
+    return index_columns(states, answers.shape[1]).holds.whole()
+
+
+def test_each_test_has_the_rows_in_which_it_holds(rng):
+    answers = rng.random((700, 70)) < rng.choice([0, 0.005, 0.5, 1], 70)
+    bits = np.unpackbits(holds_of(answers).view(np.uint8), axis=1, bitorder="little")
+    assert np.array_equal(bits, np.pad(answers.T, ((0, 0), (0, 4))))
 
 
 def test_a_shape_is_the_best_first_tree(rng):

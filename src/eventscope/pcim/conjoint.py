@@ -151,7 +151,7 @@ class _Growth:
                 self.study.tests[test], place, place + 1, gain if gain > 0 else None
             )
             tree += [Leaf(0.0), Leaf(0.0)]
-            sides = self._divided(part, self.columns.holds[test])
+            sides = self._divided(part, self.columns.holds.of(test))
             yes.append(sides[0]._replace(place=place))
             no.append(sides[1]._replace(place=place + 1))
         node = node._replace(known=node.known | {self.causes[question]})

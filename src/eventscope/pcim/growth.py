@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.pcim.bits import Words, has, population
 from eventscope.pcim.histograms import Columns, Tally, new_tally, sum_counts, sum_exposures
+from eventscope.pcim.holding import Holds
 from eventscope.pcim.leaves import Belief, gamma_prior, stay_of, weigh
 
 LEAF = -1
@@ -60,7 +61,7 @@ def grow_tree(
     columns: Columns, event_states: NDArray[np.int32], belief: Belief, charges: Charges, label: int
 ) -> NDArray[np.void]:
     """The nodes of the tree for the events of `label` that saw `event_states`."""
-    tests, rows = len(columns.holds), len(columns.states.keys)
+    tests, rows = columns.holds.tests, len(columns.states.keys)
     # The smaller child goes on top, so each level has at most half the rows of the one below.
     depth = rows.bit_length() + 2
     stack = _Stack(
@@ -106,11 +107,10 @@ def _grow(
         stack.known[top, charges.causes[test]] = 1
         for cause in range(stack.known.shape[1]):
             stack.known[top + 1, cause] = stack.known[top, cause]
-        holds = columns.holds[test]
-        answer_on_top = _split_rows(holds, stack, top)
+        answer_on_top = _split_rows(columns.holds, test, stack, top)
         sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
         first, last = stack.spans[top, 0], stack.spans[top, 1]
-        middle = first + split_events(holds, answer_on_top, stack.events[first:last])
+        middle = first + _split_events(stack.rows[top + 1], stack.events[first:last])
         sum_counts(columns, stack.events[first:middle], stack.tally, stack.counts[top + 1])
         for column in range(stack.counts.shape[1]):
             stack.exposures[top, column] -= stack.exposures[top + 1, column]
@@ -171,13 +171,17 @@ def _best_split(
 
 
 @step
-def _split_rows(holds: Words, stack: _Stack, top: int) -> bool:
+def _split_rows(holds: Holds, test: int, stack: _Stack, top: int) -> bool:
     """Move the smaller side of a split one place up. Returns that side's answer to the test."""
     rows, smaller, moved = stack.rows[top], stack.rows[top + 1], np.int64(0)
-    for word in range(len(rows)):
-        smaller[word] = rows[word] & holds[word]
-        rows[word] &= ~holds[word]
-        moved += population(smaller[word])
+    for word in range(len(smaller)):
+        smaller[word] = 0
+    places = holds.places[holds.offsets[test] : holds.offsets[test + 1]]
+    words = holds.words[holds.offsets[test] :]
+    for at in range(len(places)):
+        smaller[places[at]] = inside = rows[places[at]] & words[at]
+        rows[places[at]] ^= inside
+        moved += population(inside)
     left = stack.sizes[top] - moved
     stack.sizes[top], stack.sizes[top + 1] = max(moved, left), min(moved, left)
     answer = bool(moved <= left)
@@ -188,13 +192,13 @@ def _split_rows(holds: Words, stack: _Stack, top: int) -> bool:
 
 
 @step
-def split_events(holds: Words, answer: bool, events: NDArray[np.int64]) -> int:
-    """Bring the lines with `answer` to the front, and say how many they are."""
+def _split_events(rows: Words, events: NDArray[np.int64]) -> int:
+    """Bring the lines of these `rows` to the front, and say how many they are."""
     front = 0
     for line in range(len(events)):
         row, count = events[line, 0], events[line, 1]
         # Swapping every line is cheaper than a branch that cannot be predicted.
         events[line, 0], events[line, 1] = events[front, 0], events[front, 1]
         events[front, 0], events[front, 1] = row, count
-        front += has(holds, row) == answer
+        front += has(rows, row)
     return front

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, prefetch, step
 from eventscope.pcim.bits import Words, lowest, packed, population, without_lowest
+from eventscope.pcim.holding import Holds, code_count, transposed
 from eventscope.pcim.states import States
 
 _ONE = np.uint64(1)
@@ -17,8 +18,9 @@ class Columns(NamedTuple):
     """The state table, with what is needed to select and sum its rows."""
 
     states: States
-    holds: Words  # by test: the set of rows in which it holds
+    holds: Holds
     used_codes: NDArray[np.uint32]
+    meanings: NDArray[np.uint32]  # a line (code, test) for each test that holds in one of those
     everything: Words  # the set of all rows
     exposures: NDArray[np.int64]  # the histogram of all rows
 
@@ -33,53 +35,19 @@ class Tally(NamedTuple):
 
 
 def index_columns(states: States, tests: int) -> Columns:
-    rows = len(states.keys)
-    everything = packed(np.ones(rows, np.bool_))
-    holds = np.zeros((tests, len(everything)), np.uint64)
-    used = np.zeros(len(new_tally(tests).sums), np.bool_)
-    _transpose(
-        states, holds, used, np.zeros(len(used), np.uint64), np.zeros(len(used) + 1, np.uint32)
-    )
-    columns = Columns(
-        states,
-        holds,
-        np.flatnonzero(used).astype(np.uint32),
-        everything,
-        np.zeros(tests + 1, np.int64),
-    )
+    everything = packed(np.ones(len(states.keys), np.bool_))
+    holds, used = transposed(states, tests)
+    places, bits = np.nonzero(used[:, None] >> np.arange(8) & 1)
+    meanings = np.column_stack([used[places], 8 * (used[places] >> 8) + bits]).astype(np.uint32)
+    columns = Columns(states, holds, used, meanings, everything, np.zeros(tests + 1, np.int64))
     sum_exposures(columns, everything, new_tally(tests), columns.exposures)
     return columns
 
 
 def new_tally(tests: int) -> Tally:
     rows, ends = np.empty((2, _BATCH + 64 + 8), np.uint32)
-    sums = np.zeros(256 * max((tests + 7) // 8, 4), np.int64)
+    sums = np.zeros(code_count(tests), np.int64)
     return Tally(sums, rows, ends, np.empty(len(rows), np.int64))
-
-
-@kernel
-def _transpose(
-    states: States,
-    holds: Words,
-    used: NDArray[np.bool_],
-    blocks: Words,
-    touched: NDArray[np.uint32],
-) -> None:
-    """Gathers 64 rows at a time by code, since neighbouring rows share most of their codes."""
-    for word in range(holds.shape[1]):
-        codes = 0
-        for row in range(64 * word, min(64 * word + 64, len(states.keys))):
-            for entry in range(states.offsets[row], states.offsets[row + 1]):
-                code = states.codes[np.uint64(entry)]
-                touched[codes] = code
-                codes += blocks[code] == 0
-                blocks[code] |= np.uint64(1) << np.uint64(row & 63)
-        for code in touched[:codes]:
-            answers = np.uint64(code & 255)
-            while answers:
-                holds[_first_test(code, answers), word] |= blocks[code]
-                answers = without_lowest(answers)
-            used[code], blocks[code] = True, 0
 
 
 @kernel
@@ -151,15 +119,7 @@ def _spread(
     for test in range(len(histogram)):
         histogram[test] = 0
     histogram[-1] = total
+    for line in range(len(columns.meanings)):
+        histogram[columns.meanings[line, 1]] += tally[columns.meanings[line, 0]]
     for code in columns.used_codes:
-        if tally[code]:
-            answers = np.uint64(code & 255)
-            while answers:
-                histogram[_first_test(code, answers)] += tally[code]
-                answers = without_lowest(answers)
-            tally[code] = 0
-
-
-@step
-def _first_test(code: np.uint32, answers: np.uint64) -> np.uint64:
-    return np.uint64(8 * (code >> 8) + lowest(answers))
+        tally[code] = 0

@@ -28,7 +28,7 @@ from eventscope.workers import Executor
 
 MOST_ROUNDS = 500
 PATIENCE = 30  # rounds
-_RACE = 20  # rounds, after which a label keeps the better of its two starts
+_RARE, _RACE = 2_000, 20  # A label with fewer events chooses its start after so many rounds.
 _PLENTY = 5_000  # events, with which the held-out ones are needed only for the factors
 _MOST_COMMON = 100_000  # events that the common trees are fitted to
 # The nats to gain on held-out events, for any trees to beat none, and for more to beat fewer.
@@ -67,6 +67,7 @@ def _tests(candidates: Candidates, sequences: Sequences) -> Sequence[Test]:
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
     division = divide(study)
     columns = index_columns(division.states, len(study.tests))
+    holds = columns.holds.whole()
 
     def finished(trial: _Trial, start: list[Term]) -> _Boosted:
         """Once held-out training events have given the number of rounds, they are learned from."""
@@ -91,7 +92,7 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
             starts.append((trial.best.terms, terms))
     common = [_tree(term, study.tests) for term in starts[-1][1]]
     common_rates, steps = (
-        product(columns.holds, starts[-1][1]),
+        product(holds, starts[-1][1]),
         study.states.exposures.astype(float),
     )
 
@@ -99,13 +100,16 @@ def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
         guide = grow_nodes(study, columns, label)
         table = thin(division, columns, slice(label, label + 1), guide)
         trials = [_Trial(table, start, guide) for start, _ in starts]
-        choice = int(np.argmax([trial.run(_RACE).held_out for trial in trials]))
+        # A short race favours the common trees' head start, which many events soon make up for.
+        is_rare = len(study.seen[label]) < _RARE
+        rounds = _RACE if is_rare else max(len(trials[0].run(MOST_ROUNDS).terms), _RACE)
+        choice = int(np.argmax([trial.run(rounds).held_out for trial in trials]))
         rate, terms, rates, _ = finished(trials[choice], starts[choice][1])
         # As for a net: no event was seen above this rate, and simulations cannot run away.
         ceiling = float(rates[table.whole.seen].max(initial=rate))
         own = Sum(rate, ceiling, [_tree(term, study.tests) for term in terms], bool(choice))
         # The sum was fitted to a sample of the table, so only the whole can give its likelihood.
-        rates = product(columns.holds, terms)
+        rates = product(holds, terms)
         if choice:
             rates *= common_rates
         rates = np.minimum(rates, ceiling / rate, out=rates)[: len(steps)]

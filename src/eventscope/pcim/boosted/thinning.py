@@ -10,7 +10,8 @@ from eventscope.pcim.boosted.holdout import Division
 from eventscope.pcim.boosted.rounds import Evidence
 from eventscope.pcim.boosted.shapes import Banks, deal
 from eventscope.pcim.folds import Portion
-from eventscope.pcim.histograms import Columns, index_columns
+from eventscope.pcim.histograms import Columns
+from eventscope.pcim.holding import transposed
 from eventscope.pcim.states import picked
 from eventscope.pcim.thinning import thinned_rows
 
@@ -46,5 +47,5 @@ def thin(
         exposures = portion.exposures[rows] / (chances * every)
         return Evidence(exposures, rows.searchsorted(np.sort(seen)).astype(np.uint32))
 
-    holds = index_columns(picked(division.states, rows), len(columns.holds)).holds
+    holds = transposed(picked(division.states, rows), columns.holds.tests)[0].whole()
     return Thinned(holds, deal(holds), *map(evidence, portions, (whole, fitted, held)))
