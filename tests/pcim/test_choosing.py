@@ -12,6 +12,7 @@ from eventscope.pcim.growth import LEAF, Charges, grow_tree
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.leaves import new_belief
 from eventscope.pcim.model import cause
+from eventscope.pcim.pairs import with_pairs
 from eventscope.pcim.placing import place_rows
 from eventscope.pcim.shards import scored_rows, total_exposure
 from tests.naive import leaves as naive
@@ -44,6 +45,21 @@ def world(rng):
     )
     seen = np.repeat(np.arange(60, dtype=np.int32), counts)
     return answers, counts, index_columns(states, 8), seen, charges
+
+
+def test_pairs_change_no_tree(rng):
+    answers, exposures = rng.random((3000, 12)) < 0.15, rng.integers(1, 200, 3000)
+    counts = rng.poisson(0.01 * exposures * np.exp(answers @ rng.normal(0, 0.8, 12)))
+    columns = index_columns(states_of(answers, exposures), 12)
+    charges = Charges(1.0, np.zeros((12, 2)), np.zeros(12, int), np.ones(13), np.zeros(12), 12)
+    seen, paired = np.arange(3000, dtype=np.int32).repeat(counts), with_pairs(columns, 20)
+    assert np.array_equal(paired.pairs[:, :-1], answers.T * exposures @ answers)
+    plain, other = (
+        grow_tree(each, seen, new_belief(1.0, 50.0, len(seen)), charges, 0)
+        for each in (columns, paired)
+    )
+    assert len(plain) > 20
+    assert plain.tolist() == other.tolist()
 
 
 def test_a_leaning_tree_matches_the_definition(world):

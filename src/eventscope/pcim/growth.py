@@ -63,7 +63,7 @@ def grow_tree(
     """The nodes of the tree for the events of `label` that saw `event_states`."""
     tests, rows = columns.holds.tests, len(columns.states.keys)
     # The smaller child goes on top, so each level has at most half the rows of the one below.
-    depth = rows.bit_length() + 2
+    depth = rows.bit_length() + 3
     stack = _Stack(
         nodes=np.zeros(depth, np.int64),
         rows=np.empty((depth, len(columns.everything)), np.uint64),
@@ -108,7 +108,13 @@ def _grow(
         for cause in range(stack.known.shape[1]):
             stack.known[top + 1, cause] = stack.known[top, cause]
         answer_on_top = _split_rows(columns.holds, test, stack, top)
-        sum_exposures(columns, stack.rows[top + 1], stack.tally, stack.exposures[top + 1])
+        is_rest = (
+            answer_on_top and len(columns.pairs) > 0 and _rest_is_fewer(columns, test, stack, top)
+        )
+        sums = stack.exposures[top + 1]
+        sum_exposures(columns, stack.rows[top + 1 + is_rest], stack.tally, sums)
+        for column in range(len(sums) * is_rest):
+            sums[column] = columns.pairs[test, column] - sums[column]
         first, last = stack.spans[top, 0], stack.spans[top, 1]
         middle = first + _split_events(stack.rows[top + 1], stack.events[first:last])
         sum_counts(columns, stack.events[first:middle], stack.tally, stack.counts[top + 1])
@@ -189,6 +195,19 @@ def _split_rows(holds: Holds, test: int, stack: _Stack, top: int) -> bool:
         for word in range(len(rows)):
             rows[word], smaller[word] = smaller[word], rows[word]
     return answer
+
+
+@step
+def _rest_is_fewer(columns: Columns, test: int, stack: _Stack, top: int) -> bool:
+    """Put the test's rows that were not just moved up above those, and compare their numbers."""
+    holds, moved, rest, size = columns.holds, stack.rows[top + 1], stack.rows[top + 2], np.int64(0)
+    for word in range(len(rest)):
+        rest[word] = 0
+    for at in range(holds.offsets[test], holds.offsets[test + 1]):
+        place = holds.places[np.uint64(at)]
+        rest[place] = holds.words[np.uint64(at)] ^ moved[place]
+        size += population(rest[place])
+    return bool(size < stack.sizes[top + 1])
 
 
 @step

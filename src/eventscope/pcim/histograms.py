@@ -23,6 +23,7 @@ class Columns(NamedTuple):
     meanings: NDArray[np.uint32]  # a line (code, test) for each test that holds in one of those
     everything: Words  # the set of all rows
     exposures: NDArray[np.int64]  # the histogram of all rows
+    pairs: NDArray[np.int64]  # by test: the histogram of the rows in which it holds; or empty
 
 
 class Tally(NamedTuple):
@@ -39,7 +40,8 @@ def index_columns(states: States, tests: int) -> Columns:
     holds, used = transposed(states, tests)
     places, bits = np.nonzero(used[:, None] >> np.arange(8) & 1)
     meanings = np.column_stack([used[places], 8 * (used[places] >> 8) + bits]).astype(np.uint32)
-    columns = Columns(states, holds, used, meanings, everything, np.zeros(tests + 1, np.int64))
+    exposures, pairs = np.zeros(tests + 1, np.int64), np.zeros((0, tests + 1), np.int64)
+    columns = Columns(states, holds, used, meanings, everything, exposures, pairs)
     sum_exposures(columns, everything, new_tally(tests), columns.exposures)
     return columns
 

@@ -11,12 +11,13 @@ from eventscope.pcim.growth import LEAF, grow_tree
 from eventscope.pcim.histograms import Columns, index_columns
 from eventscope.pcim.leaves import Belief, new_belief
 from eventscope.pcim.model import Leaf, Prior, Split, Tree
+from eventscope.pcim.pairs import with_pairs
 from eventscope.pcim.study import Fitted, Kind, Study
 from eventscope.workers import Executor
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    columns = index_columns(study.states, len(study.tests))
+    columns = with_pairs(index_columns(study.states, len(study.tests)), len(study.seen))
     return executor.map(lambda label: fit_tree(study, columns, label), range(len(study.seen)))
 
 
