@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import eventscope as es
-from eventscope.pcim import folds, trial
+from eventscope.pcim import boundaries, folds, trial
 from eventscope.pcim.growth import LEAF, Charges, grow_tree
 from eventscope.pcim.histograms import index_columns
 from eventscope.pcim.leaves import new_belief
@@ -15,6 +15,7 @@ from eventscope.pcim.model import cause
 from eventscope.pcim.pairs import with_pairs
 from eventscope.pcim.placing import place_rows
 from eventscope.pcim.shards import scored_rows, total_exposure
+from eventscope.workers import Threads
 from tests.naive import leaves as naive
 from tests.pcim.worlds import packed, random_sequences, states_of
 
@@ -52,7 +53,10 @@ def test_pairs_change_no_tree(rng):
     counts = rng.poisson(0.01 * exposures * np.exp(answers @ rng.normal(0, 0.8, 12)))
     columns = index_columns(states_of(answers, exposures), 12)
     charges = Charges(1.0, np.zeros((12, 2)), np.zeros(12, int), np.ones(13), np.zeros(12), 12)
-    seen, paired = np.arange(3000, dtype=np.int32).repeat(counts), with_pairs(columns, 20)
+    seen, paired = (
+        np.arange(3000, dtype=np.int32).repeat(counts),
+        with_pairs(columns, 20, Threads(2)),
+    )
     assert np.array_equal(paired.pairs[:, :-1], answers.T * exposures @ answers)
     plain, other = (
         grow_tree(each, seen, new_belief(1.0, 50.0, len(seen)), charges, 0)
@@ -169,3 +173,14 @@ def test_neighbour_windows_follow_the_gaps_across_links():
     )
     links = frame(a=np.arange(0, 40, 2), b=np.arange(1, 40, 2))
     assert es.PCIM().fit(es.read(events, links=links)).rules("B")["rate"][0] > 0.2
+
+
+@pytest.mark.parametrize("sizes", [[150] * 5000, [750_000] + [1] * 5000])
+def test_a_sample_of_many_sequences_gives_the_same_boundaries(sizes, monkeypatch):
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    times = np.random.default_rng(0).integers(10**7, size=len(owners))
+    sequences = es.read(frame(sequence=owners, time=times, label=["A"] * len(owners))).sequences()
+    sampled = boundaries.choose_boundaries(sequences, 6)
+    monkeypatch.setattr(boundaries, "_ENOUGH_SEQUENCES", 10**9)
+    assert len(sampled) > 2
+    assert sampled == pytest.approx(boundaries.choose_boundaries(sequences, 6), rel=0.1)

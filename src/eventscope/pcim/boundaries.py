@@ -15,6 +15,7 @@ MANY_SEQUENCES = 20
 _VISIBLE, _JUST_OFF = 1000, 1.0001  # see `_rounded`
 _QUANTILES = 1000  # that describe the gaps
 _MOST_CHANGES, _PLAIN_CHANGE = 24, 12.0  # nats
+_ENOUGH_GAPS, _ENOUGH_SEQUENCES = 250_000, 2_000  # to find the range of the gaps
 _MOST_HEARERS = 200
 
 _ROUND_DAYS = (2, 3, 7, 14, 30, 90, 180, 365, 730, 1825, 3650)
@@ -24,7 +25,8 @@ _ROUND_NUMBERS = np.array([digit * 10.0**power for power in range(19) for digit 
 
 def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     """Rising durations, from the shortest gaps between events to the longest within a label."""
-    clock = sequences.clock
+    clock, watch = sequences.clock, np.max(sequences.ends - sequences.starts, initial=0)
+    sequences = _enough(sequences)
     owners = sequences.owners.astype(np.min_scalar_type(len(sequences.starts)))
     gaps = _gaps(sequences.ticks, owners)
     if not len(gaps):
@@ -34,11 +36,22 @@ def choose_boundaries(sequences: Sequences, most: int) -> list[float]:
     many = len(sequences.starts) >= MANY_SEQUENCES
     longest = min(
         np.quantile(own_gaps if len(own_gaps) else gaps, 0.99),
-        np.max(sequences.ends - sequences.starts) / (2 if many else 20),
+        watch / (2 if many else 20),
     )
     shortest = min(np.quantile(gaps, 0.02), longest)
     shortest, longest = max(shortest, clock.resolution), max(longest, clock.resolution)
     return [*_spaced(shortest, longest, most, clock), *([np.inf] if many else [])]
+
+
+def _enough(sequences: Sequences) -> Sequences:
+    """Of very many sequences, some of every size; unless those left out hold most of the gaps."""
+    gaps = (np.diff(sequences.offsets) - 1).clip(0)
+    every = min(int(gaps.sum()) // _ENOUGH_GAPS, len(gaps) // _ENOUGH_SEQUENCES)
+    if every < 2:
+        return sequences
+    chosen = np.zeros(len(gaps), np.bool_)
+    chosen[np.argsort(-gaps, kind="stable")[every // 2 :: every]] = True
+    return sequences.only(chosen) if gaps[chosen].sum() * every >= 0.9 * gaps.sum() else sequences
 
 
 def link_boundaries(sequences: Sequences, most: int) -> list[float]:

@@ -1,6 +1,6 @@
 """The local calendar: when its tests change, and whether events follow it at all."""
 
-from collections.abc import Sequence
+import functools
 from fractions import Fraction
 from itertools import combinations
 from typing import NamedTuple
@@ -80,20 +80,20 @@ def _local_hours(seconds: NDArray[np.int64], zone: str) -> NDArray[np.int64]:
 def calendar_tests(sequences: Sequences, *, asked: bool) -> list[CalendarTest]:
     """Unless asked for, only for a plain cycle that is cheap to follow: each step is a state."""
     clock = sequences.clock
-    hours = _local_hours(sequences.ticks // int(clock.ticks_per_unit), clock.zone)
     days = clock.units(total_exposure(sequences)) / DAY
-    budget = max(_STEPS_AN_EVENT * len(hours), _FREE_STEPS)
-    busiest = np.argsort(-np.bincount(sequences.labels), kind="stable")[:_TRIED_LABELS]
-    groups: Sequence[NDArray[np.int64]] = [
-        hours,
-        *(hours[sequences.labels == label] for label in busiest),
-    ]
+    budget = max(_STEPS_AN_EVENT * len(sequences.ticks), _FREE_STEPS)
+
+    @functools.cache
+    def groups() -> list[NDArray[np.int64]]:
+        hours = _local_hours(sequences.ticks // int(clock.ticks_per_unit), clock.zone)
+        busiest = np.argsort(-np.bincount(sequences.labels), kind="stable")[:_TRIED_LABELS]
+        return [hours, *(hours[sequences.labels == label] for label in busiest)]
 
     def follows(step: int, steps: int) -> bool:
         # Dates with no time of day would make a cycle of midnights.
         visible = clock.units(clock.resolution) <= step * HOUR and days * 24 / step <= budget
         return asked or (
-            visible and any(_has_cycle(own // step, steps) for own in groups if len(own))
+            visible and any(_has_cycle(own // step, steps) for own in groups() if len(own))
         )
 
     tests = []

@@ -3,6 +3,8 @@
 With it, a node that has most of a test's rows need sum only the others.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -10,22 +12,37 @@ from eventscope.compiled import kernel
 from eventscope.pcim.bits import Words, lowest, without_lowest, words_for
 from eventscope.pcim.histograms import Columns
 from eventscope.pcim.states import States
+from eventscope.workers import Executor
 
 # For each row: what finding the pairs costs, beside a step for each test that holds, and what
 # they spare a tree.
 _STEPS, _SPARED = 16, 2
+_PARTS = 4
 
 
-def with_pairs(columns: Columns, trees: int) -> Columns:
+def with_pairs(columns: Columns, trees: int, executor: Executor) -> Columns:
     """Unless they would take much memory, or more time than they save."""
     tests, rows = columns.holds.tests, len(columns.states.keys)
     steps = _STEPS * rows + np.bitwise_count(columns.holds.words).sum()
     if 4 * tests**2 > rows or steps > _SPARED * trees * rows:
         return columns
-    sums, holding = np.zeros((tests, tests), np.int64), np.empty((2, tests), np.uint32)
-    _sum_pairs(columns.states, np.zeros((2, words_for(tests) + 1), np.uint64), holding, sums)
+
+    def summed(part: States) -> NDArray[np.int64]:
+        sums, holding = np.zeros((tests, tests), np.int64), np.empty((2, tests), np.uint32)
+        _sum_pairs(part, np.zeros((2, words_for(tests) + 1), np.uint64), holding, sums)
+        return sums
+
+    cuts = np.unique(np.linspace(0, rows, _PARTS + 1, dtype=np.int64))
+    parts = (_between(columns.states, *ends) for ends in pairwise(cuts))
+    sums = np.sum([*executor.map(summed, parts)], axis=0)
     alone = sums.diagonal()
     return columns._replace(pairs=np.column_stack([sums + sums.T - np.diag(alone), alone]))
+
+
+def _between(states: States, first: int, end: int) -> States:
+    offsets = states.offsets[first : end + 1]
+    codes = states.codes[offsets[0] : offsets[-1]]
+    return States(states.keys[first:end], states.exposures[first:end], offsets - offsets[0], codes)
 
 
 @kernel

@@ -17,7 +17,7 @@ from eventscope.workers import Executor
 
 
 def _fit(study: Study, executor: Executor) -> Iterator[Fitted]:
-    columns = with_pairs(index_columns(study.states, len(study.tests)), len(study.seen))
+    columns = with_pairs(index_columns(study.states, len(study.tests)), len(study.seen), executor)
     return executor.map(lambda label: fit_tree(study, columns, label), range(len(study.seen)))
 
 
