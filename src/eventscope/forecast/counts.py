@@ -83,7 +83,7 @@ def _count(
     """The expectation is the mean integrated rate, so no event of the label need be drawn."""
     for sequence in range(len(found)):
         replay_history(future, histories, sequence)
-        sample = 0
+        sample = int(np.int64(0))  # Typed, as `ALONE` is.
         while sample < samples:
             value, alike = run(future, steering, histories.keys[sequence], sample, samples - sample)
             if value == RUNAWAY:

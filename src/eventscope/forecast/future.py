@@ -1,6 +1,6 @@
 """One sequence's simulated future: its history, the events added so far, and the query's state."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,8 @@ from eventscope.pcim.tracker import TAKEN, begin
 # The places in Future.registers. Ticks count from the present.
 NOW, FIRST_NEW_ROW = range(2)
 # The saved states. The last is where the latest sample left the future in which nothing happens.
-BLANK, PRESENT, FORK = range(3)
+# They are typed, or numba would compile `save` and `restore` again for each.
+BLANK, PRESENT, FORK = cast(list[int], list(np.arange(3)))
 
 
 class Histories(NamedTuple):

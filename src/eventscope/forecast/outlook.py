@@ -92,7 +92,7 @@ class Outlook:
         return self._sequences.rows.executor.map(function, map(self.cut, self.pieces(len(self))))
 
     def start(self, cut: Cut, most_events: int) -> tuple[Future, Histories]:
-        """Some of the sequences, and a future with room for any one of them."""
+        """Some of the sequences, and a future with room for any one of them and so many events."""
         part = cut.load()
         rows = int(np.diff(part.offsets).max()) + most_events  # Only the rows in use take memory.
         process = new_process(
@@ -118,7 +118,8 @@ class Outlook:
             saved=saved,
             unit=self.clock.units(1),
         )
-        keys = _keys(part.sequence_names, self._seed)
+        names = part.sequence_names
+        keys = _keys(names, self._seed) if most_events else np.zeros(len(names), np.uint64)
         return future, Histories(part.ticks, part.labels, part.offsets, keys)
 
 

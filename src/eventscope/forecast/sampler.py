@@ -39,7 +39,7 @@ from eventscope.pcim.process import RUNG, copy_words, current_rates, next_step, 
 RUNAWAY = -1.0
 # A series of one sample. For a plain 1, numba would compile `run` a second time.
 ALONE = cast(int, np.int64(1))
-_LONG_AGO = -(2**61)
+_LONG_AGO = cast(int, np.int64(-(2**61)))
 
 
 @kernel
@@ -82,11 +82,11 @@ def run(
         if moved and first_step and not resumed:
             save(future, PRESENT)  # So that the next run need not settle it again.
         stale |= (moved and not first_step) or rung != process.registers[RUNG]
-        first_step = False
+        rates, first_step = current_rates(process), False
         if new_period or (stale and account["rehearsed"]):
-            plan(steering, future)
+            plan(steering, future, rates)
         if stale:
-            allot(steering, future)
+            allot(steering, rates, goal.chains)
 
         span, total = min(next_step(process), course["period_end"]) - now, course["total"]
         arrives = patience < total * span * unit
@@ -108,7 +108,7 @@ def run(
                 return RUNAWAY, alike
             label = choose(future.stream, steering.drawn, total)
             size, odds = draw_size(future, label, account["rehearsed"] and wants_many(goal, label))
-            weigh_event(steering, current_rates(process)[label] * odds, label)
+            weigh_event(steering, rates[label] * odds, label)
             if course["weight"] < account["hopeless"]:
                 # Russian roulette. It also ends any chain of events that only the guide feeds.
                 if uniform(future.stream) * account["hopeless"] > course["weight"]:

@@ -17,7 +17,7 @@ from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
 from eventscope.forecast.influence import Influences, RateParts, guess_rates
 from eventscope.pcim.bits import Words
-from eventscope.pcim.process import current_rates, in_one_block
+from eventscope.pcim.process import in_one_block
 
 FORWARD, IMPORTANCE, AUTO = range(3)
 FEWEST_TO_REHEARSE = 500  # samples
@@ -152,13 +152,13 @@ def first_after(ticks: NDArray[np.int64], now: int) -> int:
 
 
 @outer_step
-def plan(steering: Steering, future: Future) -> None:
+def plan(steering: Steering, future: Future, rates: NDArray[np.float64]) -> None:
     """Decide how to bend the rates, whatever they do until the next plan."""
     method, goal = steering.account[0]["method"], future.goal
     for label in range(len(steering.added)):
         steering.added[label], steering.scales[label] = 0.0, math.inf
     if method == AUTO:
-        _plan_auto(steering, future)
+        _plan_auto(steering, future, rates)
     if method == IMPORTANCE:
         for chain in goal.chains:
             if chain["awaits"] != NO_LABEL and chain["wanted"]:
@@ -168,8 +168,8 @@ def plan(steering: Steering, future: Future) -> None:
 
 
 @outer_step
-def _plan_auto(steering: Steering, future: Future) -> None:
-    goal, rates = future.goal, current_rates(future.process)
+def _plan_auto(steering: Steering, future: Future, rates: NDArray[np.float64]) -> None:
+    goal = future.goal
     account, course, guide = steering.account[0], steering.course[0], steering.guide
     added, scales, raised = steering.added, steering.scales, steering.parts.raised
     cells = guide.multipliers.shape[1] * len(rates)
@@ -209,9 +209,9 @@ def _plan_auto(steering: Steering, future: Future) -> None:
 
 
 @vector_step
-def allot(steering: Steering, future: Future) -> None:
+def allot(steering: Steering, rates: NDArray[np.float64], chains: NDArray[np.void]) -> None:
     """Set the rates to draw from, by the plan, until something changes."""
-    course, rates = steering.course[0], current_rates(future.process)
+    course = steering.course[0]
     least, total, lacking, winning = course["least"], 0.0, 0.0, 0.0
     for label in range(len(rates)):
         drawn, most = rates[label] + steering.added[label], rates[label] * steering.scales[label]
@@ -220,9 +220,9 @@ def allot(steering: Steering, future: Future) -> None:
         steering.drawn[label] = drawn
         total += drawn
         lacking += rates[label] - drawn
-    for index in range(len(future.goal.chains)):
-        if future.goal.chains[index]["wins"]:
-            winning += rates[future.goal.chains[index]["awaits"]]
+    for index in range(len(chains)):
+        if chains[index]["wins"]:
+            winning += rates[chains[index]["awaits"]]
     course["total"], course["lacking"], course["winning"] = total, lacking, winning
     steering.account[0]["random"] |= total > 0
 

@@ -140,7 +140,7 @@ def current_rates(process: Process) -> NDArray[np.float64]:
     return rates
 
 
-@outer_step
+@step
 def next_step(process: Process) -> int:
     """The tick just after which some test may change."""
     return int(min(next_change(process.tracker), process.registers[_RUNG_DUE]))
