@@ -51,3 +51,12 @@ def test_a_misspelt_command_is_met_with_the_nearest(cli):
     outcome = cli("lern")
     assert outcome.status == 2
     assert "'learn'" in outcome.err
+
+
+def test_ctrl_c_exits_as_shells_expect(cli, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("eventscope.cli.scan.read_events", interrupted)
+    outcome = cli("scan events.csv")
+    assert (outcome.status, outcome.out, outcome.err) == (130, "", "")

@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 from click.shell_completion import shell_complete
@@ -13,6 +14,7 @@ from eventscope.cli.terminal import remark
 from eventscope.errors import EventscopeError
 
 _COMMANDS = "report demo scan watch learn rules graph score forecast simulate backtest"
+_INTERRUPTED = 130  # the status by which shells know Ctrl-C
 
 
 class _Commands(click.Group):
@@ -25,6 +27,12 @@ class _Commands(click.Group):
         if cmd_name not in self.commands:
             return None
         return as_command(getattr(import_module(f"eventscope.cli.{cmd_name}"), cmd_name))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:  # click would exit with 1, as for a crash.
+            ctx.exit(_INTERRUPTED)
 
 
 def _show_completion(context: click.Context, _: click.Parameter, shell: str | None) -> None:
