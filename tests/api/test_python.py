@@ -230,3 +230,22 @@ def test_a_series_is_a_table_of_one_column(alarms):
 def test_fit_takes_the_absent_targets_of_a_pipeline(alarms):
     assert es.PCIM(windows="0..1h").fit(alarms, None).labels_
     assert es.CubeScope(window="1d").fit(alarms, None).settings_
+
+
+@pytest.mark.parametrize("option", ["links", "spans"])
+def test_a_model_takes_back_events_whose_further_table_is_a_frame(option, tmp_path):
+    rows = pl.DataFrame({"at": range(60), "alarm": ["A", "B"] * 30, "device": ["x", "y", "y"] * 20})
+    table = pl.DataFrame(
+        {"a": ["x"], "b": ["y"]}
+        if option == "links"
+        else {"sequence": ["x", "y"], "start": [0, 0], "end": [70, 80]}
+    )
+    table.write_csv(tmp_path / "table.csv")
+    # With every role given, the model has none to add.
+    roles = ROLES | {"ties": "count", "epoch": "none", "tz": "UTC"}
+    roles |= {"observed": "shared"} if option == "links" else {}
+    scores = []
+    for given in (table, table.to_pandas(), tmp_path / "table.csv"):
+        events = es.read(rows, **roles, **{option: given})
+        scores.append(es.PCIM().fit(events).score(events).log_likelihood)
+    assert scores[0] == scores[1] == scores[2] < 0

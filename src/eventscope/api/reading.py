@@ -10,6 +10,7 @@ from eventscope.errors import SettingsError
 from eventscope.events import Events, read
 from eventscope.events.clock import Moment, Scale
 from eventscope.events.observed import Arrivals, guess_observed
+from eventscope.events.options import TABLES
 from eventscope.events.sequences import LABEL_JOINT
 from eventscope.events.tallies import Components
 from eventscope.events.writing import inert
@@ -70,7 +71,7 @@ def read_until(
     if not isinstance(source, Events):
         return read(source, needs=("sequences",), end_flag=end_flag, scheduler=scheduler, **options)
     given = source.given.as_dict()
-    if all(given.get(name) == value for name, value in options.items()):
+    if all(_is_same(name, given.get(name), value) for name, value in options.items()):
         return source
     return source.replace(needs=("sequences",), end_flag=end_flag, **options)
 
@@ -89,6 +90,11 @@ def read_past(events: Events, at: Moment) -> Events:
     owners = np.repeat(np.arange(len(view.starts), dtype=np.int32), np.diff(view.offsets))
     observed = guess_observed(Arrivals(owners, view.ticks, view.labels, view.sizes))
     return past if observed == past.options.observed else past.replace(observed=observed)
+
+
+def _is_same(option: str, one: Any, other: Any) -> bool:
+    """A table may be a frame, which compares cell by cell."""
+    return one is other if option in TABLES else bool(one == other)
 
 
 def _set(options: dict[str, Any]) -> dict[str, Any]:
