@@ -237,3 +237,10 @@ def test_an_interval_too_short_for_the_clock_is_refused():
     for query in ("A in 0..1e-300", "A in 0..1e-12 and A in 0..1e8"):
         with pytest.raises(es.LimitError, match="too short"):
             forecast(pcim({"A": 1}), query)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_boosting_a_cause_leaves_its_absence_in_reach(seed):
+    model = pcim({"A": 1, "B": (("A", 0, 2), 1, 0)}, seed=seed)
+    row = forecast(model, "B in 0..0.3 or no A in 0..2", samples=2000)
+    assert_agrees(row, poisson.sf(1, 0.3) + math.exp(-2))  # B needs an A, so not both can hold.

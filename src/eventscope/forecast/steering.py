@@ -201,6 +201,10 @@ def _plan_auto(steering: Steering, future: Future, rates: NDArray[np.float64]) -
         label, chain["wins"] = chain["awaits"], 0
         if label == NO_LABEL or scales[label] == 0:  # Another chain may have held it already.
             continue
+        if not chain["wanted"]:  # It may help another chain, but its absence must stay in reach.
+            episode = goal.episodes[chain["at"]]
+            width = (episode["deadline"] - episode["after"]) * future.unit
+            added[label] = min(added[label], 1 / width)
         if chain["would_be"] == TRUE and account["random"] and course["won"] > _ENOUGH_WON:
             added[label] = 0.0
         elif chain["would_be"] in (TRUE, FALSE):
