@@ -244,3 +244,11 @@ def test_boosting_a_cause_leaves_its_absence_in_reach(seed):
     model = pcim({"A": 1, "B": (("A", 0, 2), 1, 0)}, seed=seed)
     row = forecast(model, "B in 0..0.3 or no A in 0..2", samples=2000)
     assert_agrees(row, poisson.sf(1, 0.3) + math.exp(-2))  # B needs an A, so not both can hold.
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("rate", "count"), [(1, 2), (1e-4, 3)])
+def test_pacing_one_side_of_an_or_leaves_the_other_in_reach(rate, count, seed):
+    first, second = poisson.sf(count - 1, [0.1 * rate, 0.3 * rate])
+    query = f"at least {count} A in 0..0.1 or at least {count} A in 1..1.3"
+    assert_agrees(forecast(pcim({"A": rate}, seed=seed), query), first + second - first * second)

@@ -88,6 +88,11 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
     return Goal(*tables, np.array(program), np.array(sorted(edges)), stack)
 
 
+def has_ways(goal: Goal) -> bool:
+    """Whether it has an `or`."""
+    return _OR in goal.program
+
+
 @step
 def match(goal: Goal, label: int, size: int, tick: int) -> bool:
     """Take an arrival of `size` events. Says whether any chain was waiting for it."""
