@@ -39,6 +39,11 @@ def step(function: Function) -> Function:
     return _compile(function, forceinline=True, no_cpython_wrapper=True)
 
 
+def called_step(function: Function) -> Function:
+    """A `step` so large that its callers share one copy."""
+    return _compile(function, no_cpython_wrapper=True)
+
+
 def outer_step(function: Function) -> Function:
     """A short `step` around large ones. It is merged into its caller before compiling.
 

@@ -9,7 +9,7 @@ from typing import cast
 
 import numpy as np
 
-from eventscope.compiled import kernel
+from eventscope.compiled import called_step
 from eventscope.forecast.future import (
     FORK,
     NOW,
@@ -42,7 +42,7 @@ ALONE = cast(int, np.int64(1))
 _LONG_AGO = cast(int, np.int64(-(2**61)))
 
 
-@kernel
+@called_step
 def run(
     future: Future, steering: Steering, key: np.uint64, sample: int, left: int
 ) -> tuple[float, int]:
