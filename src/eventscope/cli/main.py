@@ -68,6 +68,8 @@ def main() -> None:
     # glibc hands freed memory back to the system, to fault it in again for the next array, unless
     # it has seen a larger block freed. This is about the largest that it takes note of.
     bytes(31 << 20)
+    # A thread that comes back from a short kernel would wait 5 ms for the interpreter.
+    sys.setswitchinterval(0.0002)
     try:
         run(None)
     finally:

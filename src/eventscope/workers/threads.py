@@ -1,10 +1,11 @@
 """Work spread over threads. Kernels release the GIL, so they run side by side."""
 
 import os
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
+from threading import get_ident
 
 from eventscope.errors import SettingsError
 from eventscope.workers.executor import Item, Result
@@ -55,11 +56,11 @@ class Threads:
     def keep(
         self, function: Callable[[Item], tuple[Result, Records]], items: Iterable[Item]
     ) -> Iterator[tuple[Result, Kept]]:
-        file = SpillFile()
+        files: defaultdict[int, SpillFile] = defaultdict(SpillFile)  # so that none waits to write
 
         def spilled(item: Item) -> tuple[Result, Kept]:
             result, records = function(item)
-            return result, file.put(records)
+            return result, files[get_ident()].put(records)
 
         return self.map(spilled, items)
 

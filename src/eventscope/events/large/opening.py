@@ -22,7 +22,7 @@ from eventscope.workers import Executor, Threads
 
 def open_large(sources: Sources, encoding: str | None, executor: Executor) -> LargeTable:
     if isinstance(executor, Threads):
-        executor = Threads(min(pl.thread_pool_size(), sizes.READERS))
+        executor = Threads(sizes.READERS if pl.thread_pool_size() > 1 else 1)
     parquet = {
         path: ParquetPiece.of(path, name_of(path))
         for path in sources.files

@@ -10,4 +10,4 @@ FEWEST_BLOCKS = 8  # so that a cluster shares even a small input
 MOST_BUCKETS = 256  # of a sort; past that they grow instead
 SAMPLE_ROWS = 100_000  # from which the clock is guessed
 WITNESS_ROWS = 2_000
-READERS = 3  # threads, each of which holds a block
+READERS = 3  # threads, each of which holds a block and mostly waits for polars' own

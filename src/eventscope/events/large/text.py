@@ -152,7 +152,7 @@ def _whole_rows(blocks: Iterator[bytes], dialect: Dialect | None, skip: int) -> 
     """The last chunk takes in the last block, so that none is too short to be recognised."""
     held = b""
     for block, following in pairwise(chain(blocks, [b""])):
-        held += block
+        held = b"".join((held, block))  # Unlike +, it lets other threads run.
         if len(following) < sizes.CHUNK_BYTES // 2:
             continue
         start = past_lines(held, skip)
