@@ -18,15 +18,19 @@ class Dictionary(NamedTuple):
     cells: pl.DataFrame  # each combination that occurs
     codes: NDArray[np.int32]  # of those
     names: pl.Series  # by code
+    of_text: pl.Expr | None  # for one column of text: the usual case, in half the time of a join
 
     @classmethod
     def of(cls, cells: pl.DataFrame, encode: Encoder) -> "Dictionary":
-        return cls(cells, *encode(cells.get_columns()))
+        codes, names = encode(cells.get_columns())
+        if cells.dtypes != [pl.String]:
+            return cls(cells, codes, names, None)
+        # Made once, as it takes a pass over the names.
+        return cls(cells, codes, names, pl.first().fill_null("").cast(pl.Enum(names)).to_physical())
 
     def encode(self, cells: pl.DataFrame) -> NDArray[np.int32]:
-        if cells.dtypes == [pl.String]:  # The usual case, in half the time of a join.
-            names = cells.to_series().fill_null("").cast(pl.Enum(self.names))
-            return names.to_physical().to_numpy().astype(np.int32)
+        if self.of_text is not None:
+            return cells.select(self.of_text).to_series().to_numpy().astype(np.int32)
         known = self.cells.with_columns(code=self.codes)
         found = cells.join(known, cells.columns, "left", nulls_equal=True, maintain_order="left")
         return found["code"].to_numpy()

@@ -27,6 +27,7 @@ from eventscope.workers import Kept, Records
 
 _HEAD = 1 << 18  # bytes that show how a file is laid out
 _STEP = 1 << 20  # bytes that stay in the cache
+_REST_OF_LINE = 1 << 10  # bytes
 _JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
 
@@ -136,6 +137,8 @@ def blocks_of(stream: IO[bytes], file: str, size: int | None = None) -> Iterator
     reader, total = gzip.GzipFile(fileobj=stream) if is_packed else stream, 0
     try:
         while block := reader.read(sizes.CHUNK_BYTES):
+            # Ending with a line spares a copy of it, which would hold up the other threads.
+            block = b"".join((block, reader.readline(_REST_OF_LINE)))
             total += len(block)
             if is_packed and size is not None:
                 check_unpacked(total, size, file)
