@@ -62,8 +62,9 @@ def _nearly_empty(tick: str) -> np.ndarray:
 
 
 def _by_window(frame: pl.DataFrame) -> np.ndarray:
+    """Progress comes after each run of windows, whose time is shared out by their events."""
     marks = []
-    es.CubeScope("host,alarm", window="1h", components=6).scan(
-        frame, lambda *_: marks.append(time.process_time())
+    found = es.CubeScope("host,alarm", window="1h", components=6, threads=1).scan(
+        frame, lambda _stage, done, _total: marks.append((done, time.process_time()))
     )
-    return np.diff(marks)
+    return np.diff(np.interp(found.windows["events"].cum_sum(), *zip(*marks, strict=True)))
