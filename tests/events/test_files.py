@@ -261,7 +261,7 @@ def test_spellings_of_numbers(content, amounts, file):
         ('time,label\n1,"A\nB"\n\nsoon,A\n3,A\n', "line 5: `soon` in column `time`"),
         ('{"time": 1}\n\n{"time": \n', "line 3: not valid JSON"),
         ('{"time": 1}\n[2]\n', "line 2: not a JSON object"),
-        (gzip.compress(CLEAN.encode())[:-12], "incomplete gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "incomplete gzip"),
         (b"PAR1 and no more", "incomplete Parquet"),
         (b"PK\x03\x04 and no more", "workbook"),
         ("time\n1.71138E+12\n1.71139E+12\n", "line 2: .* a spreadsheet has rounded"),
