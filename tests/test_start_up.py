@@ -1,6 +1,7 @@
 """What a new process loads, says and caches."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -14,6 +15,14 @@ from eventscope.compiled import kernel, on_first_compile
 def call(): return answer()
 with on_first_compile(lambda: print("compiling")):
     print(call())
+"""
+DOUBLE = """
+import json, sys
+from eventscope.compiled import kernel, on_first_compile
+@kernel
+def double(number): return 2 * number
+with on_first_compile(lambda: print("compiling")):
+    print(*(double(json.loads(number)) for number in sys.argv[1:]))
 """
 
 
@@ -46,7 +55,7 @@ def test_kernels_are_cached_until_a_callee_changes(run_caller, tmp_path):
 def test_kernels_are_cached_in_the_users_folder(run_caller, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))
     assert run_caller(1, cache="") == ["compiling", "1"]
-    assert [file.relative_to(tmp_path).parts[0] for file in tmp_path.rglob("*.nbi")][:1] == ["home"]
+    assert [file.relative_to(tmp_path).parts[0] for file in tmp_path.rglob("*.nbc")][:1] == ["home"]
     assert not (tmp_path / "__pycache__").exists()
 
 
@@ -56,6 +65,20 @@ def test_another_installation_of_the_same_code_shares_the_cache(run_caller, tmp_
     for name in ("caller.py", "callee.py"):
         (other / name).write_text((tmp_path / name).read_text())
     assert python(other / "caller.py", NUMBA_CACHE_DIR=str(tmp_path / "cache")).stdout == "1\n"
+
+
+def test_processes_that_compile_at_once_keep_each_others_kernels(tmp_path):
+    """Neither sees the other's files until both have saved."""
+    (tmp_path / "double.py").write_text(DOUBLE)
+
+    def run(cache, *numbers):
+        folder = str(tmp_path / cache)
+        return python(tmp_path / "double.py", *numbers, NUMBA_CACHE_DIR=folder).stdout.split()
+
+    assert run("one", "2") == ["compiling", "4"]
+    assert run("other", "0.25") == ["compiling", "0.5"]
+    shutil.copytree(tmp_path / "other", tmp_path / "one", dirs_exist_ok=True)
+    assert run("one", "2", "0.25") == ["4", "0.5"]
 
 
 def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):

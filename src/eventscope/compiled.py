@@ -132,6 +132,25 @@ class _Located(caching.CompileResultCacheImpl):  # type: ignore[misc]
     _locator_classes = (_Locator,)
 
 
+class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
+    """A file for each signature and processor, named by them.
+
+    numba numbers the files in an index. Workers that save at once could take the same number, and
+    leave one's code under the other's signature.
+    """
+
+    def save(self, key: Any, code: Any) -> None:
+        self._save_data(self._name_for(key), code)
+
+    def load(self, key: Any) -> Any:
+        with contextlib.suppress(OSError):
+            return self._load_data(self._name_for(key))
+
+    def _name_for(self, key: Any) -> Any:
+        digest = hashlib.sha256(repr((numba.__version__, key)).encode()).digest()
+        return self._data_name(int.from_bytes(digest[:8]))
+
+
 class _LightCache(caching.FunctionCache):  # type: ignore[misc]
     """numba's cache, but a hit does not load the compiler's tables, which import half of scipy.
 
@@ -140,9 +159,12 @@ class _LightCache(caching.FunctionCache):  # type: ignore[misc]
 
     _impl_class = _Located
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = _Files(self.cache_path, self._impl.filename_base, None)
+
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
+        return self._load_overload(signature, target_context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(OSError):  # On a full disk, the next run compiles again.
