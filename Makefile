@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test lint install-check bench lock
+.PHONY: install demo test bounds-check lint install-check bench lock
 
 install: $(READY)
 
@@ -18,6 +18,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile
+
+bounds-check:
+	NUMBA_BOUNDSCHECK=1 $(MAKE) test
 
 lint: $(READY)
 	$(BIN)/ruff check .

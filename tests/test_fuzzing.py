@@ -1,7 +1,6 @@
 """Whatever is typed as a duration, a time or a model gets a result or a clean refusal.
 
-To check that no model makes a kernel read out of bounds, run this file with NUMBA_BOUNDSCHECK=1
-and an empty NUMBA_CACHE_DIR.
+To check that no model makes a kernel read out of bounds, run `make bounds-check`.
 """
 
 import copy

@@ -24,6 +24,15 @@ def double(number): return 2 * number
 with on_first_compile(lambda: print("compiling")):
     print(*(double(json.loads(number)) for number in sys.argv[1:]))
 """
+STRAY = """
+import numpy as np
+from eventscope.compiled import kernel
+from eventscope.cubescope.lanes import load, total
+@kernel
+def stray(table): return {}
+try: print(stray(np.zeros((2, 6))))
+except IndexError as error: print(error)
+"""
 
 
 def python(*arguments, **environment):
@@ -79,6 +88,14 @@ def test_processes_that_compile_at_once_keep_each_others_kernels(tmp_path):
     assert run("other", "0.25") == ["compiling", "0.5"]
     shutil.copytree(tmp_path / "other", tmp_path / "one", dirs_exist_ok=True)
     assert run("one", "2", "0.25") == ["4", "0.5"]
+
+
+@pytest.mark.parametrize("reading", ["table[0, 6]", "total(load(table, 0, 3))"])
+def test_bounds_are_checked_when_asked_whatever_is_cached(reading, tmp_path):
+    (script := tmp_path / "stray.py").write_text(STRAY.format(reading))
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert python(script, **cache, NUMBA_BOUNDSCHECK="0").stdout == "0.0\n"
+    assert python(script, **cache, NUMBA_BOUNDSCHECK="1").stdout == "index is out of bounds\n"
 
 
 def test_kernels_run_where_no_cache_can_be_written(run_caller, tmp_path):

@@ -147,7 +147,8 @@ class _Files(caching.IndexDataCacheFile):  # type: ignore[misc]
             return self._load_data(self._name_for(key))
 
     def _name_for(self, key: Any) -> Any:
-        digest = hashlib.sha256(repr((numba.__version__, key)).encode()).digest()
+        build = (numba.__version__, numba.config.BOUNDSCHECK, key)
+        digest = hashlib.sha256(repr(build).encode()).digest()
         return self._data_name(int.from_bytes(digest[:8]))
 
 

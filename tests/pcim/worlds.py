@@ -8,6 +8,7 @@ import polars as pl
 
 from eventscope.events.clock import Clock
 from eventscope.events.views import Sequences
+from eventscope.pcim.holding import code_count
 from eventscope.pcim.model import CountTest, Leaf, Split
 from eventscope.pcim.states import States
 from tests.naive.pcim import Sequence
@@ -68,7 +69,9 @@ def packed(sequences):
 
 def states_of(answers, exposures):
     """A state table, from each row's answers to the tests."""
-    groups = np.packbits(np.pad(answers, ((0, 0), (0, -answers.shape[1] % 32))), 1, "little")
+    groups = np.packbits(answers, 1, "little")
     codes = (groups + 256 * np.arange(groups.shape[1])).astype(np.uint16)
+    codes = np.pad(codes, ((0, 0), (0, -codes.shape[1] % 4)))
+    assert codes.max() < code_count(answers.shape[1])  # The kernels would write past their arrays.
     offsets = np.arange(len(codes) + 1, dtype=np.uint32) * codes.shape[1]
     return States(np.zeros(len(codes), np.uint64), exposures, offsets, codes.ravel())

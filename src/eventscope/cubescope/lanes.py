@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 
 from eventscope.compiled import step
 from eventscope.cubescope.cube import Table
@@ -59,7 +60,12 @@ _define(operator.truediv, "fdiv")
 
 def _address(context: Any, builder: Any, table: Any, line: Any, column: Any) -> Any:
     array = context.make_array(_TABLE)(context, builder, table)
-    at = builder.add(builder.mul(line, builder.extract_value(array.shape, 1)), column)
+    lines, columns = cgutils.unpack_tuple(builder, array.shape)
+    if context.enable_boundscheck:
+        last = builder.add(column, column.type(LANES - 1))
+        for index, size in ((line, lines), (column, columns), (last, columns)):
+            cgutils.do_boundscheck(context, builder, index, size)
+    at = builder.add(builder.mul(line, columns), column)
     return builder.bitcast(builder.gep(array.data, [at]), _VECTOR.as_pointer())
 
 
