@@ -8,6 +8,7 @@ from scipy.stats import poisson
 import eventscope as es
 from eventscope.forecast import probability
 from eventscope.forecast.query import parse_query
+from eventscope.forecast.ways import ways_of
 from tests.forecast.models import ABC, pcim
 from tests.naive import forecast as naive
 from tests.pcim.worlds import LABELS, random_tree
@@ -24,6 +25,11 @@ def assert_agrees(row, truth, slack=0.0):
     assert (
         abs(row["probability"] - truth) <= 4 * math.hypot(row["std_error"], slack) + 1e-12 * truth
     )
+
+
+def sf(count, *means):
+    """The chance of at least so many events, for each mean."""
+    return poisson.sf(count - 1, means).tolist()
 
 
 def quiet_sequences(count):
@@ -244,6 +250,34 @@ def test_boosting_a_cause_leaves_its_absence_in_reach(seed):
     model = pcim({"A": 1, "B": (("A", 0, 2), 1, 0)}, seed=seed)
     row = forecast(model, "B in 0..0.3 or no A in 0..2", samples=2000)
     assert_agrees(row, poisson.sf(1, 0.3) + math.exp(-2))  # B needs an A, so not both can hold.
+
+
+@pytest.mark.parametrize(
+    ("trees", "query", "sides"),
+    [
+        ({"A": 10, "B": 1e-4}, "no A in 0..1 or B in 0..1", [math.exp(-10), -math.expm1(-1e-4)]),
+        ({"A": 0.3, "B": 0.2}, "at least 5 A in 0..1 or at least 5 B in 0..1", sf(5, 0.3, 0.2)),
+        ({"A": 5}, "at least 10 A in 0..0.1 or at least 10 A in 1..1.3", sf(10, 0.5, 1.5)),
+        ({"A": 0.5}, "at least 2 A in 0..1 or at least 2 A in 0..1", sf(2, 0.5)),
+    ],
+)
+def test_every_side_of_an_or_counts_once_with_few_samples(trees, query, sides):
+    truth = 1 - math.prod(1 - side for side in sides)
+    rows = pcim(trees).forecast(quiet_sequences(200), query, at=0, samples=100)
+    assert rows["probability"].median() == pytest.approx(truth, rel=0.03)
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.9
+
+
+def test_a_batch_that_completes_two_sides_counts_once():
+    model = pcim({"A": 2, "B": 9}, batches={"A": {1: 1, 3: 1}})
+    row = forecast(model, "(at least 3 A in 1..2 or A in 1..2) and B in 0..1", samples=20_000)
+    assert_agrees(row, math.expm1(-2) * math.expm1(-9))
+
+
+def test_more_ways_than_the_limit_are_still_right():
+    query = " and ".join(f"(A in {at}..{at + 1} or B in {at}..{at + 1})" for at in range(8))
+    assert len(ways_of(parse_query(query, (model := pcim({"A": 1, "B": 0.5})).model_))) == 32
+    assert_agrees(forecast(model, query, samples=1000), (1 - math.exp(-1.5)) ** 8)
 
 
 @pytest.mark.parametrize("seed", range(4))

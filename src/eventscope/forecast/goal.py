@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import step
 from eventscope.events.clock import Clock
-from eventscope.forecast.query import Chain, Query
+from eventscope.forecast.query import Chain, Query, chains_of
+from eventscope.forecast.ways import ways_of
 
 # In this order, `and` is the minimum, `or` the maximum, and `not` the mirror image.
 FALSE, OPEN, TRUE = range(3)
 NO_LABEL = -1
 _NOT, _AND, _OR = -1, -2, -3
+# A way is false once a rival is true. These differ in which of them takes a tie.
+_LOSES_TIE, _WINS_TIE = -4, -5
 
 EPISODE = np.dtype(
     [
@@ -29,7 +32,7 @@ EPISODE = np.dtype(
 )
 CHAIN = np.dtype(
     [
-        ("wanted", np.int64),  # 0 under `no`
+        ("wanted", np.int64),  # 0 under `no`, and in a rival way
         ("at", np.int64),  # the episode that it waits for; a blank one follows its last
         ("to_go", np.int64),
         ("since", np.int64),  # the tick of its last match
@@ -53,15 +56,8 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
     """Ticks count from the present. The labels in `never` cannot happen."""
     episodes: list[tuple[int, ...]] = []
     chains: list[tuple[int, ...]] = []
-    program: list[int] = []
-    edges = {0}
-
-    def add(part: Query) -> None:
-        if not isinstance(part, Chain):
-            for inner in part.parts:
-                add(inner)
-            program.extend([_AND if part.every else _OR] * (len(part.parts) - 1))
-            return
+    edges, parts = {0}, chains_of(query)
+    for part in parts:
         first = len(episodes)
         edges.update(clock.ticks(end) for each in part.episodes for end in (each.after, each.until))
         for index, episode in enumerate(part.episodes):
@@ -79,18 +75,42 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
         ):  # The chain is lost from the start.
             episodes[first] = (episodes[first][0], 0, 0, *episodes[first][3:])
         episodes.append((NO_LABEL, 0, 0, 0, 0))
-        program.extend([len(chains), _NOT] if part.absent else [len(chains)])
         chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0, 0))
-
-    add(query)
-    stack = np.zeros(len(chains), np.int64)
+    program = np.array(_program(query, parts))
     tables = np.array(episodes, EPISODE), np.array(chains, CHAIN)
-    return Goal(*tables, np.array(program), np.array(sorted(edges)), stack)
+    return Goal(*tables, program, np.array(sorted(edges)), np.zeros_like(program))
 
 
-def has_ways(goal: Goal) -> bool:
-    """Whether it has an `or`."""
-    return _OR in goal.program
+def goals_by_way(query: Query, goal: Goal) -> list[Goal]:
+    """For each way of the query, the goal that it comes true before the others."""
+    parts, ways, goals = chains_of(query), ways_of(query), []
+    programs = [_program(way.query, parts) for way in ways]
+    for own, way in enumerate(ways):
+        chains, codes = goal.chains.copy(), programs[own].copy()
+        chains["wanted"] &= [part in way.steered for part in parts]
+        for rival, program in enumerate(programs):
+            if rival != own:
+                codes += [*program, _LOSES_TIE if rival < own else _WINS_TIE]
+        stack = np.zeros(len(codes), np.int64)
+        goals.append(goal._replace(chains=chains, program=np.array(codes), stack=stack))
+    return goals
+
+
+def _program(query: Query, chains: list[Chain]) -> list[int]:
+    if isinstance(query, Chain):
+        return [chains.index(query)] + [_NOT] * query.absent
+    codes = [code for part in query.parts for code in _program(part, chains)]
+    return codes + [_AND if query.every else _OR] * (len(query.parts) - 1)
+
+
+def has_rivals(goal: Goal) -> bool:
+    return bool(goal.program[-1] in (_LOSES_TIE, _WINS_TIE))
+
+
+def wanted_episodes(goal: Goal) -> NDArray[np.bool_]:
+    """Of a goal that no event has moved on."""
+    lengths = np.diff(goal.chains["at"], append=len(goal.episodes))
+    return goal.chains["wanted"].astype(np.bool_).repeat(lengths)
 
 
 @step
@@ -148,5 +168,8 @@ def _verdict(goal: Goal, now: int, supposed: int) -> int:
         else:
             size -= 1
             left, right = stack[size - 1], stack[size]
-            stack[size - 1] = min(left, right) if code == _AND else max(left, right)
+            if code >= _OR:
+                stack[size - 1] = min(left, right) if code == _AND else max(left, right)
+            elif right == TRUE and (left != TRUE or code == _LOSES_TIE):
+                stack[size - 1] = FALSE
     return int(stack[0])

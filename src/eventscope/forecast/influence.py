@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import outer_step, step, vector_kernel, vector_step
 from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
-from eventscope.forecast.goal import NO_LABEL
+from eventscope.forecast.goal import NO_LABEL, wanted_episodes
 from eventscope.forecast.outlook import Outlook
 from eventscope.forecast.routes import hidden_routes
 from eventscope.pcim.process import current_rates, pass_time, settle
@@ -73,6 +73,7 @@ def influences(outlook: Outlook) -> Influences:
     reaches[routes.needed] = 1.0
     by_lag = follow(np.maximum(reaches, targets)).weighed
     pending = np.ascontiguousarray(by_lag[:, :, ::-1].cumsum(axis=2)[:, :, ::-1])
+    direct[~wanted_episodes(outlook.goal)] = 0.0
     matters = (direct != 0).any(axis=(0, 1))
     return Influences(
         children,

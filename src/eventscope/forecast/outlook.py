@@ -1,5 +1,6 @@
 """A model and the histories that it continues, set up on a clock that starts at the present."""
 
+import copy
 import hashlib
 import math
 from collections.abc import Callable, Collection, Iterator
@@ -17,7 +18,7 @@ from eventscope.events.sharded import RUN_ROWS, Cut
 from eventscope.events.store import Result
 from eventscope.events.views import RegimePath, Sequences
 from eventscope.forecast.future import BLANK, FORK, Batches, Future, Histories
-from eventscope.forecast.goal import CHAIN, compile_goal
+from eventscope.forecast.goal import CHAIN, compile_goal, goals_by_way
 from eventscope.forecast.present import Present
 from eventscope.forecast.query import Chain, Episode, Query, episodes
 from eventscope.pcim.context_tests import LastTest
@@ -49,7 +50,7 @@ class Outlook:
         self.labels = list(self.model.trees)
         self.forest = compile_forest(self.model)
         outline, tick = present.sharded.outline, present.tick
-        self.names, self._seed = outline.sequence_names, seed
+        self.names, self._query, self._salt = outline.sequence_names, query, str(seed)
         own = relabelled(present.sharded, self.labels, self.model.pools)
         sequences = cued(own, self.forest.tests, model.links)
         horizon = max(episode.until for episode in episodes(query))
@@ -75,6 +76,13 @@ class Outlook:
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def by_way(self) -> Iterator["Outlook"]:
+        """One for each way in which the query can come true, with draws of its own."""
+        for number, goal in enumerate(goals_by_way(self._query, self.goal)):
+            way = copy.copy(self)
+            way.goal, way._salt = goal, self._salt + "+" * number
+            yield way
 
     def pieces(self, size: int) -> list[slice]:
         """Runs of at most `size` sequences, whose histories fit in memory."""
@@ -119,7 +127,7 @@ class Outlook:
             unit=self.clock.units(1),
         )
         names = part.sequence_names
-        keys = _keys(names, self._seed) if most_events else np.zeros(len(names), np.uint64)
+        keys = _keys(names, self._salt) if most_events else np.zeros(len(names), np.uint64)
         return future, Histories(part.ticks, part.labels, part.offsets, keys)
 
 
@@ -178,7 +186,7 @@ def _batches(model: Model) -> Batches:
     )
 
 
-def _keys(names: pl.Series, seed: int) -> NDArray[np.uint64]:
+def _keys(names: pl.Series, salt: str) -> NDArray[np.uint64]:
     """By name, so that a sequence's draws do not depend on which others are present."""
-    digests = (hashlib.blake2b(f"{seed}:{name}".encode(), digest_size=8).digest() for name in names)
+    digests = (hashlib.blake2b(f"{salt}:{name}".encode(), digest_size=8).digest() for name in names)
     return np.frombuffer(b"".join(digests), "<u8").astype(np.uint64)

@@ -53,17 +53,20 @@ def probabilities(
     outlook: Outlook, method: str, effort: Effort, executor: Executor, progress: Progress
 ) -> Estimates:
     check_method(method)
-    guess = influences(outlook)
+    ways = [(way, influences(way)) for way in (outlook.by_way() if method == "auto" else [outlook])]
 
     def sample(job: _Job) -> _Sampled:
         cut, block = job
-        future, histories = outlook.start(cut, MAX_RUN_EVENTS)
-        bounds = (block.start, block.stop)
-        steering = new_steering(future, METHODS[method], MAX_RUN_EVENTS, guess, len(block))
-        moments, exact = np.zeros((len(histories.keys), 2)), np.zeros(len(histories.keys), np.bool_)
-        if not estimate(future, steering, histories, bounds, moments, exact):
-            raise runaway(outlook, future, MAX_RUN_EVENTS)
-        return _Sampled(cut.bounds, block, moments, exact, int(steering.account["steps"][0]))
+        size, bounds, steps = cut.bounds.stop - cut.bounds.start, (block.start, block.stop), 0
+        moments, exact = np.zeros((len(ways), size, 2)), np.zeros((len(ways), size), np.bool_)
+        for (way, guess), own_moments, own_exact in zip(ways, moments, exact, strict=True):
+            future, histories = way.start(cut, MAX_RUN_EVENTS)
+            steering = new_steering(future, METHODS[method], MAX_RUN_EVENTS, guess, len(block))
+            if not estimate(future, steering, histories, bounds, own_moments, own_exact):
+                raise runaway(outlook, future, MAX_RUN_EVENTS)
+            steps += int(steering.account["steps"][0])
+        # The ways are drawn independently, so their spreads add up as their means do.
+        return _Sampled(cut.bounds, block, moments.sum(axis=0), exact.all(axis=0), steps)
 
     samples, piece_size = plan_effort(
         outlook, effort, lambda at, n: sample((outlook.cut(at), range(n))).steps

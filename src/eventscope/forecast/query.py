@@ -55,12 +55,15 @@ def parse_query(text: str, model: Model) -> Query:
     return _Parser(text, model).whole()
 
 
-def episodes(query: Query) -> Iterator[Episode]:
+def chains_of(query: Query) -> list[Chain]:
+    """Each once."""
     if isinstance(query, Chain):
-        yield from query.episodes
-    else:
-        for part in query.parts:
-            yield from episodes(part)
+        return [query]
+    return list(dict.fromkeys(chain for part in query.parts for chain in chains_of(part)))
+
+
+def episodes(query: Query) -> Iterator[Episode]:
+    return (episode for chain in chains_of(query) for episode in chain.episodes)
 
 
 class _Token(NamedTuple):

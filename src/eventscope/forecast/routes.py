@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.forecast.goal import wanted_episodes
 from eventscope.forecast.outlook import Outlook
 from eventscope.pcim.model import Condition, CountTest, Leaf, paths
 
@@ -27,7 +28,8 @@ def hidden_routes(
 ) -> Routes:
     needed, damping = np.zeros(reaches.shape, np.bool_), 0.0
     rates = dict(zip(outlook.labels, at_rest.tolist(), strict=True))
-    for index, episode in enumerate(outlook.goal.episodes):
+    for index in np.flatnonzero(wanted_episodes(outlook.goal)):
+        episode = outlook.goal.episodes[index]
         if not episode["deadline"] > episode["after"]:
             continue
         tree = outlook.model.trees[outlook.labels[episode["label"]]]

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import outer_step, step, vector_step
-from eventscope.forecast.future import NOW, Future
-from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, has_ways
+from eventscope.forecast.future import Future
+from eventscope.forecast.goal import FALSE, NO_LABEL, TRUE, has_rivals
 from eventscope.forecast.guide import EXPECTED, Guide, new_guide, note_event, slot_for
 from eventscope.forecast.influence import Influences, RateParts, guess_rates
 from eventscope.pcim.bits import Words
@@ -24,13 +24,12 @@ FEWEST_TO_REHEARSE = 500  # samples
 # Once this much is won, the rest of a run is cheaper to draw than to follow to the horizon.
 _ENOUGH_WON = 0.5
 _MOST_LEADS = 24
-_MOST_ADDED = 1.5  # events between two edges of a query with `or`, in a run of full weight
 
 ACCOUNT = np.dtype(
     [
         ("method", np.int64),
         ("most_events", np.int64),  # in one run
-        ("has_ways", np.bool_),  # whether the query has an `or`
+        ("enough_won", np.float64),
         ("steps", np.int64),  # the work done so far
         ("random", np.bool_),  # whether anything was ever left to chance
         ("forked", np.bool_),  # whether a series of samples is under way
@@ -105,7 +104,8 @@ def new_steering(
         times = np.union1d(times, leads[:: 1 + len(leads) // _MOST_LEADS])
     account = np.zeros(1, ACCOUNT)
     account["method"], account["most_events"] = method, most_events
-    account["has_ways"] = has_ways(future.goal)
+    # A drawn batch could complete a rival way too, whose own samples held that batch back.
+    account["enough_won"] = math.inf if has_rivals(future.goal) else _ENOUGH_WON
     parts = RateParts(*np.zeros((5, labels)))
     guide = new_guide(len(delays) + len(times) - 2, labels)
     memory, (course, added, scales, drawn, integrals) = in_one_block(
@@ -204,29 +204,15 @@ def _plan_auto(steering: Steering, future: Future, rates: NDArray[np.float64]) -
         label, chain["wins"] = chain["awaits"], 0
         if label == NO_LABEL or scales[label] == 0:  # Another chain may have held it already.
             continue
-        if chain["would_be"] == TRUE and account["random"] and course["won"] > _ENOUGH_WON:
+        if (
+            chain["would_be"] == TRUE
+            and account["random"]
+            and course["won"] > account["enough_won"]
+        ):
             added[label] = 0.0
         elif chain["would_be"] in (TRUE, FALSE):
             scales[label] = raised[label] = 0.0
             chain["wins"] = chain["would_be"] == TRUE
-    if account["has_ways"]:
-        _restrain(steering, future)
-
-
-@outer_step
-def _restrain(steering: Steering, future: Future) -> None:
-    """Boosts toward one side of an `or` must leave the futures without them in reach.
-
-    Otherwise rehearsal never meets the other side, and the estimate lacks it with no sign of that.
-    """
-    added, edges, total = steering.added, future.goal.edges, 0.0
-    for label in range(len(added)):
-        total += max(added[label], 0.0) * (steering.scales[label] > 0)
-    index = first_after(edges, future.registers[NOW])
-    events = _MOST_ADDED - math.log(min(steering.course[0]["weight"] + 1e-300, 1.0))
-    most = events / ((edges[index] - edges[index - 1]) * future.unit)
-    for label in range(len(added) if total > most else 0):
-        added[label] = min(added[label], added[label] * most / total)
 
 
 @vector_step
