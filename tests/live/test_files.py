@@ -44,15 +44,16 @@ def scanned(cli, file, scans):
     return scans["windows"]
 
 
+@pytest.mark.parametrize("threads", ["--threads 1", "--threads 2"])
 @pytest.mark.parametrize(
     ("block", "more"),
     [(7001, ""), (7001, "--per site"), (30_001, "--start 2023-11-15T00:00:30 --count site")],
 )
-def test_the_windows_are_those_of_scan(cli, file, lines, monkeypatch, block, more):
+def test_the_windows_are_those_of_scan(cli, file, lines, monkeypatch, block, more, threads):
     monkeypatch.setattr(tail, "BLOCK", block)
     monkeypatch.setattr(first, "SAMPLE", 9000)
     expected = cli("scan", file, SETTINGS, more, "--json").json["windows"]
-    assert cli("watch", file, SETTINGS, more, WATCH, "--flush").status == 0
+    assert cli("watch", file, SETTINGS, more, WATCH, threads, "--flush").status == 0
     assert lines("out.jsonl") == expected
     assert any(window["alert"] for window in expected)
 

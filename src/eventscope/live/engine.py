@@ -1,5 +1,7 @@
 """A settled monitor with all that is stored beside it: bytes in, lines out."""
 
+import math
+from collections.abc import Callable
 from typing import Any, Self
 
 from eventscope.cubescope.results import notes
@@ -82,7 +84,8 @@ class Engine:
         return ready and self.pace.mark >= windows.start(windows.open + 1)
 
     def take(self, chunks: list[Chunk], source: Source) -> None:
-        self.changed |= bool(chunks)
+        if chunks:
+            self.changed = True
         for chunk in chunks:
             self.intake.receive(chunk, source)
         self.pace.listen(source, {chunk.lane for chunk in chunks})
@@ -95,22 +98,25 @@ class Engine:
         crowded = len(self.windows) > _CROWDED and not self.is_behind
         source.hold([n for n in source.lanes if crowded and self.intake.lane(n).clock >= ahead])
 
-    def step(self) -> list[Line]:
-        """Close some of the windows that are due."""
+    def step(self) -> Callable[[], list[Line]]:
+        """Close some of the windows that are due. `take` may run beside the result, and no more."""
         windows, warner, mark = self.windows, self.intake.warner, self.pace.mark
         most = _FORECAST_WINDOWS if warner else max(_MOST_LINES // windows.keys, 1)
-        closed: list[Closed] = []
         behind = self.is_behind
         if behind:
             mark = min(mark, windows.start(windows.open + most))
         warnings = warner.advance(mark) if warner else []
-        if behind:
-            closed = windows.close_before(windows.number(mark))
+        judge = windows.close_before(windows.number(mark)) if behind else list
+        by_events = self.pace.by_events if self.pace.live else math.inf
+
+        def lines() -> list[Line]:
+            closed: list[Closed] = judge()
             for end, line in closed:
-                line |= (
-                    {"closed_by": "clock"} if end > self.pace.by_events and self.pace.live else {}
-                )
-        return self._in_order(warnings, closed)
+                if end > by_events:
+                    line["closed_by"] = "clock"
+            return self._in_order(warnings, closed)
+
+        return lines
 
     def drain(self) -> None:
         """No more rows will come: decide on all, and make every window but the last due."""
@@ -207,7 +213,8 @@ class Engine:
         intake.lanes, intake.layout = {}, source.layout or intake.layout
 
     def _in_order(self, warnings: list[Closed], closed: list[Closed]) -> list[Line]:
-        self.changed |= bool(warnings or closed)
+        if warnings or closed:
+            self.changed = True
         return [line for _, line in sorted([*warnings, *closed], key=lambda one: one.end)]
 
 

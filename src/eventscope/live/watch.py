@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from operator import call
 from threading import Event
 from typing import NamedTuple
 
@@ -25,6 +26,7 @@ from eventscope.live.status import Status
 from eventscope.live.warning import Warner, guessed_roles, load_model
 from eventscope.live.windows import Line
 from eventscope.text import counted
+from eventscope.workers import Threads
 
 _DELIVERED = "state.delivered"  # holds the serial of the last state whose lines were appended
 _MOST_PENDING = 16 << 20  # bytes of lines
@@ -58,6 +60,7 @@ class Watch:
         self.status = Status()
         self._plan, self._audience, self._store = plan, audience, Store(plan.state)
         self._model = plan.warning and load_model(plan.warning, plan.request.seed, threads)
+        self._threads = Threads(threads)
         self._engine: Engine | None = None
         self._earlier: _Earlier | None = None
         self._outlets: dict[str, Outlet] = {}
@@ -194,12 +197,19 @@ class Watch:
             )
 
     def _follow(self, engine: Engine, source: Source, stop: Event) -> None:
+        def read() -> list[Line]:
+            engine.take(source.read(), source)
+            return []
+
         while not stop.is_set():
-            behind = engine.is_behind
-            if not (behind or source.ended):
-                engine.take(source.read(), source)
-                behind = engine.is_behind
-            self._emit(engine.step())
+            if not (engine.is_behind or source.ended):
+                read()
+            behind, judge = engine.is_behind, engine.step()
+            if behind and not (engine.is_behind or source.ended or _is_awaited(engine, source)):
+                lines, _ = self._threads.map(call, [judge, read])
+            else:
+                lines = judge()
+            self._emit(lines)
             if source.ended and not behind:
                 return
             self._keep_up(engine, source)
@@ -211,7 +221,7 @@ class Watch:
         if plan.flush and (source.ended or plan.follow or not source.replays):
             engine.drain()
             while engine.is_behind:
-                self._emit(engine.step())
+                self._emit(engine.step()())
                 self._keep_up(engine, source)
             self._emit(engine.flush())
         elif source.ended and any(lane.pending.strip() for lane in engine.intake.lanes.values()):
@@ -245,7 +255,7 @@ class Watch:
         took = self._saving_takes
         if not self._unsaid:
             interval = max(_ROUTINE, 20 * took)
-        elif engine.pace.live or all(map(source.caught_up, source.lanes)):
+        elif _is_awaited(engine, source):
             interval = min(_PROMPT, 4 * took)
         else:
             interval = max(_BACKLOG, 8 * took)
@@ -314,3 +324,8 @@ class Watch:
                 return
             self._noted[kind] = math.inf if once else time.monotonic() + _REPEAT
         self._audience.note(text)
+
+
+def _is_awaited(engine: Engine, source: Source) -> bool:
+    """Whether someone may be waiting for the next line, as no one is for each of a backlog."""
+    return engine.pace.live or all(map(source.caught_up, source.lanes))

@@ -1,6 +1,7 @@
 """The rows of the windows that are still open, and the monitor that gets them as each closes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -37,6 +38,7 @@ class Windows:
         self.monitors, self.untouched = monitors, untouched
         self._reader = reader
         self._blocks: list[_Block] = []
+        self._closing_before: int | None = None
         per = monitors.settings.per
         self._key = None if per is None else str(reader.attributes.index(per))
         self._keys = set(monitors.monitors) if isinstance(monitors, KeyedMonitors) else set()
@@ -52,7 +54,7 @@ class Windows:
     @property
     def open(self) -> int:
         """The number of the first open window."""
-        return self.monitors.open_window
+        return self.monitors.open_window if self._closing_before is None else self._closing_before
 
     def number(self, tick: int) -> int:
         grid = self.monitors.grid
@@ -89,20 +91,27 @@ class Windows:
         if len(self._blocks) > _MOST_BLOCKS:
             self._blocks = [_block(self._joined(self._blocks).rechunk())]
 
-    def close_before(self, number: int) -> list[Closed]:
+    def close_before(self, number: int) -> Callable[[], list[Closed]]:
+        """They count as closed at once. So rows can be added while the result judges them."""
         edge = self.start(number)
+        self._closing_before, self.untouched = number, False
         due = self._joined([block for block in self._blocks if block.first < edge])
         self._blocks = [block for block in self._blocks if block.first >= edge]
         early = due[TICK] < edge
         if not early.all():
             self._blocks.append(_block(due.filter(~early)))
-        stream = self._reader.stream(due.filter(early))
-        now = replace(stream, ticks=np.array([edge]), end=None)
-        return self._lines(self.monitors.update(stream, whole=now))
+
+        def judge() -> list[Closed]:
+            stream = self._reader.stream(due.filter(early))
+            now = replace(stream, ticks=np.array([edge]), end=None)
+            return self._lines(self.monitors.update(stream, whole=now))
+
+        return judge
 
     def flush(self) -> list[Closed]:
         """Close the open window, which holds all the rows that wait."""
         stream, self._blocks = self._reader.stream(self._joined(self._blocks)), []
+        self._closing_before, self.untouched = None, False
         return self._lines(self.monitors.update(stream, last=True))
 
     def waiting(self) -> Stream:
@@ -128,7 +137,6 @@ class Windows:
         return pl.concat(frames) if frames else pl.DataFrame(schema=self._reader.schema)
 
     def _lines(self, closed: list[WindowRow] | KeyedRows) -> list[Closed]:
-        self.untouched = False
         keyed: list[tuple[Line, WindowRow]]
         if isinstance(closed, list):
             keyed = [({}, row) for row in closed]
