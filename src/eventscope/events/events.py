@@ -226,17 +226,16 @@ class Events:
         return Events(table, given, self._needs, times, self._end_flag, annotator)
 
     def sequences(self) -> Sequences:
-        """All in memory at once."""
-        view = self._sequences[1].view
-        return view.whole() if isinstance(view, Sharded) else view
+        """All in memory at once, where they then stay."""
+        return self._whole_sequences
 
     def sharded(self) -> Sharded:
         """The same, to be taken a few at a time."""
         return self._sharded
 
     def stream(self) -> Stream:
-        """All in memory at once."""
-        return self.flow().load()
+        """All in memory at once, where it then stays."""
+        return self._whole_stream
 
     def flow(self) -> Flow:
         """The same, to be taken a part at a time."""
@@ -246,6 +245,15 @@ class Events:
     def _sequences(self) -> tuple[ReadOptions, BuiltSequences]:
         roles = self._roles.for_sequences()
         return roles, self._body.sequences(roles, self.annotator)
+
+    @cached_property
+    def _whole_sequences(self) -> Sequences:
+        view = self._sequences[1].view
+        return view.whole() if isinstance(view, Sharded) else view
+
+    @cached_property
+    def _whole_stream(self) -> Stream:
+        return self.flow().load()
 
     @cached_property
     def _sharded(self) -> Sharded:
