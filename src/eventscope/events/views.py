@@ -60,21 +60,29 @@ class Sequences:
 
     def only(self, chosen: NDArray[np.bool_], until: int | None = None) -> "Sequences":
         """The chosen sequences; with `until`, as if none had been watched past that tick."""
-        kept, ends = chosen.repeat(np.diff(self.offsets)), self.ends[chosen]
+        rows, ends = chosen.repeat(np.diff(self.offsets)), self.ends[chosen]
         if until is not None:
-            kept &= self.ticks <= until
+            rows &= self.ticks <= until
             ends = np.minimum(ends, until)
+        kept = self.with_rows(rows)
+        return replace(
+            kept,
+            sequence_names=self.sequence_names.filter(chosen),
+            offsets=kept.offsets[np.append(True, chosen)],
+            first_scored=kept.first_scored[chosen],
+            starts=np.minimum(self.starts[chosen], ends),
+            ends=ends,
+        )
+
+    def with_rows(self, kept: NDArray[np.bool_]) -> "Sequences":
         rows = np.flatnonzero(kept)
         return replace(
             self,
-            sequence_names=self.sequence_names.filter(chosen),
             ticks=self.ticks[rows],
             labels=self.labels[rows],
             sizes=self.sizes[rows],
-            offsets=np.append(0, rows.searchsorted(self.offsets[1:][chosen])),
-            first_scored=rows.searchsorted(self.first_scored[chosen]),
-            starts=np.minimum(self.starts[chosen], ends),
-            ends=ends,
+            offsets=rows.searchsorted(self.offsets),
+            first_scored=rows.searchsorted(self.first_scored),
         )
 
 

@@ -87,18 +87,10 @@ def leading(sequences: Sequences, order: NDArray[np.intp], bounds: Bounds) -> ND
 
 def part(sequences: Sequences, chosen: NDArray[np.bool_], since: int | None = None) -> Sequences:
     """The chosen sequences, as if they had been watched only since that tick."""
-    first = sequences.starts if since is None else np.maximum(sequences.starts, since)
-    chosen = chosen & (first <= sequences.ends)
-    rows = np.repeat(chosen, np.diff(sequences.offsets))
-    kept = _with_rows(sequences, rows if since is None else rows & (sequences.ticks >= since))
-    return replace(
-        kept,
-        sequence_names=kept.sequence_names.filter(chosen),
-        offsets=kept.offsets[np.append(True, chosen)],
-        first_scored=kept.first_scored[chosen],
-        starts=first[chosen],
-        ends=kept.ends[chosen],
-    )
+    if since is None:
+        return sequences.only(chosen)
+    kept = sequences.only(chosen & (since <= sequences.ends))
+    return replace(kept.with_rows(kept.ticks >= since), starts=np.maximum(kept.starts, since))
 
 
 def merged_bursts(sequences: Sequences, gap: int) -> Sequences:
@@ -111,19 +103,7 @@ def merged_bursts(sequences: Sequences, gap: int) -> Sequences:
     )
     sizes = np.zeros_like(sequences.sizes)
     sizes[order[is_first]] = np.add.reduceat(sequences.sizes[order], np.flatnonzero(is_first))
-    return _with_rows(replace(sequences, sizes=sizes), sizes > 0)
-
-
-def _with_rows(sequences: Sequences, rows: NDArray[np.bool_]) -> Sequences:
-    before = np.append(0, rows.cumsum())
-    return replace(
-        sequences,
-        ticks=sequences.ticks[rows],
-        labels=sequences.labels[rows],
-        sizes=sequences.sizes[rows],
-        offsets=before[sequences.offsets],
-        first_scored=before[sequences.first_scored],
-    )
+    return replace(sequences, sizes=sizes).with_rows(sizes > 0)
 
 
 class Thinned(Events):
