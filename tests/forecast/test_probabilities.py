@@ -9,7 +9,7 @@ import eventscope as es
 from eventscope.forecast import probability
 from eventscope.forecast.query import parse_query
 from eventscope.forecast.ways import ways_of
-from tests.forecast.models import ABC, pcim
+from tests.forecast.models import ABC, pcim, random_query
 from tests.naive import forecast as naive
 from tests.pcim.worlds import LABELS, random_tree
 
@@ -86,18 +86,6 @@ def test_no_hit_gives_a_bound_and_not_certainty():
     row = forecast(pcim({"A": 1e-9}), "A in 0..1", method="forward", samples=1000)
     assert (row["probability"], row["high"]) == pytest.approx((0, 0.003), abs=1e-4)
     assert row["std_error"] > 0
-
-
-def random_query(rng, depth=0):
-    def episode():
-        after, until = sorted(rng.choice([0, 0.5, 1, 2, 4], 2, replace=False))
-        return f"{rng.choice(LABELS)} in {after}..{until}"
-
-    form = rng.integers(6 if depth < 2 else 4)
-    if form > 3:
-        word = rng.choice(["and", "or"])
-        return f"({random_query(rng, depth + 1)} {word} {random_query(rng, depth + 1)})"
-    return ["{}", "no {}", "at least 2 {}", "{} then {}"][form].format(episode(), episode())
 
 
 @pytest.mark.parametrize("seed", range(10))
@@ -276,7 +264,8 @@ def test_a_batch_that_completes_two_sides_counts_once():
 
 def test_more_ways_than_the_limit_are_still_right():
     query = " and ".join(f"(A in {at}..{at + 1} or B in {at}..{at + 1})" for at in range(8))
-    assert len(ways_of(parse_query(query, (model := pcim({"A": 1, "B": 0.5})).model_))) == 32
+    model = pcim({"A": 1, "B": 0.5})
+    assert len(ways_of(parse_query(query, model.model_))) == 32
     assert_agrees(forecast(model, query, samples=1000), (1 - math.exp(-1.5)) ** 8)
 
 
