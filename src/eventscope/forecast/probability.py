@@ -66,7 +66,7 @@ def probabilities(
                 raise runaway(outlook, future, MAX_RUN_EVENTS)
             steps += int(steering.account["steps"][0])
         # The ways are drawn independently, so their spreads add up as their means do.
-        return _Sampled(cut.bounds, block, moments.sum(axis=0), exact.all(axis=0), steps)
+        return _Sampled(cut.bounds, block, moments.sum(axis=0), exact.min(axis=0), steps)
 
     samples, piece_size = plan_effort(
         outlook, effort, lambda at, n: sample((outlook.cut(at), range(n))).steps
