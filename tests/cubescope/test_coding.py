@@ -89,3 +89,18 @@ def test_evicted_counts_move_to_other():
     factors.pool(np.array([8, 9]), other=7)
     expected = [counts[7:10].sum(axis=0), [0] * 3, [0] * 3]
     assert factors.table(np.arange(7, 10)) == pytest.approx(np.array(expected), 1e-6)
+
+
+@seeds
+def test_spare_rows_do_not_change_what_is_pooled(seed):
+    """How many a table has depends on where batches were cut."""
+    random = np.random.default_rng(seed)
+    held, evicted = random.random((500, 1), np.float32), 1 + random.permutation(999)
+    others = []
+    for spare in (0, 100, 300, 500):
+        factors, rows = Factors(1, np.ones(2)), np.pad(held, [(0, spare), (0, 0)])
+        factors.counts = factors.counts._replace(rows=rows)
+        factors.pool(evicted, other=0)
+        others.append(factors.table(np.arange(1)).item())
+    assert set(others) == {others[0]}
+    assert others[0] == pytest.approx(held.sum(), 1e-5)

@@ -84,7 +84,8 @@ class Factors:
         table = self.counts.rows
         rows = evicted[evicted < len(table)]
         if len(rows):
-            table[other] += table.take(rows, axis=0).sum(axis=0)
+            # `sum` adds a lone column in pairs, so spare rows would change how it rounds.
+            table[other] += table.take(rows, axis=0).cumsum(axis=0)[-1]
             table[rows] = 0
 
     def table(self, rows: NDArray[np.int64]) -> Table:
