@@ -18,6 +18,7 @@ from polars.testing import assert_frame_equal
 import eventscope as es
 from eventscope.events.large.notes import added_up
 from eventscope.events.large.sorting import sorted_by
+from eventscope.events.large.text import Chunk
 from eventscope.events.store import records_of
 from eventscope.events.views import Quantity
 from eventscope.workers import Threads
@@ -171,6 +172,15 @@ def test_awkward_text(agree, tmp_path, encoding):
     text = f"Alarm export\n\n{header}\n{body}\n{header}\n{body}{header}\nTotal;;;;;\n"
     (tmp_path / "log.csv").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     assert "2 repeats of the header" in agree(tmp_path / "log.csv", **ROLES)
+
+
+def test_a_later_chunk_of_json_lines_may_begin_with_anything():
+    def parsed(first):
+        return Chunk("log", first + b'\n{"at": 1}\n', "utf-8", lines_before=7).parsed()
+
+    assert parsed(b"{}").load("at").to_list() == [None, "1"]
+    with pytest.raises(es.InputError, match="log, line 8: not valid JSON"):
+        parsed(b"oops")
 
 
 def test_standard_input(in_blocks, monkeypatch):

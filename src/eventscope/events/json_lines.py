@@ -27,18 +27,19 @@ def is_json(utf8: bytes) -> bool:
     return re.match(rb'\s*(\[\s*)?\{\s*"', utf8) is not None
 
 
-def read_json(utf8: bytes, file: str) -> Part:
+def read_json(utf8: bytes, file: str, in_lines: bool = False) -> Part:
+    """`in_lines` says that it is known to be JSON Lines, however it begins."""
     try:
-        return _read(utf8, file)
+        return _read(utf8, file, in_lines)
     except RecursionError:
         raise InputError(f"{file} is JSON that is nested too deeply. Flatten it.") from None
     except UnicodeError:
         raise InputError(f"{file} holds half of a \\u surrogate pair. Mend it.") from None
 
 
-def _read(utf8: bytes, file: str) -> Part:
+def _read(utf8: bytes, file: str, in_lines: bool) -> Part:
     text = utf8.decode()
-    array, notes = _document(text, file)
+    array, notes = (None, []) if in_lines else _document(text, file)
     if array is None:
         check_lines(utf8, file)
 

@@ -18,7 +18,7 @@ from eventscope.errors import EventscopeError, InputError
 from eventscope.events.decoding import decoded
 from eventscope.events.delimited import Dialect, opening_text, past_lines, read_header, read_rows
 from eventscope.events.formats import GZIP, damaged, is_binary, read_bytes
-from eventscope.events.json_lines import is_json
+from eventscope.events.json_lines import is_json, read_json
 from eventscope.events.large import sizes
 from eventscope.events.large.pieces import packed_column, unpacked_column
 from eventscope.events.limits import MAX_LINE, check_lines, check_unpacked
@@ -32,7 +32,7 @@ _JSON_LINES = re.compile(r"\s*\{.*\}\s*\n\s*\{")
 
 
 class Chunk(NamedTuple):
-    """Whole rows. Unless there is a `dialect`, they can be read as a file of their own."""
+    """Whole rows. A file's first are read as a file; later ones by `dialect`, or as JSON Lines."""
 
     file: str
     data: bytes
@@ -43,8 +43,10 @@ class Chunk(NamedTuple):
 
     def parsed(self) -> Part:
         with _lines_shifted(self.file, self.lines_before):
-            if self.dialect is None:
+            if not self.lines_before:
                 return read_bytes(self.data, self.file, self.encoding)
+            if self.dialect is None:
+                return read_json(self.data, self.file, in_lines=True)
             check_lines(self.data, self.file)
             return read_rows(self.data, self.dialect, self.file)
 
