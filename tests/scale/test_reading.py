@@ -183,6 +183,12 @@ def test_a_later_chunk_of_json_lines_may_begin_with_anything():
         parsed(b"oops")
 
 
+def test_old_mac_lines_with_a_newline_in_a_cell(in_blocks, tmp_path):
+    (tmp_path / "log.csv").write_bytes(b'time,label\r1,"a\nb"\r2,c\r3,c\r')
+    with in_blocks():
+        assert es.read(tmp_path / "log.csv").sequences().label_names == ["a\nb", "c"]
+
+
 def test_standard_input(in_blocks, monkeypatch):
     def read():
         data = gzip.compress(LOG.write_csv().encode())

@@ -28,7 +28,7 @@ GZIP, PARQUET = b"\x1f\x8b", b"PAR1"
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _OTHER_PACKING = re.compile(rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")  # bz2, xz, zstd, 7z
-_BARE_RETURN = re.compile(rb"[^\r\n]*+\r(?!\n)")  # as old Macs end a line
+_BARE_RETURN = re.compile(rb"[^\r\n]*+\r(?!\n)")
 _BLOCK = 1 << 20
 _POLARS_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -43,10 +43,15 @@ def read_bytes(data: bytes, file: str, encoding: str | None) -> Part:
     if _OTHER_PACKING.match(data):
         raise InputError(f"{file} is compressed, but not with gzip. Unpack it first.")
     data, notes, _ = decoded(data, file, encoding)
-    if _BARE_RETURN.match(data) and b"\r\n" not in data:
+    if has_bare_returns(data):
         data = data.replace(b"\r", b"\n")
     part = read_json(data, file) if is_json(data) else read_delimited(data, file)
     return replace(part, notes=[*notes, *part.notes])
+
+
+def has_bare_returns(utf8: bytes) -> bool:
+    """Whether lines end as old Macs end them. Their cells may still hold newlines."""
+    return _BARE_RETURN.match(utf8) is not None and b"\r\n" not in utf8
 
 
 def is_binary(head: bytes) -> bool:

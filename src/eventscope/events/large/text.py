@@ -17,7 +17,7 @@ import polars as pl
 from eventscope.errors import EventscopeError, InputError
 from eventscope.events.decoding import decoded
 from eventscope.events.delimited import Dialect, opening_text, past_lines, read_header, read_rows
-from eventscope.events.formats import GZIP, damaged, is_binary, read_bytes
+from eventscope.events.formats import GZIP, damaged, has_bare_returns, is_binary, read_bytes
 from eventscope.events.json_lines import is_json, read_json
 from eventscope.events.large import sizes
 from eventscope.events.large.pieces import packed_column, unpacked_column
@@ -108,7 +108,7 @@ def chunks(source: Iterable[bytes], file: str, encoding: str | None) -> Iterator
     text = head[:_HEAD].decode(codec, "replace").removeprefix("\ufeff")
     has_objects = is_json(text.encode())
     is_document = has_objects and not _JSON_LINES.match(text)
-    if is_binary(head) or is_document or "\n" not in text:
+    if is_binary(head) or is_document or "\n" not in text or has_bare_returns(text.encode()):
         yield Chunk(file, b"".join(blocks), encoding)
         return
     if codec.startswith(("utf-16", "utf-32")):  # Their newlines are not single bytes.
