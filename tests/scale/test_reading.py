@@ -258,3 +258,8 @@ def test_the_sort_is_stable_and_keeps_equal_keys_together(in_blocks, distinct):
 def test_counts_in_notes_add_up():
     notes = ["Moved 999 rows on, such as 5.", "No year.", "Moved 2 rows on, such as 3.", "No year."]
     assert added_up(notes) == ["Moved 1,001 rows on, such as 3.", "No year."]
+
+
+def test_a_count_that_a_note_only_quotes_stays_as_written():
+    notes = ["Skipped the closing row `(3000 rows affected)` of log.csv."]
+    assert added_up(notes) == notes

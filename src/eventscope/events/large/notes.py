@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from eventscope.text import counted
 
-_COUNTING = re.compile(r"(?P<verb>[^\d']*)(?P<count>\d[\d,]*) (?P<noun>row|repeat)s?(?P<rest> .*)")
+_COUNTING = re.compile(r"(?P<verb>[^\d`]*)(?P<count>\d[\d,]*) (?P<noun>row|repeat)s?(?P<rest> .*)")
 _EXAMPLE = ", such as "
 
 
