@@ -128,3 +128,14 @@ def test_scoring_needs_a_closed_window(frame):
     monitor.update(frame[:100])
     with pytest.raises(InputError, match="No window has closed"):
         monitor.score(frame)
+
+
+def test_batches_may_count_no_events_or_have_one_time():
+    def batch(time, *counts):
+        return pl.DataFrame({"time": time, "host": "web", "n": counts})
+
+    monitor = CubeScope(window=10, tick=1, attrs=["host"], time="time", count="n")
+    for one in (batch(1, 0), batch(2, 3, 0), batch(5, 0, 0)):
+        assert monitor.update(one).is_empty()
+    assert monitor.update(batch(11, 1))["events"].to_list() == [3]
+    assert monitor.score(batch(12, 0)).is_empty()

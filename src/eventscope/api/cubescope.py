@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, Self, Unpack
@@ -31,6 +32,7 @@ from eventscope.errors import InputError, NotFittedError, SettingsError
 from eventscope.events import Events, ReadOptions, read
 from eventscope.events.clock import Duration, Moment, Scale
 from eventscope.events.options import BatchKeywords, nearest
+from eventscope.events.timeline import ZeroCountsError
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import counted, quoted
@@ -139,8 +141,12 @@ class CubeScope(Estimator):
 
         The first batch fixes the columns' roles and the settings. Batches come in order of time.
         """
-        if _is_empty(batch):
-            return self._frame([])
+        with suppress(ZeroCountsError):
+            if not _is_empty(batch):
+                return self._take(self._admit(batch))
+        return self._frame([])
+
+    def _admit(self, batch: Any) -> list[Stream]:
         if self._monitor is None or self._leaps is None:
             request = self.request
             events = self._events(batch, self._options, request.per)
@@ -158,7 +164,7 @@ class CubeScope(Estimator):
             events = self._events(batch, period | self._options | self._roles, self._per)
             parts, notes = self._leaps.admit(replace(events.stream(), start=None))
         self._notes.extend([*events.notes, *notes])
-        return self._take(parts)
+        return parts
 
     def flush(self) -> pl.DataFrame:
         """Close the open window, and return it."""
@@ -202,10 +208,11 @@ class CubeScope(Estimator):
     def score(self, batch: Any) -> pl.DataFrame:
         """Judge the windows of `batch` without learning from them."""
         monitor = self._started()
-        if _is_empty(batch):
-            return self._frame([])
-        events = self._events(batch, self._options | self._roles, self._per)
-        return self._frame(monitor.score(events.stream()))
+        with suppress(ZeroCountsError):
+            if not _is_empty(batch):
+                events = self._events(batch, self._options | self._roles, self._per)
+                return self._frame(monitor.score(events.stream()))
+        return self._frame([])
 
     @property
     def settings_(self) -> Settings:
@@ -307,7 +314,8 @@ def _with_near_strays(events: Events, window: float) -> tuple[Events, Stream]:
     stream, clock = events.stream(), events.clock
     if stream.start is not None or stream.end is not None or not events.notes:
         return events, stream
-    reach = min(clock.ticks(FAR * window), 100 * (events.end - events.start))
+    if not (reach := min(clock.ticks(FAR * window), 100 * (events.end - events.start))):
+        return events, stream
     start, end = clock.moment(events.start - reach), clock.moment(events.end + reach)
     wider = events.replace(needs=("stream",), start=start, end=end, **roles_of(events))
     if len(wider) == len(events):

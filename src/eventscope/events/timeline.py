@@ -127,6 +127,10 @@ def on_timeline(
     return Timeline(**vars(extent), rows=rows, ticks=extent.on_clock(values), counts=counts)
 
 
+class ZeroCountsError(InputError):
+    """Every row counts no events."""
+
+
 def find_extent(
     source: str, times: Times, ordered: Store, empty: int, options: ReadOptions, end_flag: str
 ) -> tuple[Extent, Store]:
@@ -135,15 +139,15 @@ def find_extent(
     notes = list(times.notes)
     spans = None if options.spans is None else read_spans(options, times.clock, notes)
 
-    def keep(kept: Store, rows: int, why: str) -> Store:
+    def keep(kept: Store, rows: int, why: str, fault: type[InputError] = InputError) -> Store:
         if rows > len(kept):
             notes.append(f"Set aside {counted(rows - len(kept), 'row')} {why}.")
         if not len(kept):
-            raise InputError(f"{source} has only rows {why}. Change that option, or the file.")
+            raise fault(f"{source} has only rows {why}. Change that option, or the file.")
         return kept
 
     why = f"with no events in the --count column {quoted(str(options.count))}"
-    ordered = keep(ordered, len(ordered) + empty, why)
+    ordered = keep(ordered, len(ordered) + empty, why, ZeroCountsError)
     is_dated = start is None and times.clock.kind == "date"
     if is_dated and (unknown := at_origin(ordered, int(times.clock.ticks_per_unit))):
         origin = times.clock.written(int(ordered.at(unknown - 1)))
