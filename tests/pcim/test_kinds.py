@@ -217,6 +217,13 @@ def test_validation_events_decide_when_to_stop(cli, tmp_path):
     assert like.ceiling > 1.5
     assert not unlike.trees
     assert "summary" in cli("rules like.json").out
+    for name in ("like", "unlike"):
+        options = f"train.csv --kind boosted --validation {name}.csv --json"
+        tested = cli("backtest", options, "--target B --horizon 0.5 --at 1400 --samples 20").json
+        assert (tested["models"][0]["auc"] > 0.7) == (name == "like")
+    made = cli("report", options, "-o page.html").json
+    assert made["settings"]["validation"] == "unlike.csv"
+    assert "--validation unlike.csv" in (tmp_path / "page.html").read_text()
     assert "not used" in cli("learn train.csv --validation like.csv -o tree.json").err
     (tmp_path / "other.csv").write_text("sequence,time,label\n0,1,X\n0,2,X\n")
     refused = cli("learn train.csv --kind boosted --validation other.csv -o m.json")

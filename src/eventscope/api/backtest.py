@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eventscope.api.bridge import Bridge, awaiting_components, prepared, with_tables
 from eventscope.api.pcim import PCIM
-from eventscope.api.reading import read_past
+from eventscope.api.reading import read_past, read_validation
 from eventscope.arguments import checked
 from eventscope.errors import SettingsError
 from eventscope.events import Events, Sequences, read
@@ -49,17 +49,20 @@ def backtest(
     at: Moment | None = None,
     origins: int | None = None,
     samples: int = SAMPLES,
+    validation: Any = None,
     progress: Progress = silent,
     **learning: Any,
 ) -> Backtest:
     """How well `target in 0..horizon` would have been forecast at `at`, from the past alone.
 
     `events` are `Events`, or anything that `read` takes. `learning` holds the options of `PCIM`.
+    `validation` is as in `PCIM.fit`, and is cut off at `at` too.
     """
     pcim = PCIM().set_params(**learning)
     if not isinstance(events, Events):
         events = read(events, needs=("sequences",), scheduler=pcim.scheduler)
-    return Trial(events, pcim, horizon, at, origins, progress).run(str(target), Effort(samples))
+    trial = Trial(events, pcim, horizon, at, origins, progress, validation=validation)
+    return trial.run(str(target), Effort(samples))
 
 
 def outlook_for(model: Model, present: Present, target: str, horizon: float, seed: int) -> Outlook:
@@ -81,13 +84,14 @@ class Trial:
         origins: int | None = None,
         progress: Progress = silent,
         spread: bool = False,
+        validation: Any = None,
     ) -> None:
         if not (origins is None or 1 <= origins <= MAX_ORIGINS):
             raise SettingsError(f"--origins must be from 1 to {MAX_ORIGINS:,}, not {origins}.")
         if pcim.component_labels:
             events = awaiting_components(events)
         self._events, self._progress, self._pcim = events, progress, copy.copy(pcim)
-        self._executor = pcim.executor()
+        self._executor, self._validation = pcim.executor(), validation
         clock, sequences = events.clock, events.sequences()
         self.horizon = clock.duration(horizon, "--horizon")
         self._ticks = clock.ticks(self.horizon)
@@ -175,6 +179,10 @@ class Trial:
         return prepared(past, self._pcim.settings, self._pcim.seed, self._progress)
 
     @cached_property
+    def _held(self) -> Sequences | None:
+        return read_validation(self._past, self._validation, self._at)
+
+    @cached_property
     def _full(self) -> Model:
         model, self._pcim.notes_ = self._learned(self._past.sequences())
         return model
@@ -191,7 +199,7 @@ class Trial:
         return self._learned(own).model
 
     def _learned(self, sequences: Sequences) -> Learned:
-        learned = learn(sequences, self._pcim.settings, self._executor, self._progress)
+        learned = learn(sequences, self._pcim.settings, self._executor, self._progress, self._held)
         return with_tables(learned, self._past, self._pcim.settings)
 
     def _chances(

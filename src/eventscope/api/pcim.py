@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 import polars as pl
 
 from eventscope import notebook
-from eventscope.api.bridge import Bridge, prepared, with_tables
+from eventscope.api.bridge import prepared, with_tables
 from eventscope.api.estimator import Estimator
-from eventscope.api.reading import read_for_model
+from eventscope.api.reading import model_roles, read_for_model, read_validation
 from eventscope.arguments import checked
 from eventscope.errors import SettingsError
 from eventscope.events import Events, read
@@ -21,7 +21,7 @@ from eventscope.forecast.assumptions import assumption_notes, assumptions
 from eventscope.pcim import likelihood, rules
 from eventscope.pcim.graph.questions import edges
 from eventscope.pcim.learning import learn
-from eventscope.pcim.model import ROLES, Direction, Edge, Model, Tree
+from eventscope.pcim.model import Direction, Edge, Model
 from eventscope.pcim.saving import model_text
 from eventscope.pcim.settings import Settings
 from eventscope.pcim.wording import spoken_rate
@@ -121,18 +121,8 @@ class PCIM(Estimator):
         if not isinstance(events, Events):
             events = read(events, needs=("sequences",), scheduler=self.scheduler)
         events = prepared(events, settings, self.seed, progress)
-        roles = {
-            role: value if isinstance(value, str) else ",".join(value) or "none"
-            for role in ROLES
-            if (value := getattr(events.options, role)) is not None
-        }
-        sharded, held = events.sharded(), None
-        if validation is not None:
-            trees: dict[str, Tree] = {name: [] for name in sharded.outline.label_names}
-            blank = Model(events.clock, trees, roles=roles, **vars(Bridge.of(events)))
-            held = read_for_model(blank, validation, None, {}).sequences()
-            held = replace(held, linked=held.linked or sharded.outline.linked)
-        learned = learn(sharded, settings, executor, progress, held)
+        sharded = events.sharded()
+        learned = learn(sharded, settings, executor, progress, read_validation(events, validation))
         model, notes = with_tables(learned, events, settings)
         if settings.kind == "poisson-net" and set(settings.given_tests() or ()) - {"count"}:
             notes.insert(0, "A Poisson network uses counts alone, whatever --tests names.")
@@ -146,7 +136,7 @@ class PCIM(Estimator):
                     f"The edges were measured on {len(sample.starts):,} of the sequences, "
                     "so their gains are those of that sample."
                 )
-        return self._fitted(replace(model, roles=roles), notes)
+        return self._fitted(replace(model, roles=model_roles(events)), notes)
 
     def summary(self) -> dict[str, Any]:
         """The model's size, and what it was learned from and with."""

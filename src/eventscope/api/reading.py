@@ -1,5 +1,6 @@
 """Events as a model needs them: with its roles, on its kind of clock, and up to the present."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,14 @@ import polars as pl
 
 from eventscope.api.bridge import Bridge
 from eventscope.errors import SettingsError
-from eventscope.events import Events, read
+from eventscope.events import Events, Sequences, read
 from eventscope.events.clock import Moment, Scale
 from eventscope.events.observed import Arrivals, guess_observed
 from eventscope.events.options import TABLES
 from eventscope.events.sequences import LABEL_JOINT
 from eventscope.events.tallies import Components
 from eventscope.events.writing import inert
-from eventscope.pcim.model import Model
+from eventscope.pcim.model import ROLES, Model, Tree
 
 
 def read_for_model(
@@ -42,6 +43,25 @@ def read_for_model(
         events = Bridge().onto(events.replace(label="label"))
     bridge = Bridge(None if labelled else model.components, model.regimes)
     return _with_model_spelling(bridge.onto(events), model)
+
+
+def model_roles(events: Events) -> dict[str, str]:
+    return {
+        role: value if isinstance(value, str) else ",".join(value) or "none"
+        for role in ROLES
+        if (value := getattr(events.options, role)) is not None
+    }
+
+
+def read_validation(training: Events, source: Any, at: Moment | None = None) -> Sequences | None:
+    """As a model learned from `training` would read them."""
+    if source is None:
+        return None
+    outline = training.sharded().outline
+    trees: dict[str, Tree] = {name: [] for name in outline.label_names}
+    blank = Model(training.clock, trees, roles=model_roles(training), **vars(Bridge.of(training)))
+    held = read_for_model(blank, source, at, {}).sequences()
+    return replace(held, linked=held.linked or outline.linked)
 
 
 def _names_components(events: Events, components: Components) -> bool:

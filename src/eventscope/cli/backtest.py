@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING, Annotated
 
 from eventscope.cli.commands import option
-from eventscope.cli.options import Common, EventFiles, Input, Learning
+from eventscope.cli.options import Common, EventFiles, Input, Learning, Validation
 from eventscope.cli.running import read_to_learn, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
 from eventscope.text import counted, figure, quoted
@@ -28,6 +28,7 @@ def backtest(
     learning: Learning,
     reading: Input,
     common: Common,
+    validation: Validation = None,
 ) -> None:
     """Learn on the past, forecast what followed, and compare with two baselines."""
     with running(common) as progress:
@@ -41,6 +42,7 @@ def backtest(
             at=at,
             origins=origins,
             samples=samples,
+            validation=validation,
             progress=progress,
             **common.work(),
             **vars(learning),

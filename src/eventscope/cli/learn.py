@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Annotated
 
 from eventscope.cli.commands import option
-from eventscope.cli.options import Common, EventFiles, Input, Learning
+from eventscope.cli.options import Common, EventFiles, Input, Learning, Validation
 from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 from eventscope.text import counted, counted_events
@@ -14,9 +14,7 @@ def learn(
     learning: Learning,
     reading: Input,
     common: Common,
-    validation: Annotated[
-        str | None, option("FILE", "Other events, on which --kind boosted is stopped early.")
-    ] = None,
+    validation: Validation = None,
 ) -> None:
     """Learn what triggers what, and save the model."""
     check_output(output, [*files, reading.spans, reading.links, validation])

@@ -16,6 +16,9 @@ EventFiles = Annotated[
 HistoryFiles = Annotated[list[str] | None, argument("EVENTS", "The histories to continue, if any.")]
 ModelFile = Annotated[Path, argument("MODEL", "A model file.")]
 At = Annotated[str | None, option("T", "The present. [default: the end of the events, or 0]")]
+Validation = Annotated[
+    str | None, option("FILE", "Other events, on which --kind boosted is stopped early.")
+]
 
 
 @dataclass

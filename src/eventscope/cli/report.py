@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from eventscope.cli.commands import option
-from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning
+from eventscope.cli.options import Common, EventFiles, Input, Learning, Scanning, Validation
 from eventscope.cli.running import check_output, read_to_learn, running
 from eventscope.cli.terminal import remark, say, say_json
 
@@ -18,9 +18,10 @@ def report(
     learning: Learning,
     reading: Input,
     common: Common,
+    validation: Validation = None,
 ) -> None:
     """Write one page on what changed, what was odd and what triggers what."""
-    check_output(output, [*files, reading.spans, reading.links])
+    check_output(output, [*files, reading.spans, reading.links, validation])
     with running(common) as progress:
         import eventscope as es
 
@@ -29,7 +30,9 @@ def report(
         pcim = None if learning == Learning() else es.PCIM(**vars(learning), **work)
         cubescope = None if scanning == Scanning() else es.CubeScope(**vars(scanning), **work)
         events = read_to_learn(files, reading, learning, common, "stream")
-        made = es.report(events, pcim=pcim, cubescope=cubescope, progress=progress, **work)
+        made = es.report(
+            events, pcim=pcim, cubescope=cubescope, validation=validation, progress=progress, **work
+        )
         made.save(output, files)
     remark(*(note for note in made.notes if note not in events.notes))
     if common.json:

@@ -18,6 +18,7 @@ def report(
     *,
     pcim: "PCIM | None" = None,
     cubescope: "CubeScope | None" = None,
+    validation: Any = None,
     seed: int = 0,
     threads: int | None = None,
     scheduler: str | None = None,
@@ -27,6 +28,7 @@ def report(
 
     A method that is left out runs with its defaults, `seed`, `threads` and `scheduler`, and is
     skipped, with the reason, where the events do not suit it. One that is passed in always runs.
+    `validation` goes to `pcim.fit`.
     """
     # Imported here, as the package binds this function at once and --help must not wait.
     from eventscope.api.cubescope import CubeScope
@@ -38,6 +40,8 @@ def report(
     for name, given, kind in (("pcim", pcim, PCIM), ("cubescope", cubescope, CubeScope)):
         if not (given is None or isinstance(given, kind)):
             raise SettingsError(f"{name} takes a {kind.__name__}(), not a {type(given).__name__}.")
+    if pcim is None and validation is not None:
+        raise SettingsError("--validation is for --kind boosted. Give that too, or neither.")
     if not isinstance(events, Events):
         events = read(events, scheduler=scheduler)
-    return Report(analyse(events, pcim, cubescope, seed, threads, scheduler, progress))
+    return Report(analyse(events, pcim, cubescope, seed, threads, scheduler, progress, validation))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -46,6 +46,7 @@ class Analysis:
     # The methods that the user set up, as opposed to those that ran with their defaults.
     pcim_given: bool
     cubescope_given: bool
+    validation: Any = None
     model: PCIM | None = None
     sample: Sample | None = None  # that the model was learned from
     scan: Scan | None = None
@@ -92,11 +93,12 @@ def analyse(
     threads: int | None,
     scheduler: str | None,
     progress: Progress,
+    validation: Any = None,
 ) -> Analysis:
     events = _with_both_views(events)
     if pcim is not None and pcim.component_labels:
         events = _with_components(events, pcim, progress)
-    found = Analysis(events, seed, pcim is not None, cubescope is not None)
+    found = Analysis(events, seed, pcim is not None, cubescope is not None, validation)
 
     def attempt(part: str, work: Callable[[], Result]) -> Result | None:
         try:
@@ -122,7 +124,7 @@ def analyse(
             default_pcim = HastyPCIM.like(default_pcim)
         found.model = attempt("rules", lambda: _fit(default_pcim, learned, progress))
     else:
-        found.model = pcim.fit(events, progress)
+        found.model = pcim.fit(events, progress, validation=validation)
         found.events = events = Bridge(pcim.model_.components, pcim.model_.regimes).onto(events)
 
     progress("Writing the report", 0, 1)

@@ -64,11 +64,11 @@ def command(analysis: Analysis, files: Sequence[str]) -> str:
 def _tables(analysis: Analysis) -> dict[str, str]:
     """The further tables that were read, without their folders."""
     given = analysis.events.options.as_dict()
-    return {
-        option: PurePath(table).name if isinstance(table := given[option], str) else option.upper()
-        for option in TABLES
-        if option in given
-    }
+    return {option: _file_name(given[option], option) for option in TABLES if option in given}
+
+
+def _file_name(table: Any, option: str) -> str:
+    return PurePath(table).name if isinstance(table, str | PurePath) else option.upper()
 
 
 def _scan_settings(analysis: Analysis) -> dict[str, Any]:
@@ -82,11 +82,14 @@ def _learning_options(analysis: Analysis) -> dict[str, Any]:
     if not analysis.pcim_given:
         return {}
     given = {field: getattr(analysis.model, field.name) for field in fields(Settings)}
-    return {
+    options = {
         field.name: value if value is True else _typed(value)
         for field, value in given.items()
         if value != field.default
     }
+    if analysis.validation is not None:
+        options["validation"] = _file_name(analysis.validation, "validation")
+    return options
 
 
 def _typed(value: Any, joint: str = ",") -> str:
