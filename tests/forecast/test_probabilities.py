@@ -227,6 +227,15 @@ def test_a_rare_large_batch_is_found():
     assert row["probability"] == pytest.approx(1e-5 + poisson.sf(4, 0.1), rel=0.1)
 
 
+@pytest.mark.parametrize("query", ["at least 10 A in 0..1", "B in 0..1 then at least 5 A in 0..1"])
+def test_a_batch_is_paced_as_one_arrival(query):
+    [truth] = sf(2, 0.05)  # Each takes two arrivals, at one rate.
+    model = pcim({"A": 0.05, "B": 0.05}, batches={"A": {5: 1}})
+    rows = model.forecast(quiet_sequences(100), query, at=0, samples=100)
+    assert rows["probability"].median() == pytest.approx(truth, rel=0.03)
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.9
+
+
 def test_an_interval_too_short_for_the_clock_is_refused():
     for query in ("A in 0..1e-300", "A in 0..1e-12 and A in 0..1e8"):
         with pytest.raises(es.LimitError, match="too short"):

@@ -1,12 +1,13 @@
 """A first guess, from the model alone, at which events would help a query come true."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import outer_step, step, vector_kernel, vector_step
-from eventscope.forecast.future import BLANK, NOW, PRESENT, Future, happen, restore
+from eventscope.forecast.future import BLANK, NOW, PRESENT, Batches, Future, happen, restore
 from eventscope.forecast.goal import NO_LABEL, wanted_episodes
 from eventscope.forecast.outlook import Outlook
 from eventscope.forecast.routes import hidden_routes
@@ -154,13 +155,37 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
     for chain in future.goal.chains:
         label = chain["awaits"]
         if label != NO_LABEL and chain["wanted"] and current[label] > 0:
-            # Given that n rare events come by a deadline, the next has the rate n / time left.
+            # Given that n rare arrivals come by a deadline, the next has the rate n / time left.
             episode, passing = future.goal.episodes[chain["at"]], current[label] - steady[label]
-            due, expected = chain["to_go"] - episode["later"], max(chain["expected"], 1e-300)
             left = (episode["deadline"] - future.registers[NOW]) * future.unit
+            due, expected = _arrivals_due(future, chain, left), max(chain["expected"], 1e-300)
             passing = min(passing * due / expected, max(passing * _MOST_FACTOR, due / left))
             pace = due / left * max(steady[label] * left / expected, _LEAST_PACE)
             raised[label] = max(raised[label], pace + passing)
+
+
+@step
+def _arrivals_due(future: Future, chain: np.void, left: float) -> float:
+    """By its next deadline. A pace for more than it takes would give a batch a huge weight."""
+    episodes, current = future.goal.episodes, current_rates(future.process)
+    at, to_go, due = chain["at"], chain["to_go"], 0.0
+    while to_go > episodes[chain["at"]]["later"]:
+        label, lacking = episodes[at]["label"], to_go - episodes[at + 1]["to_go"]
+        due += _likeliest_arrivals(future.batches, label, lacking, current[label] * left or 1.0)
+        at, to_go = at + 1, to_go - lacking
+    return due
+
+
+@step
+def _likeliest_arrivals(batches: Batches, label: int, events: int, expected: float) -> float:
+    """That bring so many events, were they all of the size that is least rare for each event."""
+    best, least = float(events), math.inf
+    for line in range(batches.offsets[label], batches.offsets[label + (events > 1)]):
+        arrivals = np.ceil(events / batches.sizes[line])
+        rarity = arrivals * math.log(arrivals / (math.e * expected * batches.shares[line]))
+        if rarity < least:
+            best, least = arrivals, rarity
+    return best
 
 
 @vector_step
