@@ -227,6 +227,12 @@ def test_a_rare_large_batch_is_found():
     assert row["probability"] == pytest.approx(1e-5 + poisson.sf(4, 0.1), rel=0.1)
 
 
+def test_a_rare_large_batch_leaves_many_small_ones_in_reach():
+    model = pcim({"A": 10}, batches={"A": {1: 10**12, 50: 1}})
+    rows = model.forecast(quiet_sequences(7), "at least 30 A in 0..1", at=0, samples=2000)
+    assert rows["probability"].median() == pytest.approx(poisson.sf(29, 10), rel=0.1)
+
+
 @pytest.mark.parametrize("query", ["at least 10 A in 0..1", "B in 0..1 then at least 5 A in 0..1"])
 def test_a_batch_is_paced_as_one_arrival(query):
     [truth] = sf(2, 0.05)  # Each takes two arrivals, at one rate.

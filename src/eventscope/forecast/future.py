@@ -86,16 +86,16 @@ def new_rows(future: Future) -> tuple[int, int]:
 
 
 @step
-def draw_size(future: Future, label: int, tilted: bool) -> tuple[int, float]:
-    """An arrival's size, and its weight. Half the tilted draws take all sizes as equally likely."""
+def draw_size(future: Future, label: int, tilt: float) -> tuple[int, float]:
+    """An arrival's size, and its weight. A share `tilt` of draws take all sizes alike."""
     first, last = future.batches.offsets[label], future.batches.offsets[label + 1]
     if first == last:
         return 1, 1.0
     shares = future.batches.shares[first:last]
     line = choose(future.stream, shares, 1.0)
-    if tilted and uniform(future.stream) < 0.5:
+    if tilt and uniform(future.stream) < tilt:
         line = int(uniform(future.stream) * len(shares))
-    weight = 2 * shares[line] / (shares[line] + 1 / len(shares)) if tilted else 1.0
+    weight = shares[line] / ((1 - tilt) * shares[line] + tilt / len(shares))
     return future.batches.sizes[first + line], weight
 
 

@@ -39,6 +39,7 @@ CHAIN = np.dtype(
         ("awaits", np.int64),  # the label that would match now, or NO_LABEL
         ("would_be", np.int64),  # the verdict, were that label to come
         ("expected", np.float64),  # a guess at the events to come of the episode it waits for
+        ("due", np.float64),  # and at the arrivals that it needs by its next deadline
         ("wins", np.int64),  # 1 if steering holds back `awaits`, and counts its rate as won here
     ]
 )
@@ -75,7 +76,7 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
         ):  # The chain is lost from the start.
             episodes[first] = (episodes[first][0], 0, 0, *episodes[first][3:])
         episodes.append((NO_LABEL, 0, 0, 0, 0))
-        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0, 0))
+        chains.append((not part.absent, first, episodes[first][3], 0, NO_LABEL, OPEN, 0, 1, 0))
     program = np.array(_program(query, parts))
     tables = np.array(episodes, EPISODE), np.array(chains, CHAIN)
     return Goal(*tables, program, np.array(sorted(edges)), np.zeros_like(program))
@@ -129,13 +130,17 @@ def match(goal: Goal, label: int, size: int, tick: int) -> bool:
 
 
 @step
-def wants_many(goal: Goal, label: int) -> bool:
-    """Whether a larger batch of `label` would take some chain further now."""
-    wanted = False
+def tilt_for(goal: Goal, label: int) -> float:
+    """The share of draws to tilt, if a larger batch of `label` would take some chain further now.
+
+    Each tilt raises the weight of the usual sizes, so a run should have about one in all.
+    """
+    tilt = 0.0
     for chain in goal.chains:
         lacking = chain["to_go"] - goal.episodes[chain["at"] + (chain["to_go"] > 0)]["to_go"]
-        wanted |= chain["awaits"] == label and lacking > 1
-    return wanted
+        if chain["awaits"] == label and chain["wanted"] and lacking > 1:
+            tilt = max(tilt, 1 / (1 + chain["due"]))
+    return tilt
 
 
 @step

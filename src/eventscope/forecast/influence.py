@@ -159,6 +159,7 @@ def guess_rates(future: Future, guess: Influences, most_added: float, rates: Rat
             episode, passing = future.goal.episodes[chain["at"]], current[label] - steady[label]
             left = (episode["deadline"] - future.registers[NOW]) * future.unit
             due, expected = _arrivals_due(future, chain, left), max(chain["expected"], 1e-300)
+            chain["due"] = due
             passing = min(passing * due / expected, max(passing * _MOST_FACTOR, due / left))
             pace = due / left * max(steady[label] * left / expected, _LEAST_PACE)
             raised[label] = max(raised[label], pace + passing)

@@ -21,7 +21,7 @@ from eventscope.forecast.future import (
     restore,
     save,
 )
-from eventscope.forecast.goal import OPEN, TRUE, review, wants_many
+from eventscope.forecast.goal import OPEN, TRUE, review, tilt_for
 from eventscope.forecast.randomness import choose, exponential, start_stream, uniform
 from eventscope.forecast.steering import (
     AUTO,
@@ -107,7 +107,8 @@ def run(
             if last - first == account["most_events"]:
                 return RUNAWAY, alike
             label = choose(future.stream, steering.drawn, total)
-            size, odds = draw_size(future, label, account["rehearsed"] and wants_many(goal, label))
+            tilt = tilt_for(goal, label) if account["rehearsed"] else 0.0
+            size, odds = draw_size(future, label, tilt)
             weigh_event(steering, rates[label] * odds, label)
             if course["weight"] < account["hopeless"]:
                 # Russian roulette. It also ends any chain of events that only the guide feeds.
