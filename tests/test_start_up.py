@@ -60,6 +60,12 @@ def test_kernels_are_cached_until_a_callee_changes(run_caller, tmp_path):
     assert not (tmp_path / "__pycache__").exists()  # An installed package may be read-only.
 
 
+def test_kernels_are_cached_until_an_imported_number_changes(run_caller, tmp_path):
+    for number in ("1", "2"):
+        (tmp_path / "limits.py").write_text(f"MOST = {number}")
+        assert run_caller("MOST\nfrom limits import MOST") == ["compiling", number]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only there does a variable move the folder")
 def test_kernels_are_cached_in_the_users_folder(run_caller, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home"))

@@ -7,6 +7,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from numbers import Number
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
@@ -187,16 +188,18 @@ def _cache_root() -> Path | None:
 
 @functools.cache
 def _fingerprint(module_name: str) -> str:
-    """A hash of a module and of those whose kernels and tuples it imports.
+    """A hash of a module, its numbers, and the modules whose kernels and tuples it imports.
 
     numba's own cache notices an edit only in the kernel's own file, not in a callee's.
     """
     module = sys.modules[module_name]
     sources = {module_name, __name__}
-    for value in vars(module).values():
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    for name, value in vars(module).items():
         if hasattr(value, "py_func") or (isinstance(value, type) and issubclass(value, tuple)):
             sources.add(value.__module__)
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+        elif name.isupper() and isinstance(value, Number):  # They are compiled in.
+            digest.update(repr(value).encode())
     for name in sorted(sources - {module_name}):
         digest.update(_fingerprint(name).encode())
     return digest.hexdigest()[:16]
