@@ -271,6 +271,22 @@ def test_every_side_of_an_or_counts_once_with_few_samples(trees, query, sides):
     assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.9
 
 
+@pytest.mark.parametrize(
+    ("trees", "query"),
+    [
+        ({"A": (("A", 0, 5, 2), 1.5, 0.05)}, "at least 4 A in 0..3"),
+        ({"A": (("A", 0, 1, 2), 6, 0.05)}, "at least 4 A in 0..3"),
+        ({"A": 0.2, "B": (("A", 0, 1, 2), 1.5, 0.01)}, "at least 3 B in 0..3"),
+    ],
+)
+def test_a_rate_that_rises_only_after_several_events(trees, query):
+    model, history = pcim(trees), quiet_sequences(60).with_columns(time=-0.1)
+    truth = forecast(model, query, history[0], at=0, method="forward", samples=200_000)
+    rows, truth = model.forecast(history, query, at=0, samples=100), truth["probability"]
+    assert rows["probability"].median() == pytest.approx(truth, rel=0.15)
+    assert ((rows["low"] <= truth) & (truth <= rows["high"])).mean() > 0.8
+
+
 def test_a_batch_that_completes_two_sides_counts_once():
     model = pcim({"A": 2, "B": 9}, batches={"A": {1: 1, 3: 1}})
     row = forecast(model, "(at least 3 A in 1..2 or A in 1..2) and B in 0..1", samples=20_000)

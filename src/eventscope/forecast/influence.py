@@ -24,6 +24,7 @@ class Influences(NamedTuple):
     children: NDArray[np.float64]  # by cause and label: the events that it adds
     reaches: NDArray[np.float64]  # by episode and label: the chance that the label leads to it
     pending: NDArray[np.float64]  # by episode, label and lag: what is left of that at that age
+    rises: NDArray[np.float64]  # the same: by how much it then raises the episode's own rate
     ages: NDArray[np.int64]  # those lags
     hinders: NDArray[np.float64]  # by label: 1 if it lowers the rate of an episode's label, or 0
     lags: NDArray[np.int64]  # the ages at which an event changes the rate of an episode's label
@@ -80,6 +81,7 @@ def influences(outlook: Outlook) -> Influences:
         children,
         reaches,
         pending,
+        np.divide(direct, times, out=np.zeros_like(direct), where=times > 0).clip(0),
         lags,
         np.where((direct < 0).any(axis=(0, 2)), 1.0, 0.0),
         lags[matters | np.roll(matters, 1)],
@@ -206,11 +208,13 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
             if open_for <= 0:
                 break
             steady, at_most = rates.steady[episode["label"]], current[episode["label"]]
+            if at_most > steady:  # A rise that no lone event explains may last, for all we know.
+                steady = max(steady, at_most - _of_recent(future, guess.ages, guess.rises[at]))
             for label in range(len(current)):
                 steady += rates.steady[label] * reach[label]
                 at_most += current[label] * reach[label]
             expected = (
-                min(steady + _pending(future, guess.ages, guess.pending[at]) / left, at_most)
+                min(steady + _of_recent(future, guess.ages, guess.pending[at]) / left, at_most)
                 * open_for
             )
             if at == chain["at"]:
@@ -224,14 +228,14 @@ def _weigh_episodes(future: Future, guess: Influences, rates: RateParts) -> floa
 
 
 @step
-def _pending(future: Future, lags: NDArray[np.int64], pending: NDArray[np.float64]) -> float:
-    """What the last few events have yet to bring."""
+def _of_recent(future: Future, lags: NDArray[np.int64], table: NDArray[np.float64]) -> float:
+    """The sum over the last few events, of a table by label and lag."""
     tracker, total, lag = future.process.tracker, 0.0, 0
     for row in range(
         tracker.registers[TAKEN] - 1, max(tracker.registers[TAKEN] - _RECENT, 0) - 1, -1
     ):
         while lag + 1 < len(lags) and lags[lag + 1] <= future.registers[NOW] - tracker.ticks[row]:
             lag += 1
-        if len(lags) and tracker.labels[row] < len(pending):  # A cue is not one of the labels.
-            total += pending[tracker.labels[row], lag]
+        if len(lags) and tracker.labels[row] < len(table):  # A cue is not one of the labels.
+            total += table[tracker.labels[row], lag]
     return total

@@ -1,4 +1,4 @@
-"""Ways to a high rate that take several rare events, or a rare silence.
+"""Routes to a high rate that take several events, or a rare silence.
 
 No lone event shows such a route, and a small base rate hides it from a short trial. So each leaf of
 the query's labels is sized up here, as if every label kept its rate at rest.
@@ -43,7 +43,9 @@ def hidden_routes(
             gain = min(leaf.rate * (until - after), 1.0)
             chance = math.prod(_at_least(test, rates[test.label], until) for test in events)
             several = sum(test.at_least for test in events) > 1
-            if several and chance < _RARE and chance * gain > _MATTERS * in_view:
+            # A paced label would come, and end the run, before even a common route had opened.
+            is_missed = chance < _RARE or episode["to_go"] > 1
+            if several and is_missed and chance * gain > _MATTERS * in_view:
                 needed[index, [outlook.labels.index(test.label) for test in events]] = True
             # The silence may have begun before the present, but must last into the interval.
             lasts = [

@@ -118,9 +118,8 @@ def new_steering(
 def plain_steering(future: Future, most_events: int, integrates: bool = False) -> Steering:
     """For futures as the model gives them."""
     empty, no_lags = np.zeros((0, 0)), np.zeros(0, np.int64)
-    unused = Influences(
-        empty, empty, np.zeros((0, 0, 0)), no_lags, np.zeros(0), no_lags, False, 0.0
-    )
+    by_lag = np.zeros((0, 0, 0))
+    unused = Influences(empty, empty, by_lag, by_lag, no_lags, np.zeros(0), no_lags, False, 0.0)
     return new_steering(future, FORWARD, most_events, unused, 0, integrates)
 
 
