@@ -52,7 +52,7 @@ def test_next_to_nothing_still_makes_a_page(seconds):
 
 
 def test_a_limit_skips_a_default_method_but_fails_a_given_one(monkeypatch):
-    def refuse(*arguments):
+    def refuse(*arguments, **options):
         raise es.LimitError("Too much.")
 
     monkeypatch.setattr(es.PCIM, "fit", refuse)
