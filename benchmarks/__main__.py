@@ -40,6 +40,7 @@ SUITES = {
     "kernels": kernels.run,
     "matrix": matrix.run,
     "threads": scale.run_threads,
+    "threads-large": scale.run_threads_large,
     "cluster": scale.run_cluster,
     "edges": edges.run,
     "start-up": start_up.run,

@@ -1,4 +1,4 @@
-"""Whole commands on ten million events: against a million, on two threads, and on a cluster."""
+"""Whole commands on tens of millions of events: against a tenth as many, on two threads, and on a cluster."""
 
 import hashlib
 import threading
@@ -18,21 +18,27 @@ _TWO_WORKERS = ("--scheduler", "local")
 
 
 def run_threads(bench: Bench) -> None:
-    print_table(_threads(bench, name) for name in _SPREAD + _OTHERS if bench.wants(name))
+    print_table(_threads(bench, name, _LARGE) for name in _SPREAD + _OTHERS if bench.wants(name))
+
+
+def run_threads_large(bench: Bench) -> None:
+    """Where start-up no longer counts, for the commands that need not hold their input."""
+    names = (*_SPREAD, "simulate", "watch")
+    print_table(_threads(bench, name, 4 * _LARGE) for name in names if bench.wants(name))
 
 
 def run_cluster(bench: Bench) -> None:
     print_table(_cluster(bench, name) for name in _SPREAD if bench.wants(name))
 
 
-def _threads(bench: Bench, name: str) -> dict[str, str]:
+def _threads(bench: Bench, name: str, size: int) -> dict[str, str]:
     _run(bench, name, SIZES[0], 1)  # Fills the cache of kernels.
-    small, _ = _run(bench, name, SIZES[-1], 1)
-    (one, first), (two, second) = (_run(bench, name, _LARGE, threads) for threads in (1, 2))
+    small, _ = _run(bench, name, size // 10, 1)
+    (one, first), (two, second) = (_run(bench, name, size, threads) for threads in (1, 2))
     return {
         "Job": name,
-        f"{SIZES[-1]:,} events": f"{small:.1f} s",
-        f"{_LARGE:,}": f"{one:.1f} s",
+        f"{size // 10:,} events": f"{small:.1f} s",
+        f"{size:,}": f"{one:.1f} s",
         "Growth": f"{one / small:.1f}",
         "Two threads": f"{two:.1f} s",
         "Gain": f"{one / two:.2f}",
