@@ -1,4 +1,4 @@
-"""Whole commands on tens of millions of events: against a tenth as many, on two threads, and on a cluster."""
+"""Whole commands on tens of millions of events: their growth, on two threads, and on a cluster."""
 
 import hashlib
 import threading
