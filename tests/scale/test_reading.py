@@ -16,6 +16,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import eventscope as es
+from eventscope.events.cells import encode_sorted
+from eventscope.events.large.dictionary import Dictionary
 from eventscope.events.large.notes import added_up
 from eventscope.events.large.sorting import sorted_by
 from eventscope.events.large.text import Chunk
@@ -263,3 +265,12 @@ def test_counts_in_notes_add_up():
 def test_a_count_that_a_note_only_quotes_stays_as_written():
     notes = ["Skipped the closing row `(3000 rows affected)` of log.csv."]
     assert added_up(notes) == notes
+
+
+@pytest.mark.parametrize("names", [1, 3, 5000])
+def test_a_dictionary_numbers_cells_as_the_whole_column_does(names):
+    numbers = np.random.default_rng(names).integers(names, size=20_000)
+    cells = pl.DataFrame({"0": [f"a rather long name {n}" if n else None for n in numbers]})
+    cells = cells.cast(pl.String)
+    known = Dictionary.of(cells.unique(), lambda columns: encode_sorted(columns[0]))
+    assert np.array_equal(known.encode(cells), encode_sorted(cells["0"])[0])

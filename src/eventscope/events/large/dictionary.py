@@ -14,23 +14,50 @@ from eventscope.events.large.table import compact
 Encoder = Callable[[list[pl.Series]], tuple[NDArray[np.int32], pl.Series]]
 
 
+class _Hashes(NamedTuple):
+    """Among many names, comparing hashes is several times as quick as comparing text."""
+
+    ordered: NDArray[np.uint64]
+    codes: NDArray[np.int32]  # of those
+    shift: int
+    firsts: NDArray[np.int32]  # by the bits that the shift leaves: a place in `ordered`
+
+    @classmethod
+    def of(cls, names: pl.Series) -> "_Hashes | None":
+        """None if two names share a hash."""
+        ordered, codes = np.unique(names.hash().to_numpy(), return_index=True)
+        if len(ordered) < len(names):
+            return None
+        bits = len(names).bit_length() + 1
+        firsts = ordered.searchsorted(np.arange(1 << bits, dtype=np.uint64) << (64 - bits))
+        return cls(ordered, codes.astype(np.int32), 64 - bits, firsts.astype(np.int32))
+
+    def find(self, cells: pl.Series) -> NDArray[np.int32]:
+        """Each must be one of the names."""
+        hashes = cells.hash().to_numpy()
+        places = self.firsts.take((hashes >> self.shift).view(np.int64))
+        further = np.flatnonzero(self.ordered.take(places) != hashes)
+        while len(further):
+            places[further] += 1
+            further = further[self.ordered.take(places[further]) != hashes[further]]
+        codes: NDArray[np.int32] = self.codes[places]
+        return codes
+
+
 class Dictionary(NamedTuple):
     cells: pl.DataFrame  # each combination that occurs
     codes: NDArray[np.int32]  # of those
     names: pl.Series  # by code
-    of_text: pl.Expr | None  # for one column of text: the usual case, in half the time of a join
+    hashes: _Hashes | None  # for one column of text, which is the usual case
 
     @classmethod
     def of(cls, cells: pl.DataFrame, encode: Encoder) -> "Dictionary":
         codes, names = encode(cells.get_columns())
-        if cells.dtypes != [pl.String]:
-            return cls(cells, codes, names, None)
-        # Made once, as it takes a pass over the names.
-        return cls(cells, codes, names, pl.first().fill_null("").cast(pl.Enum(names)).to_physical())
+        return cls(cells, codes, names, _Hashes.of(names) if cells.dtypes == [pl.String] else None)
 
     def encode(self, cells: pl.DataFrame) -> NDArray[np.int32]:
-        if self.of_text is not None:
-            return cells.select(self.of_text).to_series().to_numpy().astype(np.int32)
+        if self.hashes is not None:
+            return self.hashes.find(cells.to_series().fill_null(""))
         known = self.cells.with_columns(code=self.codes)
         found = cells.join(known, cells.columns, "left", nulls_equal=True, maintain_order="left")
         return found["code"].to_numpy()
@@ -52,7 +79,7 @@ def distinct(parts: Iterable[Sequence[pl.DataFrame]]) -> list[pl.DataFrame]:
         held = held or [[] for _ in frames]
         for own, frame in zip(held, frames, strict=True):
             own.append(frame)
-            if sum(map(len, own[1:])) > len(own[0]):  # so that each row is merged but a few times
+            if sum(map(len, own[1:])) > 4 * len(own[0]):  # so that few rows are merged again
                 own[:] = [unique_rows(pl.concat(own))]
     return [unique_rows(pl.concat(own)) for own in held]
 

@@ -56,9 +56,11 @@ def store_sequences(dated: Dated, options: ReadOptions) -> BuiltSequences:
             return np.zeros(len(block.timeline.ticks), np.int32)
         return (owners, labels)[role].encode(cells_of(block, roles[role]))
 
+    size_type = np.uint8 if dated.count is None else np.int64  # Without counts, each is 1.
+
     def rows(block: Opened) -> tuple[None, Records]:
         arrivals = Arrivals.of(encoded(block, 0), block.timeline, encoded(block, 1))
-        return None, records_of(**arrivals._asdict())
+        return None, records_of(**arrivals._asdict() | {"sizes": arrivals.sizes.astype(size_type)})
 
     def covariate(column: str) -> dict[str, str]:
         def firsts(block: Opened) -> list[pl.DataFrame]:
@@ -80,4 +82,5 @@ def store_sequences(dated: Dated, options: ReadOptions) -> BuiltSequences:
 
 
 def _arrivals(records: Records) -> Arrivals:
-    return Arrivals(*(records[field].copy() for field in Arrivals._fields))
+    owners, ticks, labels = (records[field].copy() for field in ("owners", "ticks", "labels"))
+    return Arrivals(owners, ticks, labels, records["sizes"].astype(np.int64))
