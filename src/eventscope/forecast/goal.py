@@ -85,10 +85,10 @@ def compile_goal(query: Query, labels: Sequence[str], clock: Clock, never: Colle
 def goals_by_way(query: Query, goal: Goal) -> list[Goal]:
     """For each way of the query, the goal that it comes true before the others."""
     parts, ways, goals = chains_of(query), ways_of(query), []
-    programs = [_program(way.query, parts) for way in ways]
+    programs = [_program(way, parts) for way in ways]
     for own, way in enumerate(ways):
         chains, codes = goal.chains.copy(), programs[own].copy()
-        chains["wanted"] &= [part in way.steered for part in parts]
+        chains["wanted"] &= [part in way.parts for part in parts]  # Not those of an inner `or`.
         for rival, program in enumerate(programs):
             if rival != own:
                 codes += [*program, _LOSES_TIE if rival < own else _WINS_TIE]

@@ -4,28 +4,17 @@ Steering toward one side starves the others of samples. So each way has its own 
 only the futures in which it comes true first, and the ways' probabilities add up to the query's.
 """
 
-from typing import NamedTuple
-
 from eventscope.forecast.query import Chain, Joined, Query
 
 _MOST_COMBINED = 32  # Each `or` below an `and` multiplies the ways.
 
 
-class Way(NamedTuple):
-    query: Query
-    steered: tuple[Chain, ...]
-
-
-def ways_of(query: Query) -> list[Way]:
+def ways_of(query: Query) -> list[Joined]:
     """Those that one event completes are one way together, as that event is never drawn."""
     terms = list(dict.fromkeys(_terms(query)))
     single = tuple(part for part, *rest in terms if not rest and _takes_one_event(part))
-    ways = [Way(Joined(False, single), _chains(single))] if single else []
-    return ways + [
-        Way(Joined(True, term), _chains(term))
-        for term in terms
-        if len(term) > 1 or term[0] not in single
-    ]
+    ways = [Joined(False, single)] if single else []
+    return ways + [Joined(True, term) for term in terms if len(term) > 1 or term[0] not in single]
 
 
 def _terms(query: Query) -> list[tuple[Query, ...]]:
@@ -44,7 +33,3 @@ def _terms(query: Query) -> list[tuple[Query, ...]]:
 
 def _takes_one_event(part: Query) -> bool:
     return isinstance(part, Chain) and not part.absent and sum(e.count for e in part.episodes) == 1
-
-
-def _chains(parts: tuple[Query, ...]) -> tuple[Chain, ...]:
-    return tuple(part for part in parts if isinstance(part, Chain))

@@ -84,7 +84,7 @@ class Engine:
         return ready and self.pace.mark >= windows.start(windows.open + 1)
 
     def take(self, chunks: list[Chunk], source: Source) -> None:
-        if chunks:
+        if chunks:  # `|=` could undo what the judging thread sets.
             self.changed = True
         for chunk in chunks:
             self.intake.receive(chunk, source)
