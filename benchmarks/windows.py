@@ -7,7 +7,7 @@ import polars as pl
 
 import eventscope as es
 from eventscope.cubescope import Scan
-from eventscope.cubescope.bins import as_category
+from eventscope.events.bins import as_category
 
 _COMMONEST = 200  # values of each attribute that get a column of their own
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.events.bins import as_category
 from eventscope.events.views import Quantity
 from tests.naive import cubescope as naive
 

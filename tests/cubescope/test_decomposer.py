@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from eventscope.cubescope import decomposer
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.coding import encode, posterior_means
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.lanes import widened
 from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.events import read
+from eventscope.events.bins import as_category
 from tests.naive import cubescope as naive
 
 

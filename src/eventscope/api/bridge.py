@@ -146,7 +146,7 @@ def _described(events: Events, option: str) -> Stream:
 
 def _without_fixed(stream: Stream, owned: Stream) -> Stream:
     """A label should say what happened and not to whom, as a customer's country would."""
-    from eventscope.cubescope.bins import as_category
+    from eventscope.events.bins import as_category
 
     owners = as_category(owned.attributes[0])
     named = owners.codes != owners.values.index_of("")

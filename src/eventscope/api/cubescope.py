@@ -17,7 +17,6 @@ from eventscope.cubescope import KeyedScan, Request, Scan, Settings, results, ta
 from eventscope.cubescope.keyed import KeyedRows
 from eventscope.cubescope.leaps import FAR, Leaps
 from eventscope.cubescope.placing import WindowRow
-from eventscope.cubescope.saved import restored_stream, stream_record
 from eventscope.cubescope.settings import MAX_VALUES, Method, choose
 from eventscope.cubescope.state import (
     Monitors,
@@ -32,6 +31,7 @@ from eventscope.errors import InputError, NotFittedError, SettingsError
 from eventscope.events import Events, ReadOptions, read
 from eventscope.events.clock import Duration, Moment, Scale
 from eventscope.events.options import BatchKeywords, nearest
+from eventscope.events.saved import restored_stream, stream_record
 from eventscope.events.timeline import ZeroCountsError
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent

@@ -17,10 +17,10 @@ from eventscope.cubescope.ledger import (
     assess_features,
     record_features,
 )
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sheet import NO_CALENDAR, Line
 from eventscope.cubescope.volume import WEEKEND
 from eventscope.events.clock import DAY
+from eventscope.events.saved import Record, Saved
 
 _LEAST_BAR = 2.0  # nats
 _HABIT = 64  # windows, over which bars and the rate of new features are taken

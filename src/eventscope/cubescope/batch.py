@@ -9,12 +9,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.cube import ONE_EACH, Cubes, Rows, Values, count_cells
-from eventscope.cubescope.lexicon import Picked, Spellings
-from eventscope.cubescope.saved import LARGEST, Record, Saved, column_record
+from eventscope.cubescope.lexicon import Picked
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
+from eventscope.events.bins import as_category
 from eventscope.events.flow import trimmed
+from eventscope.events.saved import LARGEST, Record, Saved, column_record
+from eventscope.events.spellings import Spellings
 from eventscope.events.views import Category, Stream
 
 # A value's rank orders it in its group of a cube: known values by row, then new ones by name.

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import step
-from eventscope.cubescope.saved import Record, Saved
+from eventscope.events.saved import Record, Saved
 
 _FEWEST_KEPT, _MOST_KEPT = 4096, 2**17
 _CENSORED = 0.001  # A score is trusted as far as this p-value, or the alert's if that is smaller.

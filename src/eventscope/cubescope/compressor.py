@@ -20,9 +20,9 @@ from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.level import LASTING, Level, Reading, Shift
 from eventscope.cubescope.regime import MEMORY, Admission, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.roster import Change, Roster, pairs_record, restored_pairs
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Vocabulary
+from eventscope.events.saved import Record, Saved
 
 # Until a regime has a history, its tolerance is this share of its first window's bits. The first
 # regime gets more, as nothing at all is known of how the stream varies.

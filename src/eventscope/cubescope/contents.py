@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.reasons import Reason
+from eventscope.events.bins import as_category
 from eventscope.events.cells import count_codes
 from eventscope.events.flow import Flow
 from eventscope.events.views import Category, Stream

@@ -9,9 +9,9 @@ from eventscope.cubescope.coding import saving
 from eventscope.cubescope.cube import Cube, Table
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
+from eventscope.events.saved import Record, Saved
 
 _ALLOWANCE = 0.3  # of the regime's tolerance: the saving that is no evidence either way
 _KEPT = 8  # windows of a run, on which known regimes are tried

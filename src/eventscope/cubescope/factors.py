@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel, step
 from eventscope.cubescope.coding import Prior
 from eventscope.cubescope.cube import Cube, Table
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
+from eventscope.events.saved import Record, Saved
 
 _LEAST_SMOOTHING, _MOST_SMOOTHING = 0.1, 1e9
 _LARGEST_UNIT = 1e20  # leaves float32 room for 1e18 events

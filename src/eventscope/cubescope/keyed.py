@@ -6,15 +6,15 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.feeding import feed, judged_runs
 from eventscope.cubescope.grid import Grid
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.placing import WindowRow
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.errors import LimitError
+from eventscope.events.bins import as_category
 from eventscope.events.flow import Flow, part_of, rows_by_value
+from eventscope.events.saved import Record, Saved
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import quoted

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, prefetch, step, vector_step
 from eventscope.cubescope.features import PAIRS, Features, Listing, scatter
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sheet import Line
+from eventscope.events.saved import Record, Saved
 
 DRIVERS = 5
 ALONE = 2**31

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eventscope.cubescope.saved import Record, Saved
+from eventscope.events.saved import Record, Saved
 
 LASTING = 6  # windows: a shorter shift is an incident, not a regime
 _LEAST_SHIFT = math.log(2)

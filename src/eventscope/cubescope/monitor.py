@@ -17,12 +17,12 @@ from eventscope.cubescope.batch import Batch, Piece, piece_record, restored_piec
 from eventscope.cubescope.compressor import Compressor
 from eventscope.cubescope.grid import Grid
 from eventscope.cubescope.placing import Judged, WindowRow, place
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.sentinel import Run, Sentinel
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.sheet import new_sheet
 from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.errors import InputError
+from eventscope.events.saved import Record, Saved
 from eventscope.events.views import Quantity, Stream
 from eventscope.progress import Progress, silent
 from eventscope.text import quoted

@@ -11,9 +11,9 @@ from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import Level, Reading
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
+from eventscope.events.saved import Record, Saved
 
 MEMORY = 256  # windows, over which a regime's counts fade
 _HABIT = 32  # windows, over which its usual size and misfit are taken

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.cubescope.regime import Regime
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction
+from eventscope.events.saved import Record, Saved
 
 MAX_REGIMES = 24
 _TENURE = 1024  # windows, over which the longest regime is looked for

@@ -26,12 +26,12 @@ from eventscope.cubescope.patrol import (
     patrol,
 )
 from eventscope.cubescope.reasons import Names, Reason, explain
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.sheet import Sheet
 from eventscope.cubescope.vocabulary import Vocabulary
 from eventscope.cubescope.volume import Volume
 from eventscope.events.clock import WEEK
+from eventscope.events.saved import Record, Saved
 
 _ALERTS_KEPT = 1024
 

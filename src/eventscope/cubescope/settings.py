@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from eventscope.cubescope.bins import as_category
 from eventscope.errors import InputError, LimitError, SettingsError
+from eventscope.events.bins import as_category
 from eventscope.events.clock import DAY, HOUR, ROUND_SECONDS, WEEK, Clock, Duration, Moment
 from eventscope.events.flow import Flow
 from eventscope.events.moments import units_at

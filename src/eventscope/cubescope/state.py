@@ -9,11 +9,11 @@ import polars as pl
 
 from eventscope.cubescope.keyed import KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
-from eventscope.cubescope.saved import Record, Saved, clock_record, restored_clock
 from eventscope.cubescope.settings import MAX_COMPONENTS, MAX_TICKS, Settings
 from eventscope.events.flow import Flow
 from eventscope.events.limits import MAX_ATTRIBUTES
 from eventscope.events.options import ReadOptions
+from eventscope.events.saved import Record, Saved, clock_record, restored_clock
 from eventscope.events.views import Category, Quantity, Stream
 
 Monitors = Monitor | KeyedMonitors

@@ -19,8 +19,8 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.cubescope.saved import Record, Saved, Unsound
 from eventscope.errors import EventscopeError, InputError, SettingsError
+from eventscope.events.saved import Record, Saved, Unsound
 from eventscope.files import write_whole
 
 FAMILY, VERSION = "eventscope.monitor", 1

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope.bins import as_category
+from eventscope.events.bins import as_category
 from eventscope.events.tallies import MAX_VALUES, Tally
 from eventscope.events.views import Category, Quantity, Stream
 

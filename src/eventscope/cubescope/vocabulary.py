@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel
 from eventscope.cubescope.cube import Cubes
 from eventscope.cubescope.lexicon import Lexicon, Picked
-from eventscope.cubescope.saved import Record, Saved, spellings_record
+from eventscope.events.saved import Record, Saved, spellings_record
 
 OTHER = "(other)"
 _FADE = 1 - 1 / 64  # a window: how fast the rate of new values is forgotten

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.cubescope.saved import LARGEST, Record, Saved
 from eventscope.cubescope.sheet import Line, Sheet, new_sheet
 from eventscope.events.clock import DAY, HOUR
+from eventscope.events.saved import LARGEST, Record, Saved
 
 WEEKEND = 5 * DAY  # seconds from Monday's midnight
 

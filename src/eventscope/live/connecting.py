@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from eventscope.cubescope.saved import Saved
 from eventscope.errors import InputError, SettingsError
+from eventscope.events.saved import Saved
 from eventscope.live.kafka import Kafka, identity_of, restored_offsets
 from eventscope.live.kafka_settings import SCHEME, ClientSettings, Topic
 from eventscope.live.pipe import Pipe

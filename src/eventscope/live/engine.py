@@ -5,14 +5,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from eventscope.cubescope.results import notes
-from eventscope.cubescope.saved import (
-    Record,
-    Saved,
-    clock_record,
-    restored_clock,
-    restored_stream,
-    stream_record,
-)
 from eventscope.cubescope.state import (
     Monitors,
     Scanned,
@@ -23,6 +15,14 @@ from eventscope.cubescope.state import (
 from eventscope.errors import SettingsError
 from eventscope.events.clock import FOREVER
 from eventscope.events.frozen import FrozenReader
+from eventscope.events.saved import (
+    Record,
+    Saved,
+    clock_record,
+    restored_clock,
+    restored_stream,
+    stream_record,
+)
 from eventscope.live.first import Beginning
 from eventscope.live.intake import Intake
 from eventscope.live.lanes import Lane, layout_record, restored_layout

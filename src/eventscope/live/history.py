@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope.saved import Record, Saved, column_record
 from eventscope.events.frozen import TICK, WEIGHT
+from eventscope.events.saved import Record, Saved, column_record
 from eventscope.pcim.model import FEATURE_COUNTS, Model, window
 
 MOST_SEQUENCES, MOST_ROWS = 100_000, 1_000_000

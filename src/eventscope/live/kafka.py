@@ -12,9 +12,9 @@ from contextlib import suppress
 from threading import Thread
 from typing import Any
 
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import InputError, SettingsError
 from eventscope.events.blocks import Layout
+from eventscope.events.saved import Record, Saved
 from eventscope.extras import import_extra
 from eventscope.live.kafka_settings import SCHEME, ClientSettings, Topic
 from eventscope.live.source import PATIENCE, Chunk, Notify, Source

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import EventscopeError
 from eventscope.events.blocks import Layout
 from eventscope.events.frozen import FrozenReader
+from eventscope.events.saved import Record, Saved
 from eventscope.events.table import folded
 
 

@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import SettingsError
+from eventscope.events.saved import Record, Saved
 
 STANDARD_OUTPUT = Path("-")
 

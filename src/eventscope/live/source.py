@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from eventscope.cubescope.saved import Record
 from eventscope.events.blocks import Layout
+from eventscope.events.saved import Record
 
 BLOCK = 2 << 20  # bytes read at once
 PATIENCE = 0.05  # seconds for which a read waits

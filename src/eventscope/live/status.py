@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import Any
 
-from eventscope.cubescope.saved import Record, Saved
+from eventscope.events.saved import Record, Saved
 from eventscope.live.intake import KINDS
 from eventscope.live.outlet import as_json
 from eventscope.live.windows import Line

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import EventscopeError, InputError, SettingsError
+from eventscope.events.saved import Record, Saved
 from eventscope.live.opening import Opened, open_events
 from eventscope.live.source import BLOCK, PATIENCE, Chunk, Notify, Source
 from eventscope.text import printable

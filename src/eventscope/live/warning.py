@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope.saved import Record, Saved
 from eventscope.errors import LimitError, SettingsError
 from eventscope.events import Events, ReadOptions
 from eventscope.events.frozen import TICK, WEIGHT, FrozenReader, Rows
 from eventscope.events.options import NONE, nearest
+from eventscope.events.saved import Record, Saved
 from eventscope.events.table import folded
 from eventscope.live.history import KNOWN, History
 from eventscope.live.plan import EarlyWarning

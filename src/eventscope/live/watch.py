@@ -9,11 +9,11 @@ from operator import call
 from threading import Event
 from typing import NamedTuple
 
-from eventscope.cubescope.saved import Saved, restored_stream
 from eventscope.cubescope.state import Monitors, Scanned, restored_monitors
 from eventscope.cubescope.store import Store
 from eventscope.errors import SettingsError
 from eventscope.events import Events, ReadOptions, Stream
+from eventscope.events.saved import Saved, restored_stream
 from eventscope.files import write_whole
 from eventscope.live.connecting import Position, connect
 from eventscope.live.engine import Engine

@@ -13,11 +13,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from eventscope.cubescope import Request, Scan
-from eventscope.cubescope.bins import as_category
 from eventscope.cubescope.contents import Contents
 from eventscope.cubescope.grid import Grid, Moment
 from eventscope.cubescope.settings import choose
 from eventscope.events import Category, Clock, Stream
+from eventscope.events.bins import as_category
 from eventscope.events.clock import DAY
 
 _CANDIDATES = 12  # values that rose, and that fell, from which the telling ones are picked

@@ -14,9 +14,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
-from eventscope.cubescope.lexicon import Spellings
 from eventscope.events.clock import EPOCH_UNITS, SECONDS, Clock
 from eventscope.events.options import ReadOptions
+from eventscope.events.spellings import Spellings
 from eventscope.events.views import Category, Quantity, Stream
 
 Record = dict[str, Any]
