@@ -83,7 +83,9 @@ def test_ties_and_counts(arrivals):
     assert [size for *_, size in arrivals(read(frame, label="none"))] == [2, 1, 1]
     counted = read(frame, count="n")
     assert arrivals(counted) == [("all", 1, "event", 3), ("all", 3, "event", 1)]
-    assert counted.stream().weights.tolist() == [2, 1, 1]
+    assert counted.stream().weights.tolist() == [2, 1, 0, 1]
+    described = read(frame.with_columns(host=pl.lit("a")), count="n", attrs="host")
+    assert described.stream().weights.tolist() == [2, 1, 1]
     assert [row[1::2] for row in arrivals(counted.replace(ties="count"))] == [(1, 1)] * 3 + [(3, 1)]
     with pytest.raises(InputError, match=r"row 2: `1\.5`"):
         read(frame.with_columns(n=pl.Series([1.0, 1.5, 1, -1])), count="n")

@@ -195,6 +195,8 @@ class Events:
         for name, value in obvious.items():
             if shown.get(name) == value and getattr(typed or self._given, name) is None:
                 del shown[name]
+        if self._given.count == NONE:
+            shown["count"] = NONE
         if not self._given.categories:
             shown.pop("categories", None)  # They are the attributes that are not quantities.
         return ReadOptions(**shown).as_text(self._end_flag)

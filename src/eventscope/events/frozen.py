@@ -23,6 +23,7 @@ from eventscope.errors import InputError, SettingsError
 from eventscope.events.blocks import Cells, Faults, Layout
 from eventscope.events.cells import as_numbers, encode, is_missing
 from eventscope.events.clock import FOREVER, Clock
+from eventscope.events.counts import least_count
 from eventscope.events.dates import AmbiguousOrder, Dates, VagueZone, parse_dates
 from eventscope.events.delimited import uses_decimal_comma
 from eventscope.events.events import Events
@@ -58,7 +59,7 @@ def first_events(cells: Cells, layout: Layout, name: str, given: ReadOptions) ->
     with suppress(AmbiguousOrder, VagueZone):  # `Events` words those refusals.
         sound = interpret(table, text, found).values.is_not_null()
     if found.count is not None:
-        sound &= _is_count(table.as_numbers(table.column(found.count)))
+        sound &= _is_count(table.as_numbers(table.column(found.count)), least_count(found.attrs))
     for column in map(table.column, found.quantities or ()):
         sound &= table.as_numbers(column).is_not_null() | is_missing(column)
     if 2 * sound.sum() >= len(sound):
@@ -140,7 +141,7 @@ class FrozenReader:
         if self.count is not None:
             counts = as_numbers(frame[self.count], self.decimal_comma)
             why = f"no count of events, such as 1 or 2, in {quoted(self.count)}"
-            checks.append((~_is_count(counts), why))
+            checks.append((~_is_count(counts, least_count(self.attributes)), why))
             columns[WEIGHT] = counts.cast(pl.Int64, strict=False)
         for number, name in enumerate(self.attributes):
             column = frame[name]
@@ -212,8 +213,9 @@ def _table(cells: Cells, layout: Layout, name: str) -> Table:
     return Table([part], name)
 
 
-def _is_count(numbers: pl.Series) -> pl.Series:
-    return (numbers.is_between(1, _MOST_IN_A_ROW) & (numbers == numbers.floor())).fill_null(False)
+def _is_count(numbers: pl.Series, least: int) -> pl.Series:
+    is_whole = numbers == numbers.floor()
+    return (numbers.is_between(least, _MOST_IN_A_ROW) & is_whole).fill_null(False)
 
 
 def _with_room(clock: Clock, first: int, last: int) -> Clock:

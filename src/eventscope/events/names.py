@@ -26,6 +26,7 @@ COORDINATES = _vocabulary("lat latitude lon lng long longitude")
 ROW_NUMBERS = _vocabulary(
     "row index idx unnamed line lineno rownum seq offset record column number no"
 )
+COUNTS = _vocabulary("count counts cnt n num events requests hits")
 PROSE = _vocabulary("message msg description comment comments text note notes details content body")
 
 AMOUNTS = TIME_UNITS | _vocabulary(

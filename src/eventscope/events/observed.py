@@ -24,10 +24,12 @@ class Arrivals(NamedTuple):
 
     @classmethod
     def of(cls, owners: NDArray[np.int32], timeline: Timeline, labels: NDArray[np.int32]) -> Self:
-        ones = np.broadcast_to(np.int64(1), len(owners))  # They take no memory.
-        return cls(
-            owners, timeline.ticks, labels, ones if timeline.counts is None else timeline.counts
-        )
+        ticks, counts = timeline.ticks, timeline.counts
+        if counts is None:
+            ones = np.broadcast_to(np.int64(1), len(owners))  # They take no memory.
+            return cls(owners, ticks, labels, ones)
+        rows = slice(None) if counts.all() else counts > 0  # A series keeps its zeros.
+        return cls(owners[rows], ticks[rows], labels[rows], counts[rows])
 
     def take(self, rows: NDArray[Any]) -> "Arrivals":
         owners = self.owners[rows]

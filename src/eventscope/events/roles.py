@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from eventscope.errors import LimitError, SettingsError
+from eventscope.events.counts import looks_like_counts
 from eventscope.events.guess_roles import guess_attributes, guess_by, guess_label
 from eventscope.events.guess_time import guess_time
 from eventscope.events.limits import MAX_ATTRIBUTES
@@ -35,7 +36,20 @@ def with_columns_found(table: Table, given: ReadOptions) -> ReadOptions:
         taken = {found.get("by"), found.get("count")}
         taken |= {name for role in ("label", "ignore") for name in found.get(role, ())}
         found["time"] = guess_time(table.sample, {name for name in taken if name})
-    return replace(given, **found)
+    return _as_series(table, replace(given, **found), guesses=given.count is None)
+
+
+def _as_series(table: Table, options: ReadOptions, guesses: bool) -> ReadOptions:
+    """A table of times and counts alone has no attribute. Its count goes without saying."""
+    times = table.require_all(str(options.time), "--time")
+    others = [name for name in table.names if name not in times]
+    if len(others) != 1 or options.attrs:
+        return options
+    roles = (options.label, options.by, options.quantities, options.categories, options.ignore)
+    is_free = guesses and not any(roles) and not options.covariates
+    if options.count == others[0] or (is_free and looks_like_counts(table.sample, others[0])):
+        return replace(options, count=others[0], attrs=())
+    return options
 
 
 class Roles:

@@ -15,6 +15,7 @@ import polars as pl
 from numpy.typing import DTypeLike, NDArray
 
 from eventscope.events.clock import EPOCH_UNITS, SECONDS, Clock
+from eventscope.events.counts import least_count
 from eventscope.events.options import ReadOptions
 from eventscope.events.spellings import Spellings
 from eventscope.events.views import Category, Quantity, Stream
@@ -188,6 +189,6 @@ def restored_stream(saved: Saved) -> Stream:
             attributes.append(Category(one.text("name"), codes, values))
     weights = None
     if saved.has("weights"):
-        weights = saved.array("weights", np.int64, ticks.shape, (1, LARGEST))
+        weights = saved.array("weights", np.int64, ticks.shape, (least_count(attributes), LARGEST))
     start, end = saved.maybe_signed("start"), saved.maybe_signed("end")
     return Stream(restored_clock(saved.part("clock")), ticks, attributes, weights, start, end)

@@ -150,6 +150,8 @@ def _owned(
 
     found, arrivals = arrivals.rebuilt(order)
     lives = Lives.joined(own for _, own in found)
+    if not len(lives.owners) and by == NONE:
+        raise InputError(f"{source} has no events: every count is 0. Check --count.")
     if not len(lives.owners):
         raise InputError(
             f"{source}: the column {quoted(by)} is empty. "

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from eventscope.errors import InputError, SettingsError
 from eventscope.events.clock import FOREVER, Clock
-from eventscope.events.counts import read_counts
+from eventscope.events.counts import least_count, read_counts
 from eventscope.events.lattice import Lattice, common_step, fit_lattice
 from eventscope.events.moments import units_at
 from eventscope.events.options import ReadOptions
@@ -100,14 +100,15 @@ def build_timeline(
     values = (column.fill_null(0) if column.has_nulls() else column).to_numpy()
     known = column.is_not_null().to_numpy() if column.has_nulls() else np.ones(len(values), bool)
     counts = None if options.count is None else read_counts(table, options.count)
-    counted_rows = known if counts is None else known & (counts > 0)
+    least = least_count(options.attrs)
+    counted_rows = known if counts is None else known & (counts >= least)
     present = values if counted_rows.all() else values[counted_rows]
     in_order = is_sorted(present)
     ordered = Store.of(present if in_order else np.sort(present))
     empty = int(np.count_nonzero(known)) - len(present)
     extent, kept = find_extent(table.name, times, ordered, empty, options, end_flag)
     if len(kept) < len(values):
-        return replace(on_timeline(extent, values, known, counts), known_sorted=in_order)
+        return replace(on_timeline(extent, values, counted_rows, counts), known_sorted=in_order)
     ticks = extent.on_clock(values)
     return Timeline(**vars(extent), rows=None, ticks=ticks, counts=counts, known_sorted=in_order)
 
@@ -115,12 +116,10 @@ def build_timeline(
 def on_timeline(
     extent: Extent,
     values: NDArray[Any],
-    known: NDArray[np.bool_],
+    usable: NDArray[np.bool_],
     counts: NDArray[np.int64] | None,
 ) -> Timeline:
-    keep = known & (values >= extent.bounds[0]) & (values <= extent.bounds[1])
-    if counts is not None:
-        keep &= counts > 0
+    keep = usable & (values >= extent.bounds[0]) & (values <= extent.bounds[1])
     rows = None if keep.all() else np.flatnonzero(keep)
     if rows is not None:
         values, counts = values[rows], None if counts is None else counts[rows]
