@@ -64,7 +64,7 @@ def _time(*types: type) -> Callable[[Any], bool]:
 
 _duration = _time(timedelta)
 _NAMES = {
-    _Kind("text", _is(str)): "kind feature query method per scheduler",
+    _Kind("text", _is(str)): "kind feature query method per holidays scheduler",
     _Kind("a label", _is(str, Integral)): "target",
     _Kind("text, or a list of texts", _some(_is(str))): "tests attrs files",
     _Kind("a whole number", _is(Integral)): (

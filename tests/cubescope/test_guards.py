@@ -46,8 +46,3 @@ def test_tables_replace_only_those_of_a_scan(tmp_path):
         found.save(tmp_path)
     assert (tmp_path / "incidents.csv").read_text() == "incident,start,owner\n"
     assert not (tmp_path / "windows.csv").exists()
-
-
-def test_times_alone_are_pointed_to_the_report():
-    with pytest.raises(es.InputError, match="times alone"):
-        es.CubeScope().scan(at(np.arange(50)).select("time"))

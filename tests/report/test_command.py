@@ -37,7 +37,7 @@ def test_the_pages_command_makes_the_same_page(cli, alarms, monkeypatch, options
 
 @pytest.mark.parametrize(
     "options",
-    ["--window soon", "--kappa 0", "--attrs nothing", "--kind magic", "--attrs none --window 1d"],
+    ["--window soon", "--kappa 0", "--attrs nothing", "--kind magic"],
 )
 def test_a_bad_option_is_an_error_and_leaves_no_page(cli, alarms, options):
     status, out, err = cli("report", alarms, "-o page.html", options)

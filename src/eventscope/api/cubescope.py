@@ -27,10 +27,10 @@ from eventscope.cubescope.state import (
     restored_monitors,
 )
 from eventscope.cubescope.store import Store
-from eventscope.errors import InputError, NotFittedError, SettingsError
+from eventscope.errors import NotFittedError, SettingsError
 from eventscope.events import Events, ReadOptions, read
 from eventscope.events.clock import Duration, Moment, Scale
-from eventscope.events.options import BatchKeywords, nearest
+from eventscope.events.options import NONE, BatchKeywords, nearest
 from eventscope.events.saved import restored_stream, stream_record
 from eventscope.events.timeline import ZeroCountsError
 from eventscope.events.views import Quantity, Stream
@@ -50,6 +50,7 @@ class CubeScope(Estimator):
     is the number of windows that count as recent. The first `warm_up` windows, or those up to
     `normal_until`, are not scored; `false_alarms` is the share of ordinary windows that alert; a
     change is normal after `settle` windows; `per` names a column whose values each get a monitor.
+    `holidays` is a country or region, such as "US" or "DE-BY". With no `attrs`, only volume counts.
 
     Each window builds on the last, so `scan` uses at most two `threads` for its windows, and
     `update` one. With a `scheduler`, `scan` reads on a cluster and shares out the keys of `per`.
@@ -75,6 +76,7 @@ class CubeScope(Estimator):
         false_alarms: float | None = None,
         settle: int | None = None,
         per: str | None = None,
+        holidays: str | None = None,
         method: Method = "variational",
         max_values: int = MAX_VALUES,
         scheduler: str | None = None,
@@ -92,6 +94,7 @@ class CubeScope(Estimator):
         self.false_alarms = false_alarms
         self.settle = settle
         self.per = per
+        self.holidays = holidays
         self.method = method
         self.max_values = max_values
         self.scheduler = scheduler
@@ -238,10 +241,10 @@ class CubeScope(Estimator):
             return notebook.card(repr(self), notebook.lines([self._NOT_FITTED]))
         grid, settings = self._monitor.grid, self.settings_
         closed = counted(self._monitor.open_window - self._monitor.first_window, "window")
+        names = ", ".join(map(quoted, settings.attributes))
+        mix = f"{names} in {counted(settings.components, 'component')}" if names else "the volume"
         facts = (
-            f"It has closed {closed} of {grid.scale.spoken(settings.window)}, and follows "
-            f"{', '.join(map(quoted, settings.attributes))} in "
-            f"{counted(settings.components, 'component')}."
+            f"It has closed {closed} of {grid.scale.spoken(settings.window)}, and follows {mix}."
         )
         return notebook.card(repr(self), notebook.lines([facts, *self.notes]))
 
@@ -279,11 +282,6 @@ class CubeScope(Estimator):
             events = read(source, needs=("stream",), scheduler=scheduler, **options)
         else:
             events = source.replace(needs=("stream",), **options) if options else source
-        if len(events.columns) == 1:
-            raise InputError(
-                f"{events.source} holds times alone, and a scan needs a column that describes the "
-                "events. `eventscope report` shows how their number changed."
-            )
         return events if per is None else with_key(events, per)
 
 
@@ -333,6 +331,7 @@ def roles_of(events: Events) -> dict[str, Any]:
     """The options that read later batches as this one was read, with nothing left to a guess."""
     attributes = events.flow().outline.attributes
     return {name: getattr(events.options, name) for name in _CLOCK_AND_COUNT} | {
+        "count": events.options.count or (None if attributes else NONE),
         "attrs": [attribute.name for attribute in attributes],
         "quantities": [each.name for each in attributes if isinstance(each, Quantity)],
         "categories": [each.name for each in attributes if not isinstance(each, Quantity)],

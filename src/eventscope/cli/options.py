@@ -45,7 +45,7 @@ class Input:
         option("batch|count", "Equal rows at one time: one arrival (default), or separate events."),
     ] = None
     count: Annotated[str | None, option("COL", "How many events each row stands for.")] = None
-    attrs: Annotated[str | None, option("A,B", "The attributes that make up regimes.")] = None
+    attrs: Annotated[str | None, option("A,B", "The attributes of regimes, or none.")] = None
     quantities: Annotated[str | None, option("A,B", "Attributes that are amounts.")] = None
     categories: Annotated[str | None, option("A,B", "Attributes that are names or codes.")] = None
     ignore: Annotated[str | None, option("A,B", "Columns that no guess may use.")] = None
@@ -134,6 +134,9 @@ class Scanning:
         int | None, option("N", "Windows after which a change is the new normal.")
     ] = None
     per: Annotated[str | None, option("COL", "One monitor for each value of this column.")] = None
+    holidays: Annotated[
+        str | None, option("CODE", "Whose public holidays are a kind of day, such as US or DE-BY.")
+    ] = None
     method: Annotated[
         str, option("variational|gibbs", "How components are fitted; gibbs is slower.")
     ] = "variational"

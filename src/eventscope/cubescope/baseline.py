@@ -162,7 +162,7 @@ def assess(
             nats += total / max(own.usual_nats[kind, regular], 1.0)
     for family in range(own.attributes):
         distance += marks.families[family].distance
-    found.distance = distance / own.attributes / (events + window.events + _SMALL_WINDOW)
+    found.distance = distance / max(own.attributes, 1) / (events + window.events + _SMALL_WINDOW)
     beyond = max(found.distance - own.distance, 0.0)
     return float(nats + (beyond / (own.distance + _LEAST_DISTANCE)) ** 2)
 

@@ -13,6 +13,7 @@ from eventscope.cubescope.cube import ONE_EACH, Cubes, Rows, Values, count_cells
 from eventscope.cubescope.lexicon import Picked
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 from eventscope.events.bins import as_category
+from eventscope.events.counts import least_count
 from eventscope.events.flow import trimmed
 from eventscope.events.saved import LARGEST, Record, Saved, column_record
 from eventscope.events.spellings import Spellings
@@ -45,7 +46,8 @@ def restored_piece(saved: Saved, attributes: int, slots: int) -> Piece:
     ticks = saved.array("ticks", np.int64, within=(0, slots))
     values = [one.column("values", len(ticks)) for one in saved.parts("attributes")]
     saved.require(len(ticks) and len(values) == attributes, "attributes")
-    return Piece(ticks, values, saved.array("weights", np.int64, ticks.shape, (1, LARGEST)))
+    weights = saved.array("weights", np.int64, ticks.shape, (least_count(values), LARGEST))
+    return Piece(ticks, values, weights)
 
 
 class Cut(NamedTuple):
@@ -67,7 +69,8 @@ class Batch:
         attributes = [trimmed(attribute) for attribute in attributes]
         self._columns = [attribute.codes for attribute in attributes]
         # One range of codes for all attributes, and then the ticks, lets one call serve them all.
-        self._names = pl.concat([attribute.values.cast(pl.String) for attribute in attributes])
+        names = [attribute.values.cast(pl.String) for attribute in attributes]
+        self._names = pl.concat(names or [pl.Series(dtype=pl.String)])
         self._offsets = np.cumsum([0, *(len(attribute.values) for attribute in attributes)])
         # By code: its row of the vocabulary, where it is known to be known.
         self._rows = np.append(np.full(len(self._names), -1), np.arange(slots))

@@ -47,6 +47,8 @@ class Contents:
 
     def blame(self, reasons: Sequence[Reason], rows: slice) -> pl.Series:
         """For each of some rows, the first of the `reasons` that rose and that it adds to."""
+        if not self._names:
+            return pl.repeat(None, len(self._flow[rows]), dtype=pl.String, eager=True)
         attributes = _categories(self._flow[rows].load(), self._names)
         cells = pl.DataFrame({one.name: one.values.gather(one.codes) for one in attributes})
         blamed = [

@@ -50,7 +50,8 @@ class Listing(NamedTuple):
 def families(attributes: int) -> NDArray[np.int64]:
     """The two attributes of each family, which are the same unless it holds pairs."""
     alone = [(attribute, attribute) for attribute in range(attributes)]
-    return np.array([*alone * PAIRS, *combinations(range(min(attributes, PAIRED)), 2)])
+    members = [*alone * PAIRS, *combinations(range(min(attributes, PAIRED)), 2)]
+    return np.array(members, np.int64).reshape(-1, 2)
 
 
 @step

@@ -19,10 +19,11 @@ def name(values: Iterable[Value], most: int = 3) -> str:
     return ", ".join([f"{attribute} {value}" for attribute, value in firsts.items()][:most])
 
 
-def regime_name(distinctive: list[Value], volume: float) -> str:
+def regime_name(distinctive: list[Value], volume: float, has_mix: bool = True) -> str:
     """`volume` is the regime's against the normal one's."""
     level = "high volume" if volume >= _NOTABLE else "low volume" if volume <= 1 / _NOTABLE else ""
-    return ", ".join(filter(None, [level, name(distinctive, 1 if level else 2)])) or "the usual mix"
+    usual = "the usual mix" if has_mix else "the usual volume"
+    return ", ".join(filter(None, [level, name(distinctive, 1 if level else 2)])) or usual
 
 
 def told_apart(names: list[str], volumes: list[float]) -> list[str]:

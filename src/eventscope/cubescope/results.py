@@ -21,7 +21,7 @@ from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.roster import MAX_REGIMES
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
-from eventscope.errors import SettingsError
+from eventscope.errors import InputError, SettingsError
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
 from eventscope.progress import Progress, silent
@@ -46,6 +46,8 @@ def scan(
     """`keep` is shown the monitor while the last window is still open."""
     flow = Flow.of(stream)
     monitor = Monitor(choose(request, flow), flow.outline)
+    if not flow.outline.attributes and not flow.events_before(flow.outline.ticks[-1:] + 1)[0]:
+        raise InputError("There are no events to scan: every count is 0. Check --count.")
     rows = feed(monitor, flow, flow.outline, progress, last=keep is None, threads=threads)
     if keep is not None:
         keep(monitor)
@@ -128,13 +130,14 @@ class Scan(Tables):
             distinctive = [value for value in contrast if value["share"] > value["baseline"]]
             spans = self._spans_of(id)
             volume = self._volume(spans)
+            name = naming.regime_name(distinctive, volume / max(usual, 1e-9), has_mix=bool(own))
             lines.append(
                 {
                     "regime": id,
-                    "name": naming.regime_name(distinctive, volume / max(usual, 1e-9)),
+                    "name": name,
                     "segments": len(spans),
                     "windows": sum(end - first for first, end in spans),
-                    "events": round(own[0].sum()),
+                    "events": sum(row.events for a, b in spans for row in self._rows[a:b]),
                     "volume": volume,
                     "normal": id == self.normal,
                     "merged": self._merged[id],

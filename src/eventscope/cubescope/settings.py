@@ -11,6 +11,7 @@ from eventscope.errors import InputError, LimitError, SettingsError
 from eventscope.events.bins import as_category
 from eventscope.events.clock import DAY, HOUR, ROUND_SECONDS, WEEK, Clock, Duration, Moment
 from eventscope.events.flow import Flow
+from eventscope.events.holidays import holiday_code
 from eventscope.events.moments import units_at
 from eventscope.events.views import Stream
 
@@ -52,6 +53,7 @@ class Request:
     false_alarms: float | None = None
     settle: int | None = None
     per: str | None = None
+    holidays: str | None = None
 
     def __post_init__(self) -> None:
         for option, given, least in (
@@ -100,6 +102,7 @@ class Settings:
     false_alarms: float
     settle: int  # the windows after which a change is the new normal
     per: str | None
+    holidays: str | None = None  # a code, as `holiday_code` spells it
 
 
 def choose(request: Request, events: Stream | Flow) -> Settings:
@@ -108,9 +111,7 @@ def choose(request: Request, events: Stream | Flow) -> Settings:
         raise InputError("There are no events to scan. Check the input, --start and --end.")
     stream = flow.outline
     attributes = [one for one in stream.attributes if one.name != request.per]
-    stream = replace(stream, attributes=attributes or stream.attributes)
-    if not stream.attributes:
-        raise SettingsError("There is no attribute to scan. Name some columns with --attrs.")
+    stream = replace(stream, attributes=attributes)
     clock = stream.clock
     tick = _duration(request.tick, "--tick", clock)
     window = _duration(request.window, "--window", clock) or _choose_window(flow, tick)
@@ -139,6 +140,7 @@ def choose(request: Request, events: Stream | Flow) -> Settings:
         false_alarms=float(request.false_alarms or DEFAULT_FALSE_ALARMS),
         settle=int(request.settle or _choose_settle(clock, window)),
         per=request.per,
+        holidays=None if request.holidays is None else holiday_code(request.holidays, clock),
     )
 
 
@@ -236,7 +238,7 @@ def _typical_events(flow: Flow, window: float) -> float:
     length = max(stream.clock.ticks(window), 1)
     edges = np.arange(stream.ticks[0], int(stream.ticks[-1]) + length + 1, length)
     counts = np.diff(flow.events_before(edges))
-    return float(np.median(counts[counts > 0]))
+    return float(np.median(counts[counts > 0])) if counts.any() else 0.0
 
 
 def _choose_tick(clock: Clock, window: float) -> float:
@@ -250,6 +252,8 @@ def _choose_tick(clock: Clock, window: float) -> float:
 
 def _choose_components(flow: Flow, outline: Stream) -> int:
     """About one component for each trebling of the number of distinct kinds of event."""
+    if not outline.attributes:
+        return 1
     # Cut between timestamps, so that the order of tied rows cannot change the sample.
     last = flow[:_SAMPLE].outline.ticks[-1:]
     sample = flow[: int(flow.rows_before(last + 1)[0])].load()

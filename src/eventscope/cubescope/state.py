@@ -73,6 +73,7 @@ def monitors_record(monitors: Monitors, roles: dict[str, Any]) -> Record:
             "false_alarms": settings.false_alarms,
             "settle": settings.settle,
             "per": settings.per,
+            "holidays": settings.holidays,
         },
         "roles": {name: roles.get(name) for name in ROLES},
         "clock": clock_record(monitors.grid.scale),
@@ -110,7 +111,7 @@ def restored_monitors(saved: Saved) -> tuple[Monitors, dict[str, Any]]:
 def _settings(saved: Saved) -> Settings:
     attributes, method = saved.texts("attributes"), saved.text("method")
     tick, window, rate = (saved.number(name) for name in ("tick", "window", "false_alarms"))
-    saved.require(0 < len(set(attributes)) == len(attributes) <= MAX_ATTRIBUTES, "attributes")
+    saved.require(len(set(attributes)) == len(attributes) <= MAX_ATTRIBUTES, "attributes")
     saved.require(0 < tick <= window and window / tick <= MAX_TICKS, "tick")
     saved.require(method in ("variational", "gibbs"), "method")
     saved.require(0 < rate < 1, "false_alarms")
@@ -128,4 +129,5 @@ def _settings(saved: Saved) -> Settings:
         false_alarms=rate,
         settle=saved.whole("settle", 2),
         per=saved.maybe_text("per"),
+        holidays=saved.maybe_text("holidays"),
     )

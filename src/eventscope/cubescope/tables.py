@@ -122,6 +122,8 @@ def components(monitor: Monitor) -> pl.DataFrame:
     component apart; `lift` is a value's probability over its share of the regime. `by_tick` is the
     component's share of each tick of a window.
     """
+    if not monitor.settings.attributes:
+        return pl.DataFrame(schema=_COMPONENTS)
     vocabulary = monitor.vocabulary
     axes = [
         (attribute, known, np.append(known.rows, vocabulary.other(position)))

@@ -134,7 +134,7 @@ class Vocabulary:
         owned = [one.array("rows", np.int64) for one in attributes]
         every = np.sort(np.concatenate([self._free, *owned]))
         saved.require(np.array_equal(every, np.arange(fixed, self.size)), "rows")
-        saved.require(max(map(len, owned)) <= self.cap, "the cap")
+        saved.require(all(len(rows) <= self.cap for rows in owned), "the cap")
         self._positions = np.zeros(self.size, np.int64)
         for known, one, rows in zip(self.known, attributes, owned, strict=True):
             self._positions[rows] = positions = np.arange(len(rows))

@@ -11,6 +11,7 @@ from eventscope.cubescope.settings import Request, Settings
 from eventscope.errors import SettingsError
 from eventscope.events.clock import Clock, Duration
 from eventscope.events.frozen import FrozenReader
+from eventscope.events.holidays import holiday_code
 from eventscope.events.moments import units_at
 from eventscope.events.options import ReadOptions, flag
 from eventscope.events.table import folded
@@ -80,11 +81,14 @@ class Plan:
             if given == getattr(Request, name):
                 continue
             stored = shown = getattr(settings, name)
+            value: Any
             if name in ("tick", "window"):
                 value, shown = clock.duration(given, flag(name)), clock.spoken(stored)
             elif name == "normal_until":
                 value = float(units_at(given, flag(name), clock))
                 shown = None if stored is None else clock.written(clock.ticks(stored))
+            elif name == "holidays":
+                value = holiday_code(given, clock)
             else:
                 value = given
             if not _same(value, stored):

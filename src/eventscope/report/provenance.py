@@ -23,6 +23,7 @@ _SCAN_OPTIONS = (
     "false_alarms",
     "settle",
     "per",
+    "holidays",
 )
 
 
