@@ -89,3 +89,11 @@ def test_bad_options_are_refused(cli, file, options, words):
 def test_the_tables_never_replace_the_input(cli, file):
     outcome = cli("scan", file.rename(file.with_name("windows.csv")), OPTIONS, "-o .")
     assert "would overwrite the input" in outcome.err
+
+
+@pytest.mark.parametrize("form", ["", "--json"])
+@pytest.mark.parametrize(("period", "status"), [("", 1), ("--end 3899", 0)])
+def test_an_incident_fails_the_command_if_asked(cli, file, form, period, status):
+    usual = cli("scan", file, OPTIONS, "--per tenant", period, form)
+    asked = cli("scan", file, OPTIONS, "--per tenant --fail-on-incident", period, form)
+    assert (usual.status, asked.status, asked.out) == (0, status, usual.out)

@@ -1,7 +1,8 @@
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from eventscope.cli.commands import option
+from eventscope.cli.commands import flag, option
 from eventscope.cli.options import Common, EventFiles, Input, Scanning
 from eventscope.cli.running import check_output, read_events, running
 from eventscope.cli.terminal import moment, remark, say, say_json, say_table
@@ -24,6 +25,7 @@ def scan(
     output: Annotated[
         Path | None, option("DIR", "Save the tables, and a state for watch.", "-o", "--output")
     ] = None,
+    fail_on_incident: Annotated[bool, flag("Exit with 1 if there is any incident.")] = False,
 ) -> None:
     """Find what changed and what was odd: regimes, their segments, and incidents."""
     with running(common) as progress:
@@ -39,11 +41,13 @@ def scan(
     remark(*result.notes[:SHOWN])
     if common.json:
         say_json(result.to_json())
-        return
-    _say_regimes(result)
-    _say_incidents(result)
-    if output is not None:
-        say("", f"Saved the tables in {output}.")
+    else:
+        _say_regimes(result)
+        _say_incidents(result)
+        if output is not None:
+            say("", f"Saved the tables in {output}.")
+    if fail_on_incident and len(result.incidents):
+        sys.exit(1)
 
 
 def _check_folder(folder: Path, inputs: list[str | None]) -> None:
