@@ -37,7 +37,7 @@ def scan(
         result = monitor.scan(read_events(files, reading, common, "stream"), progress, state=output)
         if output is not None:
             result.save(output)
-        _ = result.segments, result.regimes  # They count the rows, which a cluster may hold.
+        _ = result.segments, result.regimes, result.incidents  # They count the rows, which a cluster may hold.
     remark(*result.notes[:SHOWN])
     if common.json:
         say_json(result.to_json())
@@ -89,25 +89,18 @@ def _say_regimes(result: "Scan | KeyedScan") -> None:
 
 
 def _say_incidents(result: "Scan | KeyedScan") -> None:
-    from eventscope.cubescope.reasons import Reason
-
-    def why(row: dict[str, Any]) -> str:
-        reasons = [str(Reason(**reason)) for reason in row["reasons"][:2]]
-        return "; ".join(reasons + ["this became the new normal"] * row["new_normal"])
-
     scored, alerts = result.windows["score"].count(), int(result.windows["alert"].sum())
-    say(
-        "",
-        f"{counted(len(result.incidents), 'incident')}: {alerts:,} of "
-        f"{counted(scored, 'scored window')} alerted.",
-    )
-    if alerts:
+    found = "Could not judge what is odd" if result.unjudged else counted(len(result.incidents), "incident")
+    say("", f"{found}. From the past alone, {alerts:,} of {counted(scored, 'scored window')} alerted.")
+    if len(result.incidents):
         _say(
-            result.incidents.sort("score", descending=True),
-            result.settings.per,
-            {">incident": lambda row: row["incident"]}
-            | _PERIOD
-            | {">type": lambda row: row["type"], "<why, the oddest first": why},
+            result.incidents.sort("score", descending=True, maintain_order=True),
+            None,
+            {
+                ">incident": lambda row: row["incident"],
+                "<kind": lambda row: row["kind"],
+                "<what happened, the oddest first": lambda row: row["text"],
+            },
         )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope.reasons import Reason
+from eventscope.detect.incident import Reason
 from eventscope.events.bins import as_category
 from eventscope.events.cells import count_codes
 from eventscope.events.flow import Flow
@@ -52,11 +52,11 @@ class Contents:
         attributes = _categories(self._flow[rows].load(), self._names)
         cells = pl.DataFrame({one.name: one.values.gather(one.codes) for one in attributes})
         blamed = [
-            pl.when(*(pl.nth(attribute) == value for attribute, value in reason.parts)).then(
+            pl.when(*(pl.nth(list(self._names).index(name)) == value for name, value in reason.values)).then(
                 pl.lit(f"{reason.attribute} {reason.value}")
             )
             for reason in reasons
-            if reason.parts and reason.observed > reason.expected
+            if reason.values and reason.observed > reason.expected
         ]
         none = pl.repeat(None, pl.len(), dtype=pl.String)
         return cells.select(pl.coalesce(*blamed, none)).to_series()

@@ -1,39 +1,66 @@
-"""Incidents: runs of alerts, of which those that look alike share a type."""
+"""A scan's incidents as a table, with the windows that each overlaps."""
 
+import math
+from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
-from typing import NamedTuple
 
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from eventscope.cubescope import tables
 from eventscope.cubescope.placing import WindowRow
+from eventscope.detect.incident import Incident
+from eventscope.detect.sentences import sentence
+from eventscope.events.clock import Clock
 
-_TELLING = 3  # reasons that make an incident's signature
-
-Sign = tuple[str, str, bool]  # an attribute, a value, and whether it rose
-
-
-class Incident(NamedTuple):
-    """`first`, `end` and `peak` are places among the windows. The peak has the highest score."""
-
-    first: int
-    end: int
-    peak: int
-    type: int
+_SLICE = pl.List(pl.Struct({"attribute": pl.String, "value": pl.String}))
 
 
-def incidents(rows: Sequence[WindowRow]) -> list[Incident]:
-    """Two are alike if each one's leading reason is among the other's first few."""
-    found = []
-    types: dict[Sign, tuple[int, list[Sign]]] = {}  # by the leading reason of the first of a type
-    for alert, run in groupby(range(len(rows)), lambda at: rows[at].alert):
-        if not alert:
-            continue
-        places = list(run)
-        peak = max(places, key=lambda at: rows[at].score or 0.0)
-        signs = [
-            (reason.attribute, reason.value, reason.observed > reason.expected)
-            for reason in rows[peak].reasons[:_TELLING]
-        ]
-        alike = (sign for sign in signs if sign in types and signs[0] in types[sign][1])
-        number, _ = types.setdefault(next(alike, signs[0]), (len(types), signs))
-        found.append(Incident(places[0], places[-1] + 1, peak, number))
-    return found
+def incident_table(
+    incidents: Sequence[Incident], rows: Sequence[WindowRow], edges: NDArray[np.int64], clock: Clock
+) -> pl.DataFrame:
+    """`edges` has the first tick of each of the windows in `rows`, and past the last."""
+    overlapped = [_overlapped(one, rows, edges) for one in incidents]
+    signs = [(one.values, one.rose, one.about) for one in incidents]
+    sizes = Counter(signs)
+    types = {sign: number for number, sign in enumerate(sizes)}
+    raised = [_raised(one, own) for one, own in zip(incidents, overlapped, strict=True)]
+    peaks = [max(own, key=lambda row: row.score or 0.0).start for own in overlapped]
+    columns = {
+        "incident": (range(len(incidents)), pl.Int64),
+        "windows": (map(len, overlapped), pl.Int64),
+        "events": ((one.events for one in incidents), pl.Int64),
+        "expected": ((round(one.expected, 3) for one in incidents), pl.Float64),
+        "type": (map(types.get, signs), pl.Int64),
+        "new_normal": ((one.is_lasting or any(row.new_normal for row in own) for one, own in zip(incidents, overlapped, strict=True)), pl.Boolean),
+        "score": ((one.score for one in incidents), pl.Float64),
+        "p_value": ((max(-math.expm1(-math.exp(-one.score)), 1e-300) for one in incidents), pl.Float64),
+        "kind": ((one.kind for one in incidents), pl.String),
+        "slice": (([{"attribute": a, "value": v} for a, v in one.values] for one in incidents), _SLICE),
+        "text": ((sentence(one, clock, sizes[sign] - 1) for one, sign in zip(incidents, signs, strict=True)), pl.String),
+        "live": ((row is not None for row in raised), pl.Boolean),
+    }
+    frame = pl.DataFrame([pl.Series(name, list(cells), kind) for name, (cells, kind) in columns.items()])
+    return frame.with_columns(
+        start=tables.times([clock.moment(one.start) for one in incidents], clock),
+        end=tables.times([clock.moment(one.end) for one in incidents], clock),
+        peak=tables.times(peaks, clock),
+        reasons=tables.reason_lists([one.reasons for one in incidents]),
+        raised=tables.times([row and row.end for row in raised], clock),
+    ).select(
+        *("incident", "start", "end", "windows", "events", "expected", "type", "new_normal"),
+        *("peak", "score", "p_value", "reasons", "kind", "slice", "text", "live", "raised"),
+    )
+
+
+def _overlapped(
+    incident: Incident, rows: Sequence[WindowRow], edges: NDArray[np.int64]
+) -> Sequence[WindowRow]:
+    first = min(max(int(edges.searchsorted(incident.start, "right")) - 1, 0), len(rows) - 1)
+    return rows[first : max(int(edges.searchsorted(incident.end)), first + 1)]
+
+
+def _raised(incident: Incident, rows: Sequence[WindowRow]) -> WindowRow | None:
+    """The first of its windows in which the past alone raised it."""
+    return next((row for row in rows if row.alert), None)

@@ -14,7 +14,7 @@ from eventscope.cubescope.incident_rows import Blamed, Source
 from eventscope.cubescope.keyed import MAX_KEYS, KeyedMonitors
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.output import Tables
-from eventscope.cubescope.results import Scan
+from eventscope.cubescope.results import Among, Scan
 from eventscope.cubescope.settings import Settings
 from eventscope.events.flow import Flow
 from eventscope.progress import Progress
@@ -48,16 +48,26 @@ class KeyedScan(Tables):
         rows = keyed.scan(parts, flow.outline, executor, progress, last=keep is None)
         if keep is not None:
             keep(keyed)
+        among = Among((), len(parts), int(flow.outline.ticks[-1]))
         self.scans = {
-            key: Scan(keyed.monitors[key], rows[key] + last, parts[key], source)
+            key: Scan(keyed.monitors[key], rows[key] + last, parts[key], source, among._replace(key=((str(settings.per), key),)))
             for key, last in keyed.flush().items()
         }
         self.total_bits = sum(scan.total_bits for scan in self.scans.values())
-        self.notes = [
-            f"{settings.per} {quoted(key)}: {note}"
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"{self.settings.per} {quoted(key)}: {note}"
             for key, scan in self.scans.items()
             for note in scan.notes
         ]
+
+    @property
+    def unjudged(self) -> str | None:
+        if not all(scan.unjudged for scan in self.scans.values()):
+            return None
+        return f"Could not judge what is odd: each {self.settings.per} has too few events."
 
     @cached_property
     def windows(self) -> pl.DataFrame:

@@ -13,8 +13,8 @@ import polars as pl
 
 from eventscope.arguments import checked
 from eventscope.cubescope.incident_rows import Blamed, Source, in_parts, with_rows
-from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.settings import Settings
+from eventscope.detect.incident import Reason
 from eventscope.errors import SettingsError
 from eventscope.events.clock import Clock
 from eventscope.events.writing import write_csv
@@ -29,8 +29,17 @@ class Tables(ABC):
     settings: Settings
     clock: Clock
     total_bits: float
-    notes: list[str]
     _source: Source
+
+    @property
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """Limits that were met."""
+
+    @property
+    @abstractmethod
+    def unjudged(self) -> str | None:
+        """Why no incident could have been found, if that is so."""
 
     @abstractmethod
     def _blamed(self, incident: int | None) -> Iterator[Blamed]: ...
@@ -54,6 +63,7 @@ class Tables(ABC):
             "settings": self.settings_json(),
             "total_bits": self.total_bits,
             "notes": self.notes,
+            "unjudged": self.unjudged,
             **{name: _records(getattr(self, name)) for name in TABLES},
         }
 
@@ -74,7 +84,8 @@ def _check_replaceable(path: Path, columns: list[str]) -> None:
     """The user chose the folder but not these names, so only an earlier scan's table may go."""
     if not path.is_file():
         return
-    own = [name for name in columns if name != "per"][: 2 if path.name == FILES[-1] else None]
+    # Later releases add columns, and the last file has the input's.
+    own = [name for name in columns if name != "per"][: 2 if path.name == FILES[-1] else 6]
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         header = file.readline(10_000).rstrip().removeprefix("per,").split(",")
     # An underscore keeps a column's name apart from one of the input's.
@@ -95,7 +106,10 @@ def _records(frame: pl.DataFrame) -> list[dict[str, Any]]:
         for column in frame
     )
     names = frame.columns
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    records = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    for record in records if "slice" in names else []:
+        record["slice"] = {one["attribute"]: one["value"] for one in record["slice"]}
+    return records
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -111,4 +125,6 @@ def _text(item: Any) -> str:
         return f"{item:.4g}"
     if "observed" in item:
         return str(Reason(**item))
+    if len(item) == 2:
+        return f"{item['attribute']} {item['value']}"
     return f"{item['attribute']} {item['value']} ({item.get('share', item.get('probability')):.1%})"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sized
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -14,13 +14,15 @@ from eventscope.cubescope import incident_rows, naming, tables
 from eventscope.cubescope.contents import CONTRAST, Contents, Counts
 from eventscope.cubescope.feeding import feed
 from eventscope.cubescope.incident_rows import Blamed, Source, numbers_alone
-from eventscope.cubescope.incidents import incidents
+from eventscope.cubescope.incidents import incident_table
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.output import Tables
 from eventscope.cubescope.placing import WindowRow
 from eventscope.cubescope.roster import MAX_REGIMES
 from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
+from eventscope.detect.incident import Values
+from eventscope.detect.offline.review import Review, review
 from eventscope.errors import InputError, SettingsError
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
@@ -33,6 +35,14 @@ if TYPE_CHECKING:
 _TOP = 5
 _MARKED = 5  # incidents in a chart
 _VALUES = pl.List(pl.Struct(CONTRAST))
+
+
+class Among(NamedTuple):
+    """Where a scan is one of those for the values of `--per`."""
+
+    key: Values = ()
+    keys: int = 1
+    last: int | None = None  # the tick of any key's last event
 
 
 def scan(
@@ -63,18 +73,20 @@ class Scan(Tables):
     """
 
     def __init__(
-        self, monitor: Monitor, rows: list[WindowRow], flow: Flow, source: Source | None = None
+        self, monitor: Monitor, rows: list[WindowRow], flow: Flow, source: Source | None = None, among: Among | None = None
     ) -> None:
         """`monitor` has seen exactly `flow`, and gave `rows`. It is read now, and not kept."""
         roster = monitor.compressor.roster
         self.settings = monitor.settings
         self.clock = flow.outline.clock
         self.total_bits = monitor.compressor.total_bits
-        self.notes = notes(monitor) + _alert_notes(rows)
+        self._notes = notes(monitor) + _alert_notes(rows)
         self.normal = roster.resolved(roster.normal.id)
         self.windows = tables.windows(rows, flow.outline.clock)
         self.components = tables.components(monitor)
-        self._flow, self._rows, self._incidents = flow, rows, incidents(rows)
+        self._flow, self._rows, self._among = flow, rows, among or Among()
+        starts = map(monitor.grid.start, range(rows[0].number, rows[-1].number + 2))
+        self._edges = monitor.grid.first_ticks(list(starts), self.clock)
         self._source = source or numbers_alone
         self._contents = Contents(flow, self.settings.attributes)
         # Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`.
@@ -150,42 +162,49 @@ class Scan(Tables):
         return frame.with_columns(name=pl.Series(names))
 
     @cached_property
-    def incidents(self) -> pl.DataFrame:
-        """Columns: incident, start, end, windows, events, expected, type, new_normal, and `peak`.
+    def review(self) -> Review:
+        """What the detector finds with all of the stream in view."""
+        settings, until = self.settings, self.settings.normal_until
+        learned = None if until is None else self.clock.ticks(until)
+        chance, last = settings.chance / self._among.keys, self._among.last
+        found = review(self._flow, settings.attributes, chance, settings.holidays, learned, last)
+        named = [one._replace(values=self._among.key + one.values) for one in found.incidents]
+        return found._replace(incidents=named)
 
-        That is the start of the window with the highest score, which also gives `score`, `p_value`
-        and `reasons`.
+    @cached_property
+    def incidents(self) -> pl.DataFrame:
+        """Columns: incident, start, end, windows, events, expected, type, new_normal, peak, score,
+        p_value, reasons, kind, slice, text, live, raised.
         """
-        spans = [incident[:2] for incident in self._incidents]
-        peaks = self.windows[[incident.peak for incident in self._incidents] or slice(0)]
-        runs = [self._rows[first:end] for first, end in spans]
-        return self._stretches(spans).select(
-            pl.int_range(pl.len()).alias("incident"),
-            pl.all(),
-            pl.Series(
-                "expected", [sum(r.expected or 0.0 for r in run) for run in runs], pl.Float64
-            ),
-            pl.Series("type", [incident.type for incident in self._incidents], pl.Int64),
-            pl.Series("new_normal", [any(r.new_normal for r in run) for run in runs], pl.Boolean),
-            *peaks.select(pl.col("start").alias("peak"), "score", "p_value", "reasons"),
-        )
+        return incident_table(self.review.incidents, self._rows, self._edges, self.clock)
+
+    @property
+    def notes(self) -> list[str]:
+        return self._notes + self.review.notes
+
+    @property
+    def unjudged(self) -> str | None:
+        return self.review.unjudged
 
     def _blamed(self, incident: int | None) -> Iterator[Blamed]:
-        for number in tables.chosen(incident, len(self._incidents)):
+        for number in tables.chosen(incident, len(self.review.incidents)):
             yield from self.blamed(number, number)
 
     def blamed(self, incident: int, number: int) -> Iterator[Blamed]:
-        """`number` is the one that the incident is to go by."""
-        first, end, peak, _ = self._incidents[incident]
-        begin, stop, step = (
-            int(self._bounds[first]),
-            int(self._bounds[end]),
-            incident_rows.PART_ROWS,
-        )
+        """`number` is the one that the incident is to go by. A lasting one gives its first rows."""
+        one, step = self.review.incidents[incident], incident_rows.PART_ROWS
+        settled = one.start + self.clock.ticks(self.settings.settle * self.settings.window)
+        ticks = one.start, min(one.end, settled) if one.is_lasting else one.end
+        begin, stop = map(self._row_at, ticks)
         for rows in (slice(at, min(at + step, stop)) for at in range(begin, stop, step)):
-            reasons = self._contents.blame(self._rows[peak].reasons, rows)
+            reasons = self._contents.blame(one.reasons, rows)
             labels = pl.DataFrame({"incident": np.full(len(reasons), number), "reason": reasons})
             yield labels, self._flow[rows].origins()
+
+    def _row_at(self, tick: int) -> int:
+        window = int(np.clip(self._edges.searchsorted(tick, "right") - 1, 0, len(self._rows) - 1))
+        first, end = self._bounds[window : window + 2].tolist()
+        return int(first + self._flow[first:end].rows_before(np.array([tick]))[0])
 
     @checked
     def changes(self, segment: int, top: int = _TOP) -> pl.DataFrame:
@@ -206,7 +225,7 @@ class Scan(Tables):
             "window": self.windows,
             "segment": self._spans,
             "regime": self._merged,
-            "incident": self._incidents,
+            "incident": self.incidents,
         }
         return f"<Scan: {', '.join(counted(len(items), noun) for noun, items in sizes.items())}>"
 

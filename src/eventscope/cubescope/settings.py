@@ -24,6 +24,7 @@ MAX_VALUES = 2**17  # of an attribute, by default
 DEFAULT_MEMORY = 4
 DEFAULT_WARM_UP = 20
 DEFAULT_FALSE_ALARMS = 0.001
+_CHANCE = 0.05  # of any incident in an ordinary file, at that default
 _SETTLING, _SOONEST_SETTLED, _LATEST_SETTLED = 24, 7, 240  # windows
 
 _ROUND_SECONDS = [*ROUND_SECONDS, *(weeks * WEEK for weeks in (1, 2, 4, 13, 52, 260, 520))]
@@ -103,6 +104,11 @@ class Settings:
     settle: int  # the windows after which a change is the new normal
     per: str | None
     holidays: str | None = None  # a code, as `holiday_code` spells it
+
+    @property
+    def chance(self) -> float:
+        """How many incidents an ordinary file has, on average."""
+        return _CHANCE * self.false_alarms / DEFAULT_FALSE_ALARMS
 
 
 def choose(request: Request, events: Stream | Flow) -> Settings:

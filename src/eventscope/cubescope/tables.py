@@ -11,8 +11,8 @@ from eventscope.cubescope import naming
 from eventscope.cubescope.lexicon import Lexicon
 from eventscope.cubescope.monitor import Monitor
 from eventscope.cubescope.placing import WindowRow
-from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.vocabulary import OTHER
+from eventscope.detect.incident import Reason
 from eventscope.errors import SettingsError
 from eventscope.events.clock import Scale
 
@@ -38,18 +38,19 @@ _COMPONENTS = pl.Schema(
 )
 
 
-def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
-    def times(moments: list[Any]) -> pl.Series:
-        if scale.kind == "number":
-            return pl.Series(moments, dtype=pl.Float64)
-        # Through Unix time, which tells apart the two passes of a repeated local hour.
-        microseconds = pl.Series([round(at.timestamp() * 1e6) for at in moments], dtype=pl.Int64)
-        return microseconds.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(scale.zone)
+def times(moments: Sequence[Any], scale: Scale) -> pl.Series:
+    if scale.kind == "number":
+        return pl.Series(moments, dtype=pl.Float64)
+    # Through Unix time, which tells apart the two passes of a repeated local hour.
+    microseconds = pl.Series([at and round(at.timestamp() * 1e6) for at in moments], dtype=pl.Int64)
+    return microseconds.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(scale.zone)
 
+
+def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
     return pl.DataFrame(
         {
-            "start": times([row.start for row in rows]),
-            "end": times([row.end for row in rows]),
+            "start": times([row.start for row in rows], scale),
+            "end": times([row.end for row in rows], scale),
             "events": pl.Series([row.events for row in rows], dtype=pl.Int64),
             "regime": pl.Series([row.regime for row in rows], dtype=pl.Int64),
             "bits": pl.Series([row.bits for row in rows], dtype=pl.Float64),
@@ -61,7 +62,7 @@ def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
             "score": pl.Series([row.score for row in rows], dtype=pl.Float64),
             "p_value": pl.Series([row.p_value for row in rows], dtype=pl.Float64),
             "alert": pl.Series([row.alert for row in rows], dtype=pl.Boolean),
-            "reasons": _reason_lists([row.reasons for row in rows]),
+            "reasons": reason_lists([row.reasons for row in rows]),
             "new_normal": pl.Series([row.new_normal for row in rows], dtype=pl.Boolean),
         }
     )
@@ -82,16 +83,9 @@ def beside(ours: pl.DataFrame, users: pl.DataFrame) -> pl.DataFrame:
 
 
 def worst_incidents(incidents: pl.DataFrame) -> pl.DataFrame:
-    """The highest score first, each with its strongest reason in words."""
-    reasons = [str(Reason(**own[0])) if own else None for own in incidents["reasons"].to_list()]
-    return incidents.select(
-        pl.col("^per$"),
-        "incident",
-        "start",
-        "end",
-        "score",
-        pl.Series("reason", reasons, pl.String),
-    ).sort("score", descending=True, maintain_order=True)
+    """The highest score first."""
+    shown = incidents.select(pl.col("^per$"), "incident", "start", "end", "score", "text")
+    return shown.sort("score", descending=True, maintain_order=True)
 
 
 def chosen(incident: int | None, incidents: int) -> Sequence[int]:
@@ -103,7 +97,7 @@ def chosen(incident: int | None, incidents: int) -> Sequence[int]:
     return [incident]
 
 
-def _reason_lists(lists: Sequence[Sequence[Reason]]) -> pl.Series:
+def reason_lists(lists: Sequence[Sequence[Reason]]) -> pl.Series:
     """Built flat and then grouped, as polars is slow to read many small nested lists."""
     flat = [(at, *reason[:4]) for at, reasons in enumerate(lists) for reason in reasons]
     grouped = (

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any
 
-from eventscope.cubescope.reasons import Reason
+from eventscope.detect.incident import Reason
 from eventscope.live.windows import Line
 from eventscope.text import quoted
 

@@ -9,12 +9,12 @@ import polars as pl
 
 from eventscope.cubescope import KeyedScan, Scan
 from eventscope.cubescope.reasons import ALL_EVENTS, DISTINCT, Reason
+from eventscope.events.phrases import joined, valued
 from eventscope.report.analysis import Analysis
 from eventscope.report.charts import time_charts
 from eventscope.report.episodes import Episode
 from eventscope.report.findings import Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import joined, valued
 from eventscope.report.time_findings import episode_id, lull_id
 from eventscope.report.timeline import Span, leading, runs
 from eventscope.text import clipped, figure, quoted

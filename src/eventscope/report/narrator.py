@@ -4,9 +4,9 @@ from datetime import datetime
 
 from eventscope.cubescope.grid import Moment
 from eventscope.events.clock import SECONDS
+from eventscope.events.phrases import Times, duration
 from eventscope.pcim.wording import spoken_rate
 from eventscope.report.episodes import Episode
-from eventscope.report.phrases import Times, duration
 from eventscope.report.timeline import Span, Timeline
 from eventscope.text import figure
 

@@ -6,10 +6,10 @@ import polars as pl
 
 from eventscope.charts.curves import precision_curves
 from eventscope.events.options import NONE
+from eventscope.events.phrases import Times
 from eventscope.forecast.track_record import Backtest
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import Times
 from eventscope.report.prospects import RECENT, Prospect
 from eventscope.report.verdicts import prospect_id, question, spoken_horizon, track_record, verdict
 from eventscope.report.volume_words import volume_words

@@ -15,12 +15,12 @@ from markupsafe import Markup
 from eventscope.charts.colours import colour_rules, regime_colour
 from eventscope.charts.steps import place
 from eventscope.events.clock import Scale
+from eventscope.events.phrases import Times, capitalised, percent
 from eventscope.pcim.wording import spoken_rate
 from eventscope.report.analysis import Analysis
 from eventscope.report.bundle import vega_bundle
 from eventscope.report.findings import Finding
 from eventscope.report.glance import answers
-from eventscope.report.phrases import Times, capitalised, percent
 from eventscope.report.provenance import without_folders
 from eventscope.report.regimes import regime_name
 from eventscope.report.sections import sections

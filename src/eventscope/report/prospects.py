@@ -14,6 +14,7 @@ from eventscope.api.bridge import with_tables
 from eventscope.api.pcim import PCIM
 from eventscope.errors import InputError, LimitError, SettingsError
 from eventscope.events import Events, Sequences
+from eventscope.events.phrases import duration
 from eventscope.forecast.effort import Effort
 from eventscope.forecast.hindsight import Hindsight
 from eventscope.forecast.outlook import Outlook
@@ -26,7 +27,6 @@ from eventscope.pcim.learning import learn
 from eventscope.pcim.model import Model
 from eventscope.progress import Progress, silent
 from eventscope.report.haste import HastyPCIM
-from eventscope.report.phrases import duration
 from eventscope.report.questions import (
     FEWEST_ARRIVALS,
     MOST_TARGETS,

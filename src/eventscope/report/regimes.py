@@ -6,7 +6,7 @@ from datetime import datetime
 from string import ascii_uppercase
 
 from eventscope.events.clock import SECONDS
-from eventscope.report.phrases import joined
+from eventscope.events.phrases import joined
 from eventscope.report.timeline import Contrast, Span, Timeline
 
 _RETURNS = 4  # the segments that make a regime a cycle

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from eventscope.events.clock import DAY, MINUTE
-from eventscope.report.phrases import day_and_month
+from eventscope.events.phrases import day_and_month
 from eventscope.report.timeline import Timeline
 
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")

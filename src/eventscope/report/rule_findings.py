@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from eventscope.events import Events
 from eventscope.events.options import NONE
+from eventscope.events.phrases import capitalised, duration, percent, times_as_often, valued
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import capitalised, duration, percent, times_as_often, valued
 from eventscope.report.triggers import Trigger
 from eventscope.text import clipped, counted, quoted
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from eventscope.events.options import NONE
+from eventscope.events.phrases import duration
 from eventscope.pcim.graph.drawing import spoken_edge
 from eventscope.pcim.model import Model
 from eventscope.pcim.rules import rules
@@ -13,7 +14,6 @@ from eventscope.report.analysis import Analysis
 from eventscope.report.arcs import ROW, WIDTH, arcs
 from eventscope.report.findings import Finding
 from eventscope.report.outline import QUESTIONS, outline
-from eventscope.report.phrases import duration
 from eventscope.report.rule_findings import described, headline, is_sound, rule_id
 from eventscope.report.sketches import trigger_sketch
 from eventscope.report.triggers import Trigger

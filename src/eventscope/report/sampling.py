@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from eventscope.events import Events, Sequences
 from eventscope.events.annotation import Annotator
+from eventscope.events.phrases import joined, percent
 from eventscope.events.sharded import Sharded
 from eventscope.pcim.labels import relabel
-from eventscope.report.phrases import joined, percent
 
 _FEWEST_SEQUENCES = 30  # Rather than keep fewer, the period is shortened.
 _SLACK = 1.25  # A sample must leave out enough to be worth its note.

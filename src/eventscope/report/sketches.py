@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.events.phrases import valued
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import valued
 from eventscope.report.regimes import regime_spans
 from eventscope.report.rule_findings import rule_id
 from eventscope.report.timeline import Span, Timeline, runs

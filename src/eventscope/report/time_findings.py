@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+from eventscope.events.phrases import capitalised, joined, percent, valued
 from eventscope.report.analysis import Analysis
 from eventscope.report.changes import Change
 from eventscope.report.episodes import Episode
 from eventscope.report.findings import LEAST_WEIGHT, Finding
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.regimes import Cycle, regime_name
 from eventscope.report.timeline import Difference, Span, telling
 from eventscope.report.volume import Lull, typical

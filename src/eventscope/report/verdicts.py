@@ -9,10 +9,10 @@ import polars as pl
 from eventscope.api.backtest import FEWEST_OUTCOMES
 from eventscope.events import Events
 from eventscope.events.options import NONE
+from eventscope.events.phrases import capitalised, joined, percent, valued
 from eventscope.forecast.track_record import Backtest
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.phrases import capitalised, joined, percent, valued
 from eventscope.report.prospects import Prospect
 from eventscope.report.rule_findings import spoken_label
 from eventscope.text import clipped, counted, figure, quoted

@@ -3,9 +3,9 @@
 from itertools import pairwise
 from typing import Any
 
+from eventscope.events.phrases import percent
 from eventscope.report.analysis import Analysis
 from eventscope.report.narrator import Narrator
-from eventscope.report.phrases import percent
 from eventscope.report.timeline import Span
 from eventscope.report.volume_ahead import COVERED, Stretch, VolumeAhead
 from eventscope.text import figure

@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
-from eventscope.cubescope.grid import Moment
 from eventscope.events.clock import SECONDS, Scale
 from eventscope.text import clipped, figure, quoted
+
+Moment = datetime | float
 
 # Spelled here, as strftime's names follow the locale and the rest of a sentence does not.
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
@@ -54,7 +55,7 @@ class Times:
     """Words for moments and periods, as exact as `step`, the least length that matters."""
 
     def __init__(self, column: str, step: float) -> None:
-        self._column, self._step = quoted(clipped(column)), step
+        self._column, self._step = f"{quoted(clipped(column))} " if column else "", step
 
     def moment(self, at: Moment) -> str:
         """'3 Mar 2025', '3 Mar 2025, 14:00' or '1,200'."""
@@ -72,7 +73,7 @@ class Times:
     def period(self, start: Moment, end: Moment) -> str:
         """'3 to 9 Mar 2025' or '3 Mar 2025, 14:00 to 16:00'. It stops just short of `end`."""
         if not (isinstance(start, datetime) and isinstance(end, datetime)):
-            return f"{self._column} {self.moment(start)} to {self.moment(end)}"
+            return f"{self._column}{self.moment(start)} to {self.moment(end)}"
         last = max(start, end - timedelta(microseconds=1))
         if self._is_daily:
             if start.date() == last.date():
@@ -90,7 +91,7 @@ class Times:
         """`moment` with its preposition."""
         if isinstance(moment, datetime):
             return f"on {self.moment(moment)}"
-        return f"at {self._column} {self.moment(moment)}"
+        return f"at {self._column}{self.moment(moment)}"
 
     def during(self, start: Moment, end: Moment) -> str:
         """`period` with its preposition."""

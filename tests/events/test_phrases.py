@@ -3,7 +3,7 @@ from datetime import datetime
 import pytest
 
 from eventscope.events.clock import Scale
-from eventscope.report.phrases import Times, duration, percent
+from eventscope.events.phrases import Times, duration, percent
 
 
 @pytest.mark.parametrize(

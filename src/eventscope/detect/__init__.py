@@ -1,0 +1,1 @@
+"""The detector: incidents of any length, in any slice of a stream."""

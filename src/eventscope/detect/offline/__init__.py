@@ -1,0 +1,1 @@
+"""The detector with a whole file in view."""

@@ -1,0 +1,297 @@
+"""A series' expected counts: a base, times a factor for each cycle, times a local level.
+
+Factors and levels are robust ratios of observed to expected, fitted in turn as in a median polish
+(Tukey). The level is a running one, so it keeps steps and follows drifts, but passes over what is
+brief. A factor is shrunk toward 1, the shape of the base, by empirical Bayes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import called_step, step
+from eventscope.detect.calendar import SUNDAY, Dates
+from eventscope.detect.statistic import TINY
+from eventscope.events.clock import HOUR, MINUTE
+
+REACH = 4  # blocks on each side, from which a block has its level
+_OUTLIER = 3.0  # standard deviations
+_POISSON = 0.5  # the standard deviation of a Poisson count's root
+_CLEAR = 16.0  # squared standard deviations at which one slot speaks for itself
+_UNSEEN = 0.5  # events that a stretch with none is credited with
+
+
+class Cycles(NamedTuple):
+    """A cycle has slots, such as the hours of the day. A slot has visits, each a run of bins."""
+
+    visits: NDArray[np.int64]  # first bin and end, by cycle and slot
+    slots: NDArray[np.int64]  # each one's first visit, and past the last
+    cycles: NDArray[np.int64]  # each one's first slot, and past the last
+
+    @classmethod
+    def of(cls, dates: Dates | None) -> "Cycles":
+        visits, slots, cycles = [np.zeros((0, 2), np.int64)], [np.zeros(1, np.int64)], [0]
+        for slot in _slots(dates) if dates else []:
+            assert dates
+            turns = (slot[1:] != slot[:-1]) | (dates.day[1:] != dates.day[:-1])
+            bounds = np.concatenate([[0], np.flatnonzero(turns) + 1, [len(slot)]])
+            order = slot[bounds[:-1]].argsort(kind="stable")
+            sizes = np.bincount(slot[bounds[:-1]])
+            if (sizes > 0).sum() > 1 and np.median(sizes[sizes > 0]) > 1:
+                visits.append(np.column_stack([bounds[order], bounds[order + 1]]))
+                slots.append(slots[-1][-1] + sizes[sizes > 0].cumsum())
+                cycles.append(cycles[-1] + len(slots[-1]))
+        return cls(np.concatenate(visits), np.concatenate(slots), np.array(cycles))
+
+
+def _slots(dates: Dates) -> list[NDArray[np.int64]]:
+    """Each bin's slot in each cycle, from the plainest to the most particular."""
+    hour, minutes = dates.second // HOUR, dates.second // (5 * MINUTE)
+    is_off = (dates.weekday >= SUNDAY - 1).astype(np.int64)
+    days = [is_off, dates.weekday, dates.is_holiday.astype(np.int64), dates.monthday]
+    if (dates.day[1:] != dates.day[:-1]).all():
+        return days
+    finer = [minutes] if (hour[1:] == hour[:-1]).any() else []
+    return [hour, is_off, 24 * is_off + hour, *days[1:], 24 * dates.weekday + hour, *finer]
+
+
+class Fit(NamedTuple):
+    """One series' expectation, and room to work it out."""
+
+    shape: NDArray[np.float64]  # by bin: the base times the cycles
+    is_kept: NDArray[np.bool_]  # by bin: whether it is outside the incidents found so far
+    levels: NDArray[np.float64]  # by block
+    blocks: NDArray[np.float64]  # observed, and shape, by block
+    sums: NDArray[np.float64]  # the same, cumulative by bin
+    visits: NDArray[np.float64]  # observed and expected, by visit
+    slots: NDArray[np.float64]  # observed, expected and median ratio, by slot
+    ratios: NDArray[np.float64]
+
+    @classmethod
+    def blank(cls, bins: int, blocks: int) -> "Fit":
+        return cls(
+            np.zeros(bins),
+            np.ones(bins, np.bool_),
+            np.zeros(blocks),
+            np.zeros((2, blocks)),
+            np.zeros((2, bins + 1)),
+            np.zeros((2, bins)),
+            np.zeros((3, bins)),
+            np.zeros(bins),
+        )
+
+
+@called_step
+def fit_series(
+    counts: NDArray[np.float64],
+    base: NDArray[np.float64],
+    cycles: Cycles,
+    blocks: NDArray[np.int64],
+    fit: Fit,
+) -> None:
+    """`blocks` has each block's first bin, and past the last."""
+    for at in range(len(counts)):
+        fit.shape[at] = base[at]
+    _fit_levels(counts, blocks, fit)
+    # A cycle that is not yet known bends the levels, so a series that has one is fitted twice.
+    for _ in range(2):
+        if not _fit_cycles(counts, cycles, blocks, fit):
+            break
+        _fit_levels(counts, blocks, fit)
+
+
+@step
+def _fit_cycles(
+    counts: NDArray[np.float64], cycles: Cycles, blocks: NDArray[np.int64], fit: Fit
+) -> bool:
+    is_stale, is_shaped = True, False
+    for cycle in range(len(cycles.cycles) - 1):
+        observed = expected = 0.0
+        for block in range(len(blocks) - 1 if is_stale else 0):
+            for at in range(blocks[block], blocks[block + 1]):
+                observed += counts[at] * fit.is_kept[at]
+                expected += fit.shape[at] * fit.levels[block] * fit.is_kept[at]
+                fit.sums[0, at + 1], fit.sums[1, at + 1] = observed, expected
+        slots = cycles.slots[cycles.cycles[cycle] : cycles.cycles[cycle + 1] + 1]
+        is_stale = _fit_cycle(cycles.visits, slots, fit)
+        is_shaped |= is_stale
+    return is_shaped
+
+
+@called_step
+def _fit_levels(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit) -> None:
+    size, observed, expected = len(blocks) - 1, fit.blocks[0], fit.blocks[1]
+    for block in range(size):
+        seen = due = 0.0
+        for at in range(blocks[block], blocks[block + 1]):
+            seen += counts[at] * fit.is_kept[at]
+            due += fit.shape[at] * fit.is_kept[at]
+        observed[block], expected[block] = seen, due
+    width = min(2 * REACH + 1, size)
+    for block in range(size):
+        first = min(max(block - REACH, 0), size - width)
+        if 0 < block <= REACH or (block and block > size - width + REACH):
+            fit.levels[block] = fit.levels[block - 1]
+        else:
+            fit.levels[block] = _median(observed, expected, first, first + width, -1.0, fit.ratios)
+    for block in range(size):
+        fit.visits[1, block] = fit.levels[block] * expected[block]
+    reach = _OUTLIER * _spread(observed[:size], fit.visits[1], expected)
+    for block in range(size):
+        first, median = min(max(block - REACH, 0), size - width), fit.levels[block]
+        seen, due = _inliers(observed, expected, first, first + width, median, reach)
+        fit.levels[block] = max(seen, _UNSEEN) / due if due > TINY else median
+    if size > 4 * REACH:
+        _carry_trend(fit.levels, REACH, 1)
+        _carry_trend(fit.levels, size - 1 - REACH, -1)
+
+
+@step
+def _carry_trend(levels: NDArray[np.float64], edge: int, inward: int) -> None:
+    """Near an end the running level stands still. A trend that held twice over goes on there."""
+    middle = max(levels[edge + inward * REACH], TINY)
+    outer, inner = levels[edge] / middle, middle / max(levels[edge + inward * 2 * REACH], TINY)
+    trend = min(max(outer, min(inner**2, 1.0)), max(inner**2, 1.0))
+    for away in range(1, REACH + 1):
+        straight = max(1 + (1 - 1 / trend) * away / REACH, trend**2 / 2)
+        levels[edge - inward * away] = levels[edge] * (trend ** (away / REACH) if trend > 1 else straight)
+
+
+@called_step
+def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) -> bool:
+    """Multiply the shape by the cycle's factors, unless it shows none."""
+    size, own = len(slots) - 1, visits[slots[0] : slots[-1]]
+    observed, expected, found = fit.visits[0], fit.visits[1], fit.slots
+    for slot in range(size):
+        seen = due = 0.0
+        for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
+            observed[visit] = fit.sums[0, own[visit, 1]] - fit.sums[0, own[visit, 0]]
+            expected[visit] = max(fit.sums[1, own[visit, 1]] - fit.sums[1, own[visit, 0]], 0.0)
+            seen, due = seen + observed[visit], due + expected[visit]
+        found[0, slot], found[1, slot] = seen, due
+    if not _variance_between(found, size, 1.0)[2]:
+        return False
+    for slot in range(size):
+        first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
+        found[2, slot] = _median(observed, expected, first, end, 1.0, fit.ratios)
+    for slot in range(size):
+        for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
+            fit.ratios[visit] = found[2, slot] * expected[visit]
+    # Each slot's median fits one of its visits exactly.
+    spread = _spread(observed[: len(own)], fit.ratios, fit.ratios)
+    spread *= math.sqrt(len(own) / (len(own) - size))
+    for slot in range(size):
+        first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
+        sums = _inliers(observed, expected, first, end, found[2, slot], _OUTLIER * spread)
+        found[0, slot], found[1, slot] = sums if end - first > 1 else (0.0, 0.0)
+    noise = (spread / _POISSON) ** 2
+    mean, between, is_shown = _variance_between(found, size, noise)
+    for slot in range(size if is_shown else 0):
+        seen, due = max(found[0, slot], _UNSEEN), found[1, slot] * mean
+        if due > TINY:
+            alone = 1 - _CLEAR * _POISSON**2 * noise / (math.sqrt(seen) - math.sqrt(due)) ** 2
+            weight = max(between * due / (between * due + noise), alone)
+            for visit in range(slots[slot], slots[slot + 1]):
+                for at in range(visits[visit, 0], visits[visit, 1]):
+                    fit.shape[at] *= 1 + weight * (seen / due - 1)
+    return is_shown
+
+
+@step
+def _variance_between(
+    found: NDArray[np.float64], size: int, noise: float
+) -> tuple[float, float, bool]:
+    """The slots' mean ratio, their variance beyond the noise, and whether they clearly differ."""
+    seen = due = squares = largest = used = 0.0
+    for slot in range(size):
+        seen, due = seen + found[0, slot], due + found[1, slot]
+    mean = max(seen, _UNSEEN) / max(due, TINY)
+    for slot in range(size):
+        if found[1, slot] > TINY:
+            square = 4 * (math.sqrt(found[0, slot] + 0.375) - math.sqrt(mean * found[1, slot] + 0.375)) ** 2
+            squares, largest, used = squares + square, max(largest, square), used + 1
+    is_shown = squares > noise * (used + _OUTLIER * math.sqrt(2 * used)) or largest > _CLEAR * noise
+    return mean, max(squares - noise * (used - 1), 0.0) / max(seen, _UNSEEN), is_shown
+
+
+@step
+def _median(
+    observed: NDArray[np.float64],
+    expected: NDArray[np.float64],
+    first: int,
+    end: int,
+    usual: float,
+    room: NDArray[np.float64],
+) -> float:
+    """Of the ratios. Between two middle ones, that nearer to `usual` is taken."""
+    size = 0
+    for at in range(first, end):
+        if expected[at] > TINY:
+            room[size] = observed[at] / expected[at]
+            size += 1
+    if not size:
+        return 0.0
+    upper = select(room, size, size // 2)
+    if size % 2:
+        return upper
+    lower = room[0]
+    for at in range(size // 2):
+        lower = max(lower, room[at])
+    return min(max(usual, lower), upper) if usual > 0 else (lower + upper) / 2
+
+
+@called_step
+def select(items: NDArray[np.float64], size: int, rank: int) -> float:
+    """The item of that rank among the first `size`. Lower ones end up before it (quickselect)."""
+    low, high = 0, size
+    while high - low > 1:
+        pivot, less = items[(low + high) // 2], low
+        for at in range(low, high):  # Lomuto's partition, with no branch to mispredict.
+            item = items[at]
+            items[at], items[less] = items[less], item
+            less += item < pivot
+        if rank < less:
+            high = less
+            continue
+        equal = less
+        for at in range(less, high):
+            item = items[at]
+            items[at], items[equal] = items[equal], item
+            equal += not item > pivot
+        low = high if rank < equal else equal
+    return float(items[rank])
+
+
+@step
+def _spread(observed: NDArray[np.float64], expected: NDArray[np.float64], open_: NDArray[np.float64]) -> float:
+    """The standard deviation of the roots' residuals, from their winsorised mean size.
+
+    An empty count is left out unless it is `open_`, as nights would make all else look wild.
+    """
+    mean = math.inf
+    for _ in range(3):
+        total = count = 0.0
+        for at in range(len(observed)):
+            total += min(abs(math.sqrt(observed[at]) - math.sqrt(expected[at])), 2.5 * mean)
+            count += observed[at] + open_[at] > 0
+        mean = total / max(count, 1.0)
+    return max(1.3 * mean, _POISSON)
+
+
+@step
+def _inliers(
+    observed: NDArray[np.float64],
+    expected: NDArray[np.float64],
+    first: int,
+    end: int,
+    ratio: float,
+    reach: float,
+) -> tuple[float, float]:
+    """The sums over those whose root is within `reach` of what `ratio` gives."""
+    seen = due = 0.0
+    for at in range(first, end):
+        is_near = abs(math.sqrt(observed[at]) - math.sqrt(ratio * expected[at])) <= reach
+        seen, due = seen + observed[at] * is_near, due + expected[at] * is_near
+    return seen, due

@@ -1,0 +1,128 @@
+"""Steps and drifts: changes that outlast the reach of a series' level.
+
+Both compare two stretches of blocks by a quasi-Poisson likelihood ratio, with the dispersion that
+neighbouring blocks show.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.detect.offline.expectation import REACH
+from eventscope.detect.offline.search import PEAK
+from eventscope.detect.statistic import TINY, deviances
+
+Blocks = NDArray[np.float64]  # by series and block
+
+_SIDE = 6  # blocks on each side of a step
+_ABRUPT = 0.6  # the part of a step that the level must take within three blocks
+_SETTLED = 0.12  # the part of a drift that counts as not having moved yet
+
+
+def lasting_changes(
+    blocks: NDArray[np.float64], least: float, may_grow: bool
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The steps and the drifts by a ratio of at least `least`, as peaks in blocks.
+
+    Their `expected` is at the level before. A series that `may_grow` has no drift in steady growth.
+    """
+    size = blocks.shape[2]
+    if size <= 2 * REACH + 1:
+        return np.zeros(0, PEAK), np.zeros(0, PEAK)
+    series = np.flatnonzero(blocks[:, 2].max(axis=1) >= least * blocks[:, 2].min(axis=1))
+    observed, shape, levels = blocks[series].swapaxes(0, 1)
+    sums = np.pad(blocks[series, :2].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]).swapaxes(0, 1)
+    noise = _dispersion(observed, shape)
+    steps = _steps(sums, np.log(np.maximum(levels, TINY)), noise, least)
+    drifts = _drifts(sums, levels, noise, least**2, may_grow)
+    drifts = drifts[~np.isin(drifts["series"], steps["series"])]
+    for found in (steps, drifts):
+        found["series"] = series[found["series"]]
+    return steps, drifts
+
+
+def _contrast(before: NDArray[np.float64], after: NDArray[np.float64]) -> tuple[Blocks, Blocks]:
+    """The deviance and the log ratio between two stretches, each observed and shape."""
+    pooled = (before[0] + after[0]) / np.maximum(before[1] + after[1], TINY)
+    nats = sum(np.abs(deviances(side[0], pooled * side[1])) for side in (before, after))
+    was, now = ((side[0] + 0.5) / np.maximum(side[1], TINY) for side in (before, after))
+    return np.asarray(nats), np.log(now / was)
+
+
+def _dispersion(observed: Blocks, shape: Blocks) -> NDArray[np.float64]:
+    """From blocks that are two apart, by a mean in which the few steps count for little."""
+    both = np.stack([observed, shape])
+    nats, _ = _contrast(both[..., :-2], both[..., 2:])
+    used = np.maximum((observed[:, :-2] + observed[:, 2:] > 0).sum(axis=1), 1)
+    mean = nats.sum(axis=1) / used
+    for _ in range(4):
+        mean = np.minimum(nats, 3 * mean[:, None]).sum(axis=1) / used
+    return np.asarray(np.maximum(2.5 * mean, 1.0))
+
+
+def _peaks(
+    sums: NDArray[np.float64],
+    series: NDArray[np.intp],
+    spans: tuple[NDArray[np.intp], NDArray[np.intp]],
+    level: NDArray[np.float64],
+    nats: NDArray[np.float64],
+    noise: NDArray[np.float64],
+) -> NDArray[Any]:
+    found, size = np.zeros(len(series), PEAK), sums.shape[2] - 1
+    found["series"], (found["first"], found["end"]), found["deviance"] = series, spans, nats
+    found["observed"], shape = sums[:, series, spans[1]] - sums[:, series, spans[0]]
+    found["expected"] = shape * level
+    found["side"] = found["observed"] < found["expected"]
+    found["nats"] = size / 3 * np.log1p(nats / noise[series] / (size / 3))
+    return found
+
+
+def _steps(
+    sums: NDArray[np.float64], logs: Blocks, noise: NDArray[np.float64], least: float
+) -> NDArray[Any]:
+    size = logs.shape[1]
+    cuts = np.arange(REACH, size - REACH + 1)
+    before = sums[..., cuts] - sums[..., np.maximum(cuts - _SIDE, 0)]
+    after = sums[..., np.minimum(cuts + _SIDE, size)] - sums[..., cuts]
+    nats, moves = _contrast(before, after)
+    jumps = (logs[:, cuts + 1] - logs[:, cuts - 2]) * np.sign(moves)
+    nats *= np.minimum(np.abs(moves), jumps) >= np.maximum(np.log(least), _ABRUPT * np.minimum(np.abs(moves), 2))
+    is_top = nats > 0
+    for away in range(1, REACH):
+        is_top[:, away:] &= nats[:, away:] > nats[:, :-away]
+        is_top[:, :-away] &= nats[:, :-away] >= nats[:, away:]
+    series, at = np.nonzero(is_top)
+    first, move = cuts[at], moves[series, at]
+    is_followed = np.append(series[1:] == series[:-1], False)[: len(series)]
+    end = np.where(is_followed, np.roll(first, -1), size)
+    level = (before[0, series, at] + 0.5) / np.maximum(before[1, series, at], TINY)
+    found = _peaks(sums, series, (first, end), level, nats[series, at], noise)
+    found["side"] = move < 0
+    # A step back to the level before is only the end of the last one.
+    is_back = np.roll(is_followed, 1) & (np.abs(move + np.roll(move, 1)) < np.abs(move) / 2)
+    return found[~(is_back & ~np.roll(is_back, 1))]
+
+
+def _drifts(
+    sums: NDArray[np.float64],
+    levels: Blocks,
+    noise: NDArray[np.float64],
+    least: float,
+    may_grow: bool,
+) -> NDArray[Any]:
+    size = levels.shape[1]
+    before, after = sums[..., size // 4], sums[..., -1] - sums[..., -1 - size // 4]
+    nats, moves = _contrast(before, after)
+    (series,) = np.nonzero(np.abs(moves) >= np.log(least))
+    was, now = ((side[0, series] + 0.5) / np.maximum(side[1, series], TINY) for side in (before, after))
+    done = (levels[series] - was[:, None]) / (now - was)[:, None]
+    first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1) - size // 10
+    end = np.minimum((done > 1 - _SETTLED).argmax(axis=1) + size // 4, size)
+    first = np.clip(first, 0, end - 1)
+    found = _peaks(sums, series, (first, end), was, nats[series], noise)
+    if may_grow:  # Growth, be it by a sum or by a share, is under way from the start.
+        early = np.log(np.maximum(levels[series, size // 3], TINY) / np.maximum(levels[series, REACH // 2], TINY))
+        is_late = np.abs(early / moves[series]) < _SETTLED
+        found = found[is_late & (np.abs(done[:, size // 3]) < _SETTLED)]
+    return found

@@ -1,0 +1,348 @@
+"""The odd intervals of a series, at every length of a geometric ladder.
+
+At each length the period is cut into epochs, and the highest deviance of each is a peak. A peak is
+judged by a tail fitted to the series' lower peaks (peaks over threshold), shrunk toward that of
+series of like size. What is found is masked, and the series is fitted and searched again.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eventscope.compiled import called_step, kernel, step
+from eventscope.detect.offline.expectation import Cycles, Fit, fit_series
+from eventscope.detect.statistic import deviance_step, tail_nats
+
+EPOCHS = 64
+ROUNDS, PER_ROUND = 6, 8
+RISE, FALL = 0, 1
+_SUSPECTS = 8  # highest peaks, which may all be incidents, and so play no part in the tail
+_FITTED = 32  # peaks down to which the tail is fitted
+_PEERS = float(__import__("os").environ.get("PEERS",4))  # peaks that the series of like size count for
+_CARRIED = 0.8  # of a tail's scale, to the next length: bursts do not vanish in longer intervals
+import os
+
+_STARK = float(os.environ.get("STARK",50))
+_NEAR = float(os.environ.get("NEAR",1))
+_CLUMP = float(os.environ.get("CLUMP",0.5))
+_STEADY = 4.0  # events that damp the ratio of the rest of the stream
+
+PEAK = np.dtype(
+    [
+        *((name, "i8") for name in ("series", "first", "end", "side")),
+        *((name, "f8") for name in ("deviance", "nats", "observed", "expected")),
+    ]
+)
+
+
+class Setting(NamedTuple):
+    """What series with bins of one width share."""
+
+    cycles: Cycles
+    blocks: NDArray[np.int64]
+    lengths: NDArray[np.int64]  # in bins, by rung; 0 for one to skip. The last rung is for gaps.
+    whole: NDArray[np.float64]  # all events, observed and expected, cumulative; or zeros
+    learned: int  # bins, after which nothing is learned
+    bar: float  # nats, from which a peak may be an incident
+    is_mortal: bool  # whether the series may begin late and end early, as a value may
+
+
+class Room(NamedTuple):
+    sums: NDArray[np.float64]  # cumulative: observed, expected, the most and the least expected
+    heights: NDArray[np.float64]  # by side and epoch
+    places: NDArray[np.int64]  # first bin and end, by side and epoch
+    order: NDArray[np.int64]
+    suspects: NDArray[Any]  # of `PEAK`
+    size: NDArray[np.int64]  # one item: the suspects
+    masked: NDArray[np.int64]  # peaks, by side
+
+    @classmethod
+    def blank(cls, bins: int, rungs: int) -> "Room":
+        return cls(
+            np.zeros((4, bins + 1)),
+            np.zeros((2, 2 * EPOCHS)),
+            np.zeros((2, 2 * EPOCHS, 2), np.int64),
+            np.zeros(2 * EPOCHS, np.int64),
+            np.zeros(2 * rungs * _SUSPECTS, PEAK),
+            np.zeros(1, np.int64),
+            np.zeros(2, np.int64),
+        )
+
+
+class Results(NamedTuple):
+    peaks: NDArray[Any]
+    scales: NDArray[np.float64]  # of each series' own tails, by side and rung
+    blocks: NDArray[np.float64]  # by series: observed, shape and level, by block
+
+
+@kernel
+def search(
+    counts: NDArray[np.float64],
+    bases: NDArray[np.float64],
+    peers: NDArray[np.float64],
+    setting: Setting,
+    fit: Fit,
+    room: Room,
+    rounds: int,
+    out: Results,
+) -> int:
+    """Returns how many peaks it wrote: the masked ones, and each side's highest of the rest.
+
+    `bases` has a line for each series, or one for all. `peers` has the scales of their tails.
+    """
+    size = 0
+    for series in range(len(counts)):
+        own, base = counts[series], bases[min(series, len(bases) - 1)]
+        start, room.masked[RISE], room.masked[FALL] = size, 0, 0
+        for turn in range(rounds):
+            _mask(fit.is_kept, out.peaks[start:size], setting.learned)
+            fit_series(own, base, setting.cycles, setting.blocks, fit)
+            _mask(fit.is_kept, out.peaks[start:size], len(own))
+            _accumulate(own, setting, fit, room.sums)
+            _list_suspects(setting, room, peers, out.scales[series])
+            before, size = size, _take_suspects(room, setting.bar, out.peaks, size)
+            if size == before or turn == rounds - 1:
+                break
+        for side in range(2):
+            best = _best(room, side, -math.inf, False)
+            if best >= 0:
+                out.peaks[size] = room.suspects[best]
+                size += 1
+        for at in range(start, size):
+            out.peaks[at].series = series
+        for block in range(len(fit.levels)):
+            line = out.blocks[series]
+            line[0, block], line[1, block] = fit.blocks[0, block], fit.blocks[1, block]
+            line[2, block] = fit.levels[block]
+    return size
+
+
+@step
+def _mask(is_kept: NDArray[np.bool_], peaks: NDArray[Any], end: int) -> None:
+    for at in range(len(is_kept)):
+        is_kept[at] = at < end
+    for peak in range(len(peaks)):
+        for at in range(peaks[peak].first, peaks[peak].end):
+            is_kept[at] = False
+
+
+@step
+def _accumulate(
+    counts: NDArray[np.float64], setting: Setting, fit: Fit, sums: NDArray[np.float64]
+) -> None:
+    """A block may hold a step, so an interval must stand out from the levels beside it too.
+
+    Before a value's first event nothing is missing. After its last, the level stays as it was.
+    """
+    blocks, levels, born, died = setting.blocks, fit.levels, 0, len(counts)
+    while setting.is_mortal and born < died and not counts[born]:
+        born += 1
+    while setting.is_mortal and born < died and not counts[died - 1]:
+        died -= 1
+    for block in range(1, len(levels)):
+        if blocks[block + 1] > died and died < len(counts):
+            levels[block] = levels[block - 1]
+    observed = expected = most = least = 0.0
+    for block in range(len(levels)):
+        level, before = levels[block], levels[max(block - 1, 0)]
+        after = levels[min(block + 1, len(levels) - 1)]
+        high, low = max(level, max(before, after)), min(level, min(before, after))
+        for at in range(blocks[block], blocks[block + 1]):
+            shape = fit.shape[at] * fit.is_kept[at]
+            observed, expected = observed + counts[at] * fit.is_kept[at], expected + shape * level
+            most, least = most + shape * high, least + shape * low * (born <= at < died)
+            sums[0, at + 1], sums[1, at + 1] = observed, expected
+            sums[2, at + 1], sums[3, at + 1] = most, least
+
+
+@called_step
+def _list_suspects(
+    setting: Setting, room: Room, peers: NDArray[np.float64], scales: NDArray[np.float64]
+) -> None:
+    bins, gaps = room.sums.shape[1] - 1, len(setting.lengths) - 1
+    room.size[0], rise, fall, clump = 0, 1.0, 1.0, 1.0
+    for rung in range(gaps):
+        length = setting.lengths[rung]
+        if length:
+            epochs = _find_peaks(room, setting.whole, length)
+            tries = math.log(min(bins / length, room.sums[0, bins] + 1))
+            rise = _judge(room, RISE, epochs, rise, peers[RISE, rung], tries, scales[RISE, rung:])
+            fall = _judge(room, FALL, epochs, max(fall, rise * _CLUMP), peers[FALL, rung], tries, scales[FALL, rung:])
+            clump = max(clump, rise) if rung * 3 < gaps * 2 else clump
+    epochs, tries = _find_gaps(room, setting.whole), math.log(room.sums[0, bins] + 1)
+    _judge(room, FALL, epochs, clump * _CLUMP, peers[FALL, gaps], tries, scales[FALL, gaps:])
+
+
+@step
+def _find_peaks(room: Room, whole: NDArray[np.float64], length: int) -> int:
+    """Returns the number of epochs."""
+    sums, bins = room.sums, room.sums.shape[1] - 1
+    stride, span, epochs = max(length // 3, 1), max(-(-bins // EPOCHS), 2 * length), 0
+    for start in range(0, bins - length + 1, span):
+        # Intervals are ranked by a close match to the deviance that needs no logarithm.
+        high = low = 0.0
+        highest = lowest = start
+        for step_ in range(start, min(start + span, bins - length + stride), stride):
+            first = min(step_, bins - length)
+            end = first + length
+            seen = sums[0, end] - sums[0, first]
+            most, least = sums[2, end] - sums[2, first], sums[3, end] - sums[3, first]
+            rest = _rest(sums, whole, first, end)
+            most, least = most * max(rest, 1.0), least * min(rest, 1.0)
+            over, under = max(seen - most, 0.0), max(least - seen, 0.0)
+            rise, fall = over * over / (seen + 2 * most + 1e-9), under * under / (2 * seen + least + 1e-9)
+            highest, high = (first, rise) if rise > high else (highest, high)
+            lowest, low = (first, fall) if fall > low else (lowest, low)
+        _note(room, whole, RISE, epochs, highest, highest + length)
+        _note(room, whole, FALL, epochs, lowest, lowest + length)
+        epochs += 1
+    return epochs
+
+
+@step
+def _find_gaps(room: Room, whole: NDArray[np.float64]) -> int:
+    """The longest run of empty bins that ends in each epoch."""
+    sums, bins = room.sums, room.sums.shape[1] - 1
+    span, epochs, first = -(-bins // EPOCHS), 0, 0
+    for start in range(0, bins, span):
+        most, longest = 0.0, (start, start)
+        for end in range(start + 1, min(start + span, bins) + 1):
+            if sums[0, end] > sums[0, end - 1]:
+                first = end
+            elif end == bins or sums[0, end + 1] > sums[0, end]:
+                line = 1 if end == bins else 3
+                missed = (sums[line, end] - sums[line, first]) * min(_rest(sums, whole, first, end), 1.0)
+                most, longest = (missed, (first, end)) if missed > most else (most, longest)
+        room.heights[FALL, epochs] = most
+        room.places[FALL, epochs, 0], room.places[FALL, epochs, 1] = longest
+        epochs += 1
+    return epochs
+
+
+@step
+def _rest(sums: NDArray[np.float64], whole: NDArray[np.float64], first: int, end: int) -> float:
+    """How the other events moved. A slice that only moved with them is no news of its own."""
+    seen = whole[0, end] - whole[0, first] - (sums[0, end] - sums[0, first])
+    due = whole[1, end] - whole[1, first] - (sums[1, end] - sums[1, first])
+    return float((max(seen, 0.0) + _STEADY) / (max(due, 0.0) + _STEADY))
+
+
+@step
+def _note(
+    room: Room, whole: NDArray[np.float64], side: int, epoch: int, first: int, end: int
+) -> None:
+    sums, rest = room.sums, _rest(room.sums, whole, first, end)
+    seen, due = sums[0, end] - sums[0, first], sums[2 + side, end] - sums[2 + side, first]
+    due *= min(rest, 1.0) if side else max(rest, 1.0)
+    height = deviance_step(seen, max(due, seen / _STARK)) if (seen < due) == side else 0.0
+    if epoch and first < room.places[side, epoch - 1, 1]:  # One peak lies across two epochs.
+        if height > room.heights[side, epoch - 1]:
+            room.heights[side, epoch - 1] = 0.0
+        else:
+            height = 0.0
+    room.heights[side, epoch] = height
+    room.places[side, epoch, 0], room.places[side, epoch, 1] = first, end
+
+
+@called_step
+def _judge(
+    room: Room,
+    side: int,
+    epochs: int,
+    shorter: float,
+    peers: float,
+    tries: float,
+    own: NDArray[np.float64],
+) -> float:
+    """List the peaks above the tail's start. Returns its scale; `shorter` is the last rung's.
+
+    `own[0]` gets the scale that the series alone suggests. `tries` is the log of the intervals.
+    """
+    heights, order, size = room.heights[side], room.order, 0
+    for epoch in range(epochs):
+        if heights[epoch] > 0:
+            at, size = size, size + 1
+            while at and heights[order[at - 1]] < heights[epoch]:
+                order[at], at = order[at - 1], at - 1
+            order[at] = epoch
+    rank, last = max(min(size // 4 + 2, _SUSPECTS - room.masked[side]), 2), min(size, _FITTED)
+    start = heights[order[rank - 1]] if rank <= size else 0.0
+    spacings, nearest, fitted = 0.0, 0.0, max(last - rank, 0)
+    for at in range(rank, last):  # In an exponential tail, each of these has its scale as mean.
+        spacings += at * (heights[order[at - 1]] - heights[order[at]])
+        nearest = spacings if at < rank + _SUSPECTS else nearest
+    # A few large peaks among many small ones have a longer tail than all together suggest.
+    alone = max(spacings / max(fitted, 1), nearest / _SUSPECTS * _NEAR, 1.0)
+    own[0] = alone if fitted >= _PEERS or not size else max(heights[order[0]] / 2, 1.0)
+    # One wild peer says little of a series that has shown itself calm, so they count by ratio.
+    weight = _PEERS / (_PEERS + fitted)
+    scale = alone * (peers / alone) ** weight if peers > alone else alone + weight * (peers - alone)
+    scale = max(scale, _CARRIED * shorter)
+    for at in range(min(rank - 1, size)):
+        height, peak = heights[order[at]], room.suspects[room.size[0]]
+        nats = tail_nats(height - start, scale, _PEERS + fitted) - math.log(rank)
+        peak.nats, peak.deviance, peak.side = min(nats, height - tries), height, side
+        peak.first, peak.end = room.places[side, order[at], 0], room.places[side, order[at], 1]
+        peak.observed = room.sums[0, peak.end] - room.sums[0, peak.first]
+        room.size[0] += 1
+        if peak.nats < 0:
+            break
+    return float(scale)
+
+
+@step
+def _best(room: Room, side: int, least: float, by_deviance: bool) -> int:
+    """The best suspect with more than `least` nats, or -1. Side -1 stands for either."""
+    best, most = -1, -math.inf
+    for at in range(room.size[0]):
+        peak = room.suspects[at]
+        worth = peak.deviance if by_deviance else peak.nats
+        if peak.nats > least and side in (-1, peak.side) and worth > most:
+            best, most = at, worth
+    return best
+
+
+@called_step
+def _take_suspects(room: Room, bar: float, peaks: NDArray[Any], size: int) -> int:
+    """Move the clear ones to `peaks`, after the first `size`, with their edges fitted.
+
+    An incident bends the fit, and so makes peaks on the other side. They wait for the next round.
+    """
+    side = -1
+    for _ in range(PER_ROUND):
+        best = _best(room, side, bar, True)
+        if best < 0:
+            break
+        peaks[size] = room.suspects[best]
+        peak = peaks[size]
+        side = peak.side
+        _fit_edges(room.sums, peak)
+        room.suspects[best].nats = -math.inf
+        for at in range(room.size[0]):
+            other = room.suspects[at]
+            if other.first < peak.end and peak.first < other.end:
+                peak.nats = max(peak.nats, other.nats) if other.side == side else peak.nats
+                other.nats = -math.inf
+        size, room.masked[side] = size + 1, room.masked[side] + 1
+    return size
+
+
+@step
+def _fit_edges(sums: NDArray[np.float64], peak: Any) -> None:
+    """Move each edge in turn to where the deviance is highest."""
+    first, end, best, bins = peak.first, peak.end, 0.0, sums.shape[1] - 1
+    turn = moved = 0
+    while turn <= moved + 1:
+        reach, held = end - first, end if turn % 2 else first
+        low, high = (max(first - reach, 0), end) if turn % 2 else (first + 1, min(end + reach, bins) + 1)
+        for edge in range(low, high):
+            one, other = min(edge, held), max(edge, held)
+            seen, due = sums[0, other] - sums[0, one], sums[1, other] - sums[1, one]
+            height = deviance_step(seen, due) if (seen < due) == peak.side else 0.0
+            if height > best or (height == best and other - one < end - first and height > 0):
+                best, first, end, peak.observed, peak.expected = height, one, other, seen, due
+                moved = turn
+        turn += 1
+    peak.first, peak.end, peak.deviance = first, end, best
