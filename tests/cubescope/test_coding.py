@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 from eventscope.cubescope import coding
+from eventscope.cubescope.dispersion import Dispersion
 from eventscope.cubescope.factors import Factors
 from tests.naive import cubescope as naive
+
+WEIGHTS = np.array([1, 0.3, 0.8])
 
 seeds = pytest.mark.parametrize("seed", range(4))
 
@@ -47,8 +50,30 @@ def test_with_one_component_the_sequential_code_is_exact(seed):
 def test_misfit_matches_the_g_statistic(seed):
     cube, prior = naive.random_problem(np.random.default_rng(seed), most=9)
     counts = coding.encode(cube, prior.means).counts
-    expected = naive.misfit(cube, counts, prior.means)
-    assert coding.misfit(cube, counts, prior.means) == pytest.approx(expected)
+    *expected, by_attribute = naive.misfit(cube, counts, prior.means, WEIGHTS)
+    found = coding.misfit(cube, counts, prior.means, WEIGHTS)
+    assert found[:4] == pytest.approx(expected)
+    assert found.by_group[1:] == pytest.approx(by_attribute)
+
+
+@seeds
+def test_each_attribute_counts_for_its_weight_in_the_sequential_code(seed):
+    cube, prior = naive.random_problem(np.random.default_rng(seed))
+    bits = coding.sequential_bits(cube, prior, prior.means, WEIGHTS)
+    assert bits == pytest.approx(naive.variational_bits(cube, prior, prior.means, WEIGHTS))
+
+
+def test_dispersion_follows_the_quantiles_of_the_latest_windows():
+    random, dispersion = np.random.default_rng(0), Dispersion(3)
+    misfits, savings = (random.normal(0.5, 1, (2, 600, 3)) * [1, 0.1, 2]).round(1)
+    weights, usual = np.ones(3), np.zeros(3)
+    for at in range(600):
+        excess = savings[at] - np.minimum(3 * usual, savings[at].clip(0))
+        found = dispersion.add(10 * misfits[at], 10 * savings[at], 10.0)
+        expected = (10 * weights @ savings[at], 10 * weights @ excess)
+        assert found == pytest.approx(expected, abs=1e-4)
+        weights, usual = naive.dispersion(misfits[: at + 1], savings[: at + 1])
+        assert dispersion.weights == pytest.approx(weights)
 
 
 @seeds
@@ -56,7 +81,9 @@ def test_saving_is_a_lower_bound_on_the_bits_saved(seed):
     cube, prior = naive.random_problem(np.random.default_rng(seed))
     coded = coding.encode(cube, prior.means)
     rival = coding.posterior_means(cube, prior, coded.counts)
-    saved = coding.saving(coded.counts, prior.means, rival)
+    by_group = np.empty(3)
+    coding.savings(cube.starts, coded.counts, prior.means, rival, by_group)
+    saved = by_group.sum()
     assert saved == pytest.approx((coded.counts * np.log2(rival / prior.means)).sum(), abs=1e-3)
     assert 0 < saved <= coded.bits - coding.encode(cube, rival).bits
 

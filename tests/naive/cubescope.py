@@ -124,24 +124,26 @@ def variational_sweep(cube, prior, shares):
     return shares
 
 
-def variational_bits(cube, prior, probabilities):
+def variational_bits(cube, prior, probabilities, weights=None):
     """Minus the evidence lower bound, for the shares that `probabilities` give."""
-    shares = np.array([probabilities[values].prod(axis=0) for values in cube.cells])
+    weights = np.ones(len(prior.totals)) if weights is None else weights
+    by_value = np.repeat(weights, np.diff(cube.starts))[:, None]
+    shares = np.array([(probabilities**by_value)[values].prod(axis=0) for values in cube.cells])
     shares /= shares.sum(axis=1, keepdims=True)
     counts, ticks = counts_of(cube, shares), cube.starts[1]
     log_gamma = np.vectorize(math.lgamma)
 
-    def rising(start, steps):
-        return (log_gamma(start + steps) - log_gamma(start)).sum()
+    def rising(start, steps, weight=1):
+        return (weight * (log_gamma(start + steps) - log_gamma(start))).sum()
 
-    bound = rising(prior.counts, counts) - (cube.counts @ (shares * np.log(shares))).sum()
+    bound = rising(prior.counts, counts, by_value) - (cube.counts @ (shares * np.log(shares))).sum()
     bound -= rising(prior.counts[:ticks].sum(axis=1), counts[:ticks].sum(axis=1))
-    bound -= rising(prior.totals[1:], counts[:ticks].sum(axis=0))
+    bound -= rising(prior.totals[1:], counts[:ticks].sum(axis=0), weights[1:, None])
     return -bound / math.log(2)
 
 
-def misfit(cube, counts, probabilities):
-    """(values, mixture, jitter, luck), in bits."""
+def misfit(cube, counts, probabilities, weights):
+    """(values, mixture, jitter, luck, each attribute's values), in bits."""
 
     def deviance(observed, expected):
         real = luck = 0.0
@@ -155,9 +157,20 @@ def misfit(cube, counts, probabilities):
     ticks = cube.starts[1]
     totals = counts[:ticks].sum(axis=0)
     expected = counts[:ticks].sum(axis=1, keepdims=True) * probabilities[:ticks]
-    values, luck = deviance(counts[ticks:], totals * probabilities[ticks:])
+    groups = itertools.starmap(slice, itertools.pairwise(cube.starts[1:]))
+    parts = np.array([deviance(counts[own], totals * probabilities[own]) for own in groups])
+    values, luck = weights[1:] @ parts
     mixture = deviance(totals, expected.sum(axis=0))[0]
-    return values, mixture, max(deviance(counts[:ticks], expected)[0] - mixture, 0), luck
+    jitter = max(deviance(counts[:ticks], expected)[0] - mixture, 0)
+    return values, mixture, jitter, luck, parts[:, 0]
+
+
+def dispersion(misfits, savings):
+    """(weights, usual savings), from a line of bits an event for each window."""
+    misfits, savings = np.sort(misfits[-256:], axis=0), np.sort(savings[-256:], axis=0)
+    usual = savings[len(savings) // 2].clip(0)
+    spread = (misfits[(3 * len(misfits) - 2) // 4].clip(0) + usual)[1:].clip(0.04)
+    return np.append(1, spread.min() / spread), usual
 
 
 def means(table, smoothing, backoff, starts):

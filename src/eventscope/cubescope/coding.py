@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
 from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.dispersion import ByGroup
 from eventscope.cubescope.lanes import LANES, load, spread, store, total, widened
 
 LONGEST_PRODUCT = 8  # of probabilities: more could underflow
@@ -37,12 +38,13 @@ class Coding(NamedTuple):
 
 
 class Misfit(NamedTuple):
-    """The bits that probabilities refitted to one window would save on it."""
+    """The bits that probabilities refitted to one window would save on it, weighted."""
 
     values: float  # because the components' values differ
     mixture: float  # because the components' shares of the whole window differ
     jitter: float  # because its ticks differ from each other
     luck: float  # by chance alone; the other three leave this out
+    by_group: ByGroup  # `values` for each attribute, before it is weighted
 
 
 def encode(cube: Cube, probabilities: Table) -> Coding:
@@ -54,15 +56,29 @@ def encode(cube: Cube, probabilities: Table) -> Coding:
     return Coding(bits, tick_bits, np.ascontiguousarray(counts[:, :components]))
 
 
-def sequential_bits(cube: Cube, prior: Prior, probabilities: Table) -> float:
+def tempered(cube: Cube, probabilities: Table, weights: ByGroup) -> Table:
+    """Each attribute's probabilities to the power of its weight. At 0 it is left out of a code."""
+    powers, starts = probabilities.copy(), cube.starts.tolist()
+    for group, weight in enumerate(weights.tolist()):
+        if weight < 1:
+            powers[starts[group] : starts[group + 1]] **= weight
+    return powers
+
+
+def sequential_bits(
+    cube: Cube, prior: Prior, probabilities: Table, weights: ByGroup | None = None
+) -> float:
     """The cost of a window to a coder that starts from `prior` and has to learn the rest.
 
     This is the variational bound on the Bayesian code, with events shared among components as
-    `probabilities` would share them. Bits-back coding attains it, so nothing is free.
+    `probabilities` would share them. Bits-back coding attains it, so nothing is free. Each
+    attribute's part of it counts for its weight.
     """
-    coding = encode(cube, probabilities)
-    entropy = coding.bits + _BITS * float((coding.counts * np.log(probabilities)).sum())
-    return _dirichlet_bits(cube, prior, coding.counts) + entropy
+    weights = np.ones(len(prior.totals)) if weights is None else weights
+    powers = tempered(cube, probabilities, weights)
+    coding = encode(cube, powers)
+    entropy = coding.bits + _BITS * float((coding.counts * np.log(powers)).sum())
+    return _dirichlet_bits(cube, prior, coding.counts, weights) + entropy
 
 
 def posterior_means(cube: Cube, prior: Prior, counts: Table) -> Table:
@@ -116,13 +132,14 @@ def _encode(
 
 
 @kernel
-def _dirichlet_bits(cube: Cube, prior: Prior, counts: Table) -> float:
+def _dirichlet_bits(cube: Cube, prior: Prior, counts: Table, weights: ByGroup) -> float:
     """The cost of the events together with their components, by the Dirichlet-multinomial."""
     ticks, components = cube.starts[1], counts.shape[1]
     nats = 0.0
-    for value in range(len(counts)):
-        for k in range(components):
-            nats -= _log_rising(prior.counts[value, k], counts[value, k])
+    for group in range(len(weights)):
+        for value in range(cube.starts[group], cube.starts[group + 1]):
+            for k in range(components):
+                nats -= weights[group] * _log_rising(prior.counts[value, k], counts[value, k])
     for tick in range(ticks):
         before = events = 0.0
         for k in range(components):
@@ -134,7 +151,7 @@ def _dirichlet_bits(cube: Cube, prior: Prior, counts: Table) -> float:
         for tick in range(ticks):
             events += counts[tick, k]
         for group in range(1, len(prior.totals)):
-            nats += _log_rising(prior.totals[group, k], events)
+            nats += weights[group] * _log_rising(prior.totals[group, k], events)
     return nats * _BITS
 
 
@@ -143,18 +160,24 @@ def _log_rising(start: float, steps: float) -> float:
     return math.lgamma(start + steps) - math.lgamma(start)
 
 
-def misfit(cube: Cube, counts: Table, probabilities: Table) -> Misfit:
+def misfit(cube: Cube, counts: Table, probabilities: Table, weights: ByGroup) -> Misfit:
     """How far `counts` are from the `probabilities` that shared them out."""
-    return Misfit(*_misfit(cube.starts[1], counts, probabilities, np.zeros((2, counts.shape[1]))))
+    sums, by_group = np.zeros((2, counts.shape[1])), np.zeros(len(weights))
+    return Misfit(*_misfit(cube.starts, counts, probabilities, weights, sums, by_group), by_group)
 
 
 @kernel
 def _misfit(
-    ticks: int, counts: Table, probabilities: Table, sums: Table
+    starts: NDArray[np.int64],
+    counts: Table,
+    probabilities: Table,
+    weights: ByGroup,
+    sums: Table,
+    by_group: ByGroup,
 ) -> tuple[float, float, float, float]:
     totals, expected = sums[0], sums[1]  # events in each component
     mixtures = pooled = values = luck = 0.0
-    for tick in range(ticks):
+    for tick in range(starts[1]):
         events = 0.0
         for k in range(len(totals)):
             events += counts[tick, k]
@@ -164,11 +187,14 @@ def _misfit(
             mixtures += _deviance(counts[tick, k], events * probabilities[tick, k])[0]
     for k in range(len(totals)):
         pooled += _deviance(totals[k], expected[k])[0]
-    for value in range(ticks, len(counts)):
-        for k in range(len(totals)):
-            real, lucky = _deviance(counts[value, k], totals[k] * probabilities[value, k])
-            values += real
-            luck += lucky
+    for group in range(1, len(weights)):
+        real = lucky = 0.0
+        for value in range(starts[group], starts[group + 1]):
+            for k in range(len(totals)):
+                beyond, chance = _deviance(counts[value, k], totals[k] * probabilities[value, k])
+                real, lucky = real + beyond, lucky + chance
+        by_group[group] = real * _BITS
+        values, luck = values + weights[group] * real, luck + weights[group] * lucky
     return values * _BITS, pooled * _BITS, max(mixtures - pooled, 0.0) * _BITS, luck * _BITS
 
 
@@ -187,11 +213,14 @@ def _deviance(count: float, expected: float) -> tuple[float, float]:
 
 
 @kernel
-def saving(counts: Table, probabilities: Table, rival: Table) -> float:
-    """The least that `rival` saves on a window which `probabilities` shared out as `counts`."""
-    nats = 0.0
-    for value in range(len(counts)):
-        for k in range(counts.shape[1]):
-            if counts[value, k] > _NEGLIGIBLE:
-                nats += counts[value, k] * math.log(rival[value, k] / probabilities[value, k])
-    return nats * _BITS
+def savings(
+    starts: NDArray[np.int64], counts: Table, probabilities: Table, rival: Table, out: ByGroup
+) -> None:
+    """By group, the least that `rival` saves on what `probabilities` shared out as `counts`."""
+    for group in range(len(out)):
+        nats = 0.0
+        for value in range(starts[group], starts[group + 1]):
+            for k in range(counts.shape[1]):
+                if counts[value, k] > _NEGLIGIBLE:
+                    nats += counts[value, k] * math.log(rival[value, k] / probabilities[value, k])
+        out[group] = nats * _BITS

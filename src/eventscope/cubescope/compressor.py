@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import NamedTuple
 
 from eventscope.cubescope.choosing import (
+    ODD_LEVEL,
     REUSE,
     SWITCH,
     Candidate,
@@ -16,9 +17,10 @@ from eventscope.cubescope.choosing import (
 )
 from eventscope.cubescope.coding import Misfit
 from eventscope.cubescope.cube import Table
+from eventscope.cubescope.dispersion import MEMORY
 from eventscope.cubescope.drift import Drift
 from eventscope.cubescope.level import LASTING, Level, Reading, Shift
-from eventscope.cubescope.regime import MEMORY, Admission, Fit, Regime, Tolerance, Window
+from eventscope.cubescope.regime import Admission, Fit, Regime, Tolerance, Window
 from eventscope.cubescope.roster import Change, Roster, pairs_record, restored_pairs
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Vocabulary
@@ -69,7 +71,9 @@ class Compressor:
 
     def judge(self, window: Window) -> Verdict:
         """The known regime that codes a window best. Nothing is learned."""
-        best = cheapest([regime.fit(window) for regime in self.roster.regimes.values()], window)
+        regimes = self.roster.regimes
+        weights = regimes[self.roster.current].dispersion.weights
+        best = cheapest([regime.weigh(window, weights) for regime in regimes.values()], window)
         return Verdict(best.regime.id, self.roster.normal.fit(window).coding.bits)
 
     def learn(self, window: Window, admission: Admission) -> Verdict:
@@ -88,6 +92,9 @@ class Compressor:
         missed = fit.misfit(window)
         choice = choose(self.roster, window, fit, missed, self._settings)
         if isinstance(choice, Candidate):
+            # Were such windows left out, a stream that strays so in each would never learn it.
+            usual = fit.regime.dispersion
+            usual.add(missed.by_group, usual.savings * window.events, window.events)
             self._found(window, choice, admission, fit.regime)
         elif choice is fit:
             self._stay(window, fit, missed, admission)
@@ -99,7 +106,7 @@ class Compressor:
     def _stay(self, window: Window, fit: Fit, missed: Misfit, admission: Admission) -> None:
         """Teach the current regime, then see whether the evidence of many windows has ended it."""
         regime = fit.regime
-        self._drift.race(window, fit, missed.luck, founding_toll(self.roster), admission.cube)
+        self._drift.race(window, fit, missed, founding_toll(self.roster), admission.cube)
         if window.reading:
             self._shift.add(window.number, window.reading, regime.level)
         shifted = self._shift.proven(LASTING)
@@ -115,10 +122,11 @@ class Compressor:
 
     def _peers(self, window: Window, fit: Fit) -> list[Regime]:
         """The other regimes whose matrices code a window about as well as its own."""
-        limit = fit.coding.bits + fit.regime.tolerance.at(window.events).bits
-        return [
-            one for one in self.roster.others(fit.regime) if one.fit(window).coding.bits < limit
-        ]
+        weights, others = fit.regime.dispersion.weights, self.roster.others(fit.regime)
+        if not others:
+            return []
+        limit = fit.weighed(window, weights).bits + fit.regime.tolerance.at(window.events).bits
+        return [one for one in others if one.weigh(window, weights).bits < limit]
 
     def _found(
         self, window: Window, candidate: Candidate, admission: Admission, last: Regime | None
@@ -127,9 +135,12 @@ class Compressor:
             values = mixture = _FIRST_MISFIT * candidate.bits
         else:
             inherited = last.tolerance.at(window.events)
-            values, mixture = (max(bits, _NEW_MISFIT * candidate.bits) for bits in inherited[:2])
+            least = _NEW_MISFIT * candidate.weighed(window, last.dispersion.weights)
+            values, mixture = (max(bits, least) for bits in inherited[:2])
         guess = Tolerance(values, mixture, window.events)
         regime = Regime(self.roster.next_id, candidate.factors, guess)
+        if last is not None:
+            regime.dispersion = deepcopy(last.dispersion)
         if last is not None and is_glimpse(self.roster, last, window):
             regime.id, regime.parent, regime.windows = last.id, last.parent, last.windows
             self.roster.regimes[last.id] = regime
@@ -144,12 +155,14 @@ class Compressor:
     def _follow_drift(self, window: Window, left: Regime) -> None:
         """Make a regime of recent history, unless a known one would have done nearly as well."""
         drift = self._drift
-        offers = {known: drift.share_offered(known) for known in self.roster.others(left)}
+        # One of another volume would soon be left again, for the shift.
+        others = (one for one in self.roster.others(left) if one.level_bits(window) <= ODD_LEVEL)
+        offers = {known: drift.share_offered(known) for known in others}
         if offers and max(offers.values()) > REUSE:
             self._enter(max(offers, key=offers.__getitem__), drift.start)
         elif drift.is_proven(founding_toll(self.roster)) and not self.roster.is_full:
             regime = Regime(self.roster.next_id, drift.recent, left.tolerance.at(window.events))
-            regime.windows = drift.length
+            regime.windows, regime.dispersion = drift.length, deepcopy(left.dispersion)
             self.roster.regimes[regime.id] = regime
             self._enter(regime, drift.start)
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eventscope.cubescope.coding import saving
+from eventscope.cubescope.coding import Misfit, savings
 from eventscope.cubescope.cube import Cube, Table
+from eventscope.cubescope.dispersion import MEMORY
 from eventscope.cubescope.factors import Factors
-from eventscope.cubescope.regime import MEMORY, Fit, Regime, Tolerance, Window
+from eventscope.cubescope.regime import Fit, Regime, Tolerance, Window
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 from eventscope.events.saved import Record, Saved
@@ -19,7 +20,7 @@ _KEPT = 8  # windows of a run, on which known regimes are tried
 
 class _Step(NamedTuple):
     window: Window
-    bits: float  # under the regime
+    bits: float  # under the regime; this and the next two are weighted
     saved: float
     luck: float
 
@@ -27,8 +28,9 @@ class _Step(NamedTuple):
 class Drift:
     """Races the last few windows against a regime, at predicting each next one.
 
-    The evidence is a CUSUM of the bits saved. No window counts for more than one, so that a burst
-    proves nothing. A run is the stretch since the evidence was last zero.
+    The evidence is a CUSUM of the bits saved, beyond what is usual: where values turn over, recent
+    history always wins. No window counts for more than one, so that a burst proves nothing. A run
+    is the stretch since the evidence was last zero.
     """
 
     def __init__(self, regime: Regime, memory: int) -> None:
@@ -60,9 +62,11 @@ class Drift:
         # Matrices cost a few times the bits that they would save by luck.
         return self._saved > (toll - 1) * max(step.luck for step in self._steps)
 
-    def race(self, window: Window, fit: Fit, luck: float, toll: float, admitted: Cube) -> None:
+    def race(self, window: Window, fit: Fit, missed: Misfit, toll: float, admitted: Cube) -> None:
         prior = self.recent.prior(window.cube, window.backoff)
-        saved = saving(fit.coding.counts, fit.prior.means, prior.means)
+        dispersion, by_group = self._regime.dispersion, np.empty(len(missed.by_group))
+        savings(window.cube.starts, fit.coding.counts, fit.prior.means, prior.means, by_group)
+        whole, saved = dispersion.add(missed.by_group, by_group, window.events)
         self.recent.tune(window.cube, prior, fit.coding.counts)
         if not self._evidence:
             self._tolerance = self._regime.tolerance
@@ -76,7 +80,8 @@ class Drift:
         # Copies, lest the window's whole run be kept in memory.
         cube, backoff = Cube._make(part.copy() for part in admitted), window.backoff.copy()
         kept = Window(window.number, window.events, cube, backoff)
-        self._steps.append(_Step(kept, fit.coding.bits, saved, luck))
+        bits = fit.weighed(window, dispersion.weights).bits
+        self._steps.append(_Step(kept, bits, whole, missed.luck))
 
     def _end_run(self) -> None:
         self._evidence = self._saved = 0.0
@@ -85,7 +90,8 @@ class Drift:
 
     def share_offered(self, regime: Regime) -> float:
         """What `regime` would have saved on the run, as a share of what recent history did."""
-        offer = sum(step.bits - regime.fit(step.window).coding.bits for step in self._steps)
+        weights = self._regime.dispersion.weights
+        offer = sum(step.bits - regime.weigh(step.window, weights).bits for step in self._steps)
         return offer / max(sum(step.saved for step in self._steps), 1.0)
 
     def absorb(self, cube: Cube, counts: Table, weight: float, rows: int) -> None:

@@ -1,21 +1,22 @@
 """A regime: its matrices, its volume, and how far its own windows usually stray from them."""
 
 import math
+from bisect import insort
 from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit
+from eventscope.cubescope.coding import Coding, Misfit, Prior, encode, misfit, tempered
 from eventscope.cubescope.cube import Cube
+from eventscope.cubescope.dispersion import ByGroup, Dispersion
 from eventscope.cubescope.factors import Factors
 from eventscope.cubescope.level import Level, Reading
 from eventscope.cubescope.settings import Settings
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
 from eventscope.events.saved import Record, Saved
 
-MEMORY = 256  # windows, over which a regime's counts fade
 _HABIT = 32  # windows, over which its usual size and misfit are taken
 _SURPRISE = 1.5  # times the usual misfit
 _LEAST_MISFIT = 0.01  # bits an event, even for a regime that has never varied
@@ -72,7 +73,26 @@ class Fit(NamedTuple):
     coding: Coding
 
     def misfit(self, window: Window) -> Misfit:
-        return misfit(window.cube, self.coding.counts, self.prior.means)
+        weights = self.regime.dispersion.weights
+        return misfit(window.cube, self.coding.counts, self.prior.means, weights)
+
+    def weighed(self, window: Window, weights: ByGroup) -> "Weighed":
+        if min(weights.tolist()) < 1:
+            return Weighed.of(self.regime, window.cube, self.prior, weights)
+        return Weighed(self.regime, self.coding.bits, self.coding.tick_bits)
+
+
+class Weighed(NamedTuple):
+    """A window's cost when each attribute counts for its weight, by which regimes are compared."""
+
+    regime: "Regime"
+    bits: float
+    tick_bits: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, regime: "Regime", cube: Cube, prior: Prior, weights: ByGroup) -> "Weighed":
+        coding = encode(cube, tempered(cube, prior.means, weights))
+        return cls(regime, coding.bits, coding.tick_bits)
 
 
 class Tolerance(NamedTuple):
@@ -115,11 +135,16 @@ class Habit:
 
     def __init__(self, guess: float) -> None:
         self._figures = deque([guess], _HABIT)
+        self._ordered = [guess]
         self.usual = guess
 
     def add(self, figure: float) -> float:
-        self._figures.append(figure)
-        self.usual = sorted(self._figures)[(3 * len(self._figures) - 2) // 4]
+        figures, ordered = self._figures, self._ordered
+        if len(figures) == _HABIT:
+            ordered.remove(figures[0])
+        figures.append(figure)
+        insort(ordered, figure)
+        self.usual = ordered[(3 * len(ordered) - 2) // 4]
         return self.usual
 
     def record(self) -> NDArray[np.float64]:
@@ -148,6 +173,7 @@ class Regime:
         self._mixture = Habit(guess.mixture / guess.events)
         self._luck = Habit(0.0)
         self.tolerance = guess
+        self.dispersion = Dispersion(len(factors.counts.smoothing))
 
     def record(self, rows: int) -> Record:
         return {
@@ -162,6 +188,7 @@ class Regime:
             "recent_value_misfits": self._values.record(),
             "recent_mixture_misfits": self._mixture.record(),
             "recent_luck": self._luck.record(),
+            "dispersion": self.dispersion.record(),
         }
 
     @classmethod
@@ -175,11 +202,17 @@ class Regime:
         regime._values = Habit.restored(saved.floats("recent_value_misfits"))
         regime._mixture = Habit.restored(saved.floats("recent_mixture_misfits"))
         regime._luck = Habit.restored(saved.floats("recent_luck"))
+        if saved.has("dispersion"):  # The first release did not store it.
+            regime.dispersion.restore(saved.part("dispersion"))
         return regime
 
     def fit(self, window: Window) -> Fit:
         prior = self.factors.prior(window.cube, window.backoff)
         return Fit(self, prior, encode(window.cube, prior.means))
+
+    def weigh(self, window: Window, weights: ByGroup) -> Weighed:
+        prior = self.factors.prior(window.cube, window.backoff)
+        return Weighed.of(self, window.cube, prior, weights)
 
     def level_bits(self, window: Window) -> float:
         return self.level.bits(window.reading.level) if window.reading and self.level.windows else 0
