@@ -1,54 +1,107 @@
-"""An incident in one sentence."""
+"""An incident in one sentence, and the parts of that sentence."""
 
-from eventscope.detect.incident import LEVEL, Incident, Values
-from eventscope.events.clock import DAY, MINUTE, Clock
-from eventscope.events.phrases import Times, joined, valued
+from datetime import datetime, time, timedelta
+
+from eventscope.detect.incident import LEVEL, Incident
+from eventscope.events.clock import DAY, HOUR, MINUTE, WEEK, Clock
+from eventscope.events.phrases import Moment, Times, joined, valued
 from eventscope.text import clipped, counted, figure, quoted
+
+_SLACK = 0.02  # of an incident's length: how near to midnight an edge is told as midnight
 
 
 def sentence(incident: Incident, clock: Clock, repeats: int = 0) -> str:
     """`repeats` counts the other incidents of its type."""
-    again = f" The same happened {counted(repeats, 'more time')}." if repeats else ""
-    return f"{headline(incident)} {period(incident, clock)}: {figures(incident)}.{again}"
+    until = f" until {ending(incident, clock)}" * (incident.kind == "step")
+    again = f"; there {'was' if repeats == 1 else 'were'} {repeats:,} more like it" * bool(repeats)
+    return f"{headline(incident)} {when(incident, clock)}: {figures(incident, until)}{again}."
 
 
 def headline(incident: Incident) -> str:
-    kind, whose = incident.kind, _named(incident.values)
-    events = f"events with {whose}" if whose else "events"
+    """What happened, in words that `when` can follow."""
+    kind, what = incident.kind, subject(incident)
     moved = "rose" if incident.rose else "fell"
+    if incident.about and incident.about[1] != LEVEL:
+        values = f"unusually many new values of {quoted(clipped(incident.about[0]))}"
+        return f"{what} had {values}" if incident.values else f"There were {values}"
+    if kind in ("step", "drift"):
+        return f"{what} {moved} {'gradually' if kind == 'drift' else 'to a new level'}"
     if incident.about:
-        attribute = quoted(clipped(incident.about[0]))
-        if incident.about[1] == LEVEL:
-            return f"{attribute} {moved}{' gradually' * (kind == 'drift')}{f' for {whose}' * bool(whose)}"
-        return f"{whose} met many new values of {attribute}" if whose else f"Many new values of {attribute} came"
-    return {
-        "burst": f"A burst of {events} came",
-        "silence": f"There were no {events}",
-        "new": f"{whose} appeared, and was busy",
-        "drift": f"E{events[1:]} gradually {moved}",
-        "step": f"E{events[1:]} {moved} to a new level",
-    }.get(kind, f"E{events[1:]} dropped")
+        return f"{what} was unusually {'high' if incident.rose else 'low'}"
+    if kind == "burst":
+        return f"A burst of e{what[1:]}"
+    verbs = {"new": "came for the first time", "silence": "stopped"}
+    return f"{what} {verbs.get(kind, 'dropped')}"
 
 
-def period(incident: Incident, clock: Clock) -> str:
-    """With its preposition, and about as exact as its length calls for."""
-    length, unit = clock.units(incident.end - incident.start), clock.seconds_per_unit
-    step = max(length / 20, clock.units(clock.resolution))
-    if unit and clock.kind == "date":
-        step = max(DAY if incident.kind == "drift" else min(step * 10, MINUTE), clock.units(clock.resolution))
-    return Times("", step).during(clock.moment(incident.start), clock.moment(incident.end))
+def subject(incident: Incident) -> str:
+    """Such as 'Events with `host` = `ash`', or '`duration` for `host` = `ash`' of a level."""
+    whose = joined([valued(*one) for one in incident.values]) if incident.values else ""
+    if incident.about and incident.about[1] == LEVEL:
+        return quoted(clipped(incident.about[0])) + f" for {whose}" * bool(whose)
+    return "Events" + f" with {whose}" * bool(whose)
 
 
-def figures(incident: Incident) -> str:
+def when(incident: Incident, clock: Clock, column: str = "") -> str:
+    """With its preposition. A step is a moment, and anything else a period."""
+    start, end = _edges(incident, clock)
+    if incident.kind == "step":
+        return Times(column, _precision(incident, clock, start)).at(start)
+    step = min(_precision(incident, clock, edge) for edge in (start, end))
+    is_long = clock.kind == "date" and clock.units(incident.end - incident.start) >= WEEK
+    return Times(column, DAY if is_long else step).during(start, end)
+
+
+def ending(incident: Incident, clock: Clock, column: str = "") -> str:
+    end = _edges(incident, clock)[1]
+    is_long = clock.kind == "date" and clock.units(incident.end - incident.start) >= WEEK
+    times = Times(column, DAY if is_long else _precision(incident, clock, end))
+    return times.at(end).split(" ", 1)[1]
+
+
+def figures(incident: Incident, until: str = "", noun: str = "event") -> str:
+    """What was measured, against what was expected."""
     if incident.amounts:
         now, usual = map(figure, incident.amounts)
-        return f"typically {now}, against a usual {usual}"
-    seen, due = incident.reasons[0][2:4] if incident.about else (incident.events, incident.expected)
-    expected = figure(due, 2) if due >= 1 else "under 1"
-    if incident.kind == "silence":
-        return f"about {expected} were expected"
-    return f"{seen:,} against {expected} expected"
+        return f"typically {now}{until}, against a usual {usual}"
+    if incident.about:
+        first = incident.reasons[0]
+        seen, due = counted(first.observed, "new value"), first.expected
+    else:
+        seen = counted(incident.events, noun) if incident.events else f"no {noun}s"
+        due = incident.expected
+    return f"{seen}{until}, against {expectation(due)} expected"
 
 
-def _named(values: Values) -> str:
-    return joined([valued(*one) for one in values]) if values else ""
+def expectation(events: float) -> str:
+    return figure(events, 2) if events >= 1 else "under 1"
+
+
+def _edges(incident: Incident, clock: Clock) -> tuple[Moment, Moment]:
+    """An edge lies at some event's time, so it falls a little short of a round one."""
+    start, end = clock.moment(incident.start), clock.moment(incident.end)
+    if not (isinstance(start, datetime) and isinstance(end, datetime)):
+        return start, end
+    length = clock.units(incident.end - incident.start)
+    if length < 2 * MINUTE:
+        return start, end
+    slack = timedelta(seconds=min(_SLACK * length, HOUR))
+    return _rounded(start, slack, 0), _rounded(end, slack, 59)
+
+
+def _rounded(moment: datetime, slack: timedelta, seconds: int) -> datetime:
+    """To midnight if that is within `slack`, and else down to the minute, `seconds` later."""
+    midnight = datetime.combine((moment + slack).date(), time(), moment.tzinfo)
+    if abs(moment - midnight) <= slack:
+        return midnight
+    return (moment + timedelta(seconds=seconds)).replace(second=0, microsecond=0)
+
+
+def _precision(incident: Incident, clock: Clock, edge: Moment) -> float:
+    """The least length of time that is worth telling at an edge."""
+    length, finest = clock.units(incident.end - incident.start), clock.units(clock.resolution)
+    if not isinstance(edge, datetime):
+        return max(length / 20, finest)
+    if edge.time() == time() and length > DAY / 2:
+        return DAY
+    return max(MINUTE if length >= 2 * MINUTE else min(length / 2, 1), finest)
