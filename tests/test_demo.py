@@ -1,3 +1,4 @@
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,11 @@ def test_the_report_finds_what_was_planted_and_nothing_else(cli):
 
     assert (change["kind"], change["start"][:10]) == ("change", f"{truth.rollout.start:%F}")
     assert {truth.rollout.firmware, truth.rollout.alarm} <= values(change)
-    assert (episode["kind"], episode["start"][:10]) == ("episode", f"{truth.incident.start:%F}")
+    assert episode["kind"] == "episode"
+    for edge in ("start", "end"):
+        gap = datetime.fromisoformat(episode[edge]) - getattr(truth.incident, edge)
+        assert abs(gap) < timedelta(minutes=2)
+    assert episode["facts"]["slice"] == {"site": truth.incident.site, "alarm": truth.incident.alarm}
     assert {truth.incident.site, truth.incident.alarm} <= values(episode)
     facts = {(one["cause"], one["label"]): one for one in (rule["facts"] for rule in rules)}
     assert len(rules) == len(truth.triggers)

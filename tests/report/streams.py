@@ -1,9 +1,12 @@
 """Small streams with known stories."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
+
+import eventscope as es
+from eventscope.report.timeline import Timeline
 
 START = datetime(2024, 1, 1, tzinfo=UTC)  # a Monday
 DAY = 86_400
@@ -11,6 +14,11 @@ DAY = 86_400
 
 def day(number):
     return datetime.fromtimestamp(START.timestamp() + number * DAY, UTC)
+
+
+def near(moment, number, minutes=30):
+    """Whether an incident's own edge is at the start of a day, within the gaps between events."""
+    return abs(moment - day(number)) <= timedelta(minutes=minutes)
 
 
 def at_seconds(seconds, **columns):
@@ -33,6 +41,10 @@ def daily(rates, seed=0, hosts=None, labels="abcd"):
             )
         )
     return pl.concat([frame for frame in days if len(frame)])
+
+
+def timeline_of(events):
+    return Timeline.of_scan(es.CubeScope().scan(events), events.stream())
 
 
 def with_follower(frame, cause, effect, lag):

@@ -73,7 +73,8 @@ def test_the_timeline_zooms_by_mouse_keys_and_links(opened, demo):
     with opened(demo) as page:
         per, stage, whole = page.locator(".per"), page.locator(".stage"), axes(page)
         assert page.locator(".stage .mark-line path").first.bounding_box()["width"] > 200
-        assert page.locator(".stage .mark-symbol path[fill='var(--alert)']").count() == 2
+        signs = page.locator(".stage .mark-symbol path[fill='var(--alert)']")
+        assert signs.count() == page.locator("#incidents article").count() > 1
         stage.scroll_into_view_if_needed()
         box = stage.bounding_box()
         page.mouse.move(box["x"] + 300, box["y"] + 150)
@@ -96,11 +97,11 @@ def test_the_timeline_zooms_by_mouse_keys_and_links(opened, demo):
         page.get_by_role("button", name="Show all").click()
         expect(per).to_have_text("per day")
 
-        page.locator("#incidents .zoom-to").first.click()
-        expect(per).to_have_text("per hour")
+        page.locator("#incidents article", has_text="A burst").locator(".zoom-to").click()
+        expect(per).to_have_text("per 15 min")
         expect(stage).to_be_in_viewport()
-        assert f"{fleet().incident.start:%-d %b}" in axes(page)[0]
-        sign = page.locator(".stage .mark-symbol path[fill='var(--alert)']").bounding_box()
+        assert f"{fleet().incident.start:%H:%M}" in axes(page)[0]
+        sign = signs.bounding_box()
         assert sign["x"] == pytest.approx(box["x"] + box["width"] / 2, abs=20)
 
 

@@ -24,6 +24,22 @@ def test_people_get_numbered_findings(cli, alarms, quickly):
     assert "--label label" in err
 
 
+@pytest.mark.parametrize("options", ["", "--attrs none", "--per host", "--window 6h --tz CET"])
+def test_the_incidents_are_those_of_scan(cli, alarms, options, without_rules):
+    incidents = cli("scan", alarms, "--json", options).json["incidents"]
+    assert incidents
+    assert cli("report", alarms, "-o page.html --json", options).json["incidents"] == incidents
+
+
+def test_the_terminal_says_once_that_it_could_not_judge(cli):
+    daily([10]).write_csv("few.csv")
+    status, out, err = cli("report few.csv -o page.html")
+    assert status == 0
+    assert out.startswith("Could not judge what is odd. With ")
+    assert (out + err).count("Could not judge") == 1
+    assert "Nothing stands out" not in out
+
+
 @pytest.mark.parametrize("options", ["", "--window 2d --boundaries 0,1m,1h --seed 3 --tz CET"])
 def test_the_pages_command_makes_the_same_page(cli, alarms, monkeypatch, options, briefly):
     document = cli("report", alarms, "-o page.html --json", options).json

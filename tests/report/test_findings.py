@@ -1,4 +1,5 @@
 import json
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -6,7 +7,7 @@ import pytest
 
 import eventscope as es
 from eventscope.report.findings import Finding, foremost
-from tests.report.streams import DAY, at_seconds, daily, day, with_follower
+from tests.report.streams import DAY, at_seconds, daily, day, near, with_follower
 
 pytestmark = pytest.mark.usefixtures("quickly")
 
@@ -23,30 +24,43 @@ def test_quiet_weekends_and_busy_afternoons_are_not_findings():
 
 def test_a_fall_in_volume_has_its_date_and_its_rates():
     [fall] = findings(daily([1000] * 30 + [200] * 30))
-    assert fall.title == "Events fell by 80% around 31 Jan 2024"
-    assert fall.start == day(30)
+    assert fall.title == "Events fell by 80% on 31 Jan 2024"
+    assert near(fall.start, 30)
+    assert (fall.kind, fall.facts["incident"], fall.facts["slice"]) == ("change", 0, {})
     assert fall.facts["rate_before"] * DAY == pytest.approx(1000, rel=0.03)
     assert fall.facts["rate_after"] * DAY == pytest.approx(200, rel=0.05)
 
 
-def test_a_level_that_drifts_is_not_said_to_stay(without_rules):
-    [steady] = findings(daily([1000] * 30 + [200] * 60))
-    assert steady.text.endswith("stayed near that to the end.")
-    [drifting] = findings(daily([1000] * 30 + [*range(160, 246, 2)]))
-    assert "stayed" not in drifting.text
-    assert "The new level lasted to the end, but drifted from 1" in drifting.text
+def test_a_steps_figures_come_from_just_before_and_just_after(without_rules):
+    [fall] = findings(daily([1000] * 30 + [200] * 35 + [*range(200, 300, 2)]))
+    assert fall.text == "They went from 1,000 to 200 per day, and stayed lower to the end."
+
+
+def test_steady_growth_is_no_finding(without_rules):
+    assert findings(daily([200 * 1.03**at for at in range(90)]), by="none") == []
 
 
 def test_a_slide_is_one_finding(without_rules):
     [fall] = findings(daily([2000] * 25 + [800] * 8 + [200] * 30))
-    assert fall.title == "Events fell by 90% from 26 Jan to 2 Feb 2024"
+    assert fall.kind == "change"
+    assert fall.facts["rate_before"] * DAY == pytest.approx(2000, rel=0.03)
+    assert fall.facts["rate_after"] * DAY == pytest.approx(200, rel=0.08)
+    assert near(fall.start, 25, minutes=24 * 60)
 
 
-def test_a_change_that_is_undone_is_told_once():
+def test_a_step_with_a_change_of_regime_that_is_undone_is_told_once():
     frame = daily([400] * 69, hosts=lambda at: [0.7, 0.1, 0.1, 0.1] if 23 <= at < 46 else None)
     [change] = findings(frame, by="none")
-    assert change.title == "`host` = `ash` took over on 24 Jan 2024"
-    assert "came back on 16 Feb 2024" in change.text
+    assert change.title == "Events with `host` = `ash` rose 2.7-fold on 24 Jan 2024"
+    assert "from 100 to 280 per day, and stayed higher until 16 Feb 2024." in change.text
+    assert "`host` = `ash` went from 25% to 70% of events" in change.text
+    assert change.facts["slice"] == {"host": "ash"}
+
+
+def test_a_flood_on_the_day_of_a_step_is_not_lost_in_it(without_rules):
+    flood = at_seconds(30.5 * DAY + np.arange(3000), label=["a"] * 3000, host=["fir"] * 3000)
+    found = findings(pl.concat([daily([1000] * 30 + [200] * 30), flood]), by="none")
+    assert sorted(finding.kind for finding in found) == ["change", "episode"]
 
 
 def test_a_weekend_mix_is_one_cycle():
@@ -59,9 +73,26 @@ def test_a_burst_names_who_did_it_and_when():
     seconds = 20 * DAY + 9 * 3600 + np.linspace(0, 59, 800)
     flood = at_seconds(seconds, label=list("abcd") * 200, host=["fir"] * 800)
     [burst] = findings(pl.concat([daily([400] * 50), flood]), by="none")
-    assert burst.title == "A burst of `host` = `fir` on 21 Jan 2024"
-    assert "(usually 100 around then)" in burst.text or "(usually 9" in burst.text
-    assert burst.text.endswith("Most came at 09:00.")
+    assert burst.title.startswith("A burst of events with `host` = `fir` on 21 Jan 2024, 09:00")
+    assert burst.text == "There were 800 such events, against under 1 expected."
+    assert (burst.kind, burst.facts["events"]) == ("episode", 800)
+    assert burst.facts["slice"] == {"host": "fir"}
+    assert [(one["value"], one["share"]) for one in burst.facts["values"]] == [("fir", 1)]
+    assert (burst.start - day(20)).total_seconds() == pytest.approx(9 * 3600, abs=1)
+    assert (burst.end - burst.start).total_seconds() == pytest.approx(59, abs=2)
+
+
+def test_incidents_of_one_type_are_told_once_and_the_greater_type_first(without_rules):
+    def flood(number, host, size):
+        seconds = (number + 0.5) * DAY + np.linspace(0, 599, size)
+        return at_seconds(seconds, label=list("abcd") * (size // 4), host=[host] * size)
+
+    floods = flood(10, "elm", 40), flood(20, "fir", 400), flood(40, "fir", 800)
+    fir, elm = findings(pl.concat([daily([400] * 60), *floods]), by="none")
+    assert fir.title == "A burst of events with `host` = `fir` on 10 Feb 2024, 12:00 to 12:10"
+    assert fir.text.endswith("It also happened on 21 Jan 2024, 12:00 to 12:10.")
+    assert (fir.facts["incident"], fir.facts["incidents"]) == (2, [1, 2])
+    assert elm.facts["incidents"] == [0]
 
 
 def test_a_silence_is_found(without_rules):
@@ -73,15 +104,16 @@ def test_a_silence_is_found(without_rules):
 def test_a_long_silence_misses_only_the_working_days(without_rules):
     week = [700] * 5 + [0, 0]
     [lull] = findings(daily(week * 5 + [0] * 14 + week * 5), label="none", by="none")
-    assert lull.facts["usual"] == pytest.approx(16 * 500, rel=0.1)
-    assert lull.text.startswith("In 16 days there were none. At the usual ")
+    assert lull.facts["usual"] == pytest.approx(10 * 700, rel=0.1)
+    assert lull.facts["incidents"] == [0]
 
 
-def test_the_end_of_a_peak_that_comes_again_is_no_lasting_fall(without_rules):
-    rise, fall = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
-    assert rise.title.startswith("Events rose")
-    assert fall.title == "A busy spell ended around 13 Jan 2024"
-    assert fall.text.endswith("as high again on 22 Apr 2024.")
+def test_the_end_of_a_peak_says_that_it_came_again(without_rules):
+    found = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
+    fall, rise = sorted(found, key=lambda finding: finding.start)
+    assert fall.title == "Events fell by 67% on 13 Jan 2024"
+    assert "22 Apr 2024" in fall.text
+    assert rise.title == "Events rose 3-fold on 22 Apr 2024"
 
 
 def test_a_rare_value_that_appears_is_no_change_of_mix():
@@ -95,7 +127,7 @@ def test_counts_weigh_the_volume(without_rules):
         n=pl.when(pl.col("time").dt.month() == 1).then(1).otherwise(3)
     )
     [rise] = findings(frame, count="n", by="none")
-    assert rise.start == day(31)
+    assert near(rise.start, 31)
     assert rise.facts["rate_after"] * DAY == pytest.approx(600, rel=0.05)
 
 
@@ -121,15 +153,19 @@ def test_sessions_are_one_finding_and_not_one_for_each_pair():
 def test_dates_are_those_of_the_zone(without_rules):
     frame = daily([1000] * 30 + [200] * 30)
     [fall] = es.report(es.read(frame, tz="Asia/Tokyo")).to_json()["findings"]
-    assert fall["start"] == "2024-01-31T00:00:00+09:00"
+    start = datetime.fromisoformat(fall["start"])
+    assert abs(start - datetime.fromisoformat("2024-01-31T00:00+09:00")) < timedelta(minutes=30)
+    assert start.utcoffset() == timedelta(hours=9)
+    assert fall["title"].endswith("on 31 Jan 2024")
 
 
 def test_a_numeric_clock_speaks_in_its_column(without_rules):
     frame = daily([1000] * 30 + [200] * 30)
     days = (pl.col("time") - pl.col("time").min().dt.date()).dt.total_seconds() / DAY
     report = es.report(es.read(frame.with_columns(step=days).drop("time"), time="step"))
-    assert [finding.title for finding in report.findings] == ["Events fell by 80% around `step` 30"]
-    assert json.loads(json.dumps(report.to_json(), allow_nan=False))["findings"][0]["start"] == 30
+    assert [finding.title for finding in report.findings] == ["Events fell by 80% at `step` 30"]
+    [fall] = json.loads(json.dumps(report.to_json(), allow_nan=False))["findings"]
+    assert fall["start"] == pytest.approx(30, abs=0.02)
 
 
 def test_ranking_makes_room_for_other_kinds_and_drops_the_slight():

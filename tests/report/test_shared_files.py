@@ -34,10 +34,17 @@ def test_rides_lead_with_march_2020(report, name, quickly):
     assert not any("is followed by" in finding.title for finding in made.findings)
 
 
+def test_the_taxis_collapse_is_one_change(report, without_rules):
+    found = report("streams/green_taxi_2020.parquet").findings
+    [fall] = (one for one in found if one.start and one.start.date() < date(2020, 4, 1))
+    assert fall.title.startswith("Events fell ")
+    assert fall.facts["rate_after"] == pytest.approx(fall.facts["rate_before"] / 8, rel=0.3)
+
+
 def test_an_alert_feed_leads_with_its_attack(report, without_rules):
     first = report("streams/alerts_fox.parquet", ignore="time_label,event_label").findings[0]
     assert first.kind == "episode"
-    assert "`host` = `intranet_server`" in first.text
+    assert "`host` = `intranet_server`" in first.title
 
 
 def test_the_help_desk_shows_its_process(report):

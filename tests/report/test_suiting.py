@@ -15,13 +15,11 @@ def test_a_steady_stream_has_no_findings(seed):
     assert es.report(es.read(daily([150] * 60, seed), by="host")).findings == []
 
 
-def test_times_alone_give_a_timeline_and_two_reasons():
+def test_times_alone_are_scanned():
     report = es.report(daily([500] * 30 + [100] * 30).select("time"))
-    assert (report.scan, report.model) == (None, None)
-    assert [finding.start.day for finding in report.findings] == [31]
-    page = report.to_html()
-    assert "No column describes the events" in page
-    assert "all of one type and in one sequence" in page
+    assert (list(report.skipped), report.unjudged) == (["rules"], None)
+    assert [finding.title for finding in report.findings] == ["Events fell by 80% on 31 Jan 2024"]
+    assert "all of one type and in one sequence" in report.to_html()
 
 
 def test_sequences_with_their_own_clocks_are_not_scanned():
@@ -37,18 +35,43 @@ def test_sequences_with_their_own_clocks_are_not_scanned():
     report = es.report(frame)
     assert list(report.skipped) == ["regimes", "forecast"]
     assert "own clock" in report.skipped["regimes"]
+    assert report.unjudged == f"Could not judge what is odd. {report.skipped['regimes']}"
+
+
+def barely(seconds):
+    labels = np.random.default_rng(0).choice(["a", "b"], len(seconds))
+    return es.report(at_seconds(list(seconds), label=labels))
 
 
 @pytest.mark.parametrize(
-    "seconds",
-    [[0], [5] * 100, [0] * 50 + [1] * 50, range(29), range(31), np.arange(200) * 1e-6],
-    ids=["one", "one time", "two times", "few", "just enough", "microseconds"],
+    ("seconds", "why"),
+    [
+        ([0], "With 1 event,"),
+        ([5] * 100, "all have the same time"),
+        ([0] * 50 + [1] * 50, "2 distinct times"),
+        (range(29), "With 29 events,"),
+    ],
+    ids=["one", "one time", "two times", "few"],
 )
-def test_next_to_nothing_still_makes_a_page(seconds):
-    labels = np.random.default_rng(0).choice(["a", "b"], len(seconds))
-    report = es.report(at_seconds(list(seconds), label=labels))
-    assert report.findings == []
-    assert "Nothing stands out" in report.to_html()
+def test_next_to_nothing_could_not_be_judged(seconds, why):
+    report = barely(seconds)
+    assert (report.findings, report.to_json()["incidents"]) == ([], [])
+    for shown in (report.to_html(), report._repr_html_(), report.to_json()["unjudged"]):
+        assert "Could not judge" in shown
+        assert why in shown
+        assert "Nothing stands out" not in shown
+    assert "<b>Nothing" not in report.to_html()
+
+
+@pytest.mark.parametrize(
+    "seconds", [range(31), np.arange(200) * 1e-6], ids=["just enough", "microseconds"]
+)
+def test_nothing_stands_out_in_a_little_that_was_checked(seconds):
+    report = barely(seconds)
+    assert (report.findings, report.unjudged) == ([], None)
+    for shown in (report.to_html(), report._repr_html_()):
+        assert "Nothing stands out" in shown
+        assert "Could not judge" not in shown
 
 
 def test_a_limit_skips_a_default_method_but_fails_a_given_one(monkeypatch):

@@ -11,7 +11,7 @@ import eventscope as es
 from eventscope.report.closer import closer_views
 from eventscope.report.rhythm import rhythm
 from eventscope.report.timeline import Timeline
-from tests.report.streams import daily
+from tests.report.streams import daily, near, timeline_of
 
 HOUR, IN_UTC = pl.col("time").dt.hour(), pl.col("time").dt.replace_time_zone("UTC")
 
@@ -24,7 +24,7 @@ def scanned(frame, **options):
 def test_finer_steps_hold_every_event_across_a_change_of_clocks():
     frame = daily([500] * 40).with_columns(IN_UTC + timedelta(days=50))
     events = es.read(frame, tz="America/New_York")
-    views = closer_views(Timeline.of_volume(events.stream()))
+    views = closer_views(timeline_of(events))
     [hourly] = (view for view in views if view.window == 3600)
     assert all(view.events.sum() == len(frame) for view in views)
     assert sum(edge.date().isoformat() == "2024-03-10" for edge in hourly.edges) == 23
@@ -34,22 +34,22 @@ def test_finer_steps_hold_every_event_across_a_change_of_clocks():
 
 def test_only_a_real_daily_round_is_drawn():
     frame = daily([2000] * 21)
-    assert rhythm(Timeline.of_volume(es.read(frame).stream())) is None
+    assert rhythm(timeline_of(es.read(frame))) is None
     office = frame.filter(HOUR.is_between(9, 14) | (pl.int_range(pl.len()) % 10 == 0))
-    found = rhythm(
-        Timeline.of_volume(es.read(office.with_columns(IN_UTC), tz="Asia/Tokyo").stream())
-    )
+    found = rhythm(timeline_of(es.read(office.with_columns(IN_UTC), tz="Asia/Tokyo")))
     assert found.busiest == (18, 0)
     assert found.rows["Tue"][20] == pytest.approx(2000 / 24, rel=0.2)
 
 
 def test_a_quiet_night_is_no_lull_but_a_quiet_noon_is():
     frame, date = daily([6000] * 5), pl.col("time").dt.day()
-    nights = frame.filter(~((date >= 4) & (HOUR < 3)))
+    nights = frame.filter(HOUR >= 3)
     assert [one for one in scanned(nights, window="30m").findings if one.kind == "lull"] == []
     noon = frame.filter(~((date == 4) & HOUR.is_between(12, 14)))
     [lull] = scanned(noon, window="30m").findings
-    assert lull.title == "Events stopped on 4 Jan 2024, 12:00 to 15:00"
+    assert lull.title.startswith("Events stopped on 4 Jan 2024, ")
+    assert near(lull.start, 3.5, minutes=2)
+    assert near(lull.end, 3.625, minutes=2)
 
 
 def test_a_night_shift_is_a_rhythm_and_no_change():

@@ -8,15 +8,14 @@ import polars as pl
 import pytest
 
 import eventscope as es
-from eventscope.report.timeline import Timeline
 from eventscope.report.volume_ahead import _stretch, volume_ahead
-from tests.report.streams import daily, day
+from tests.report.streams import daily, day, timeline_of
 
 WEEK = [400, 400, 400, 400, 400, 100, 0]
 
 
 def timeline(frame):
-    return Timeline.of_volume(es.read(frame.select("time")).stream())
+    return timeline_of(es.read(frame.select("time")))
 
 
 def test_the_coming_week_has_its_weekend_and_a_range_that_holds():

@@ -128,8 +128,8 @@ class TimeCharts:
             "bands": bands,
             "marks": numbers,
             "incidents": [
-                self._stretch(*span, "Incident")
-                for span in self._course.incidents[:_MOST_STRETCHES]
+                {"start": place(start), "end": place(end), "tip": tip}
+                for start, end, tip in self._course.incidents[:_MOST_STRETCHES]
             ],
         }
         return self._spec(layers, height, data)

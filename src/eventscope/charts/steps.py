@@ -26,7 +26,7 @@ class Course(NamedTuple):
     period: Callable[[int, int], str]  # of a range of windows
     regime_name: Callable[[int], str]
     expected: NDArray[np.float64] | None = None  # by window; NaN where there is no telling
-    incidents: Sequence[tuple[int, int]] = ()  # ranges of windows
+    incidents: Sequence[tuple[Moment, Moment, str]] = ()  # each with its ends and its words
     per: Callable[[int], str] | None = None  # such as "per day", for so many windows
 
 

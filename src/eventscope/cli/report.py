@@ -34,9 +34,10 @@ def report(
             events, pcim=pcim, cubescope=cubescope, validation=validation, progress=progress, **work
         )
         made.save(output, files)
-    remark(*(note for note in made.notes if note not in events.notes))
-    if common.json:
-        say_json(made.to_json())
+        document = made.to_json() if common.json else None  # It counts rows that a cluster holds.
+    remark(*(note for note in made.notes if note not in (*events.notes, made.unjudged)))
+    if document is not None:
+        say_json(document)
         return
     say_findings(made)
     say(f"Saved to {output}. Open it in a browser for the evidence.")
@@ -46,6 +47,4 @@ def say_findings(made: "Report") -> None:
     for number, finding in enumerate(made.findings, 1):
         text = textwrap.wrap(finding.text, 96, break_long_words=False, break_on_hyphens=False)
         say(f"{number}. {finding.title}", *(f"   {line}" for line in text), "")
-    if not made.findings:
-        say("Nothing stands out in these events.")
-    say(*(f"No {part}: {reason}" for part, reason in made.skipped.items()))
+    say(*made.caveats())

@@ -1,7 +1,7 @@
 """Run whichever methods suit the events, and gather what the findings and the page draw on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,12 +12,13 @@ from eventscope.api.pcim import PCIM
 from eventscope.cubescope import KeyedScan, Scan
 from eventscope.errors import InputError, LimitError
 from eventscope.events import Events, Sequences
+from eventscope.events.bins import as_category
 from eventscope.pcim.graph.measuring import measure_edges
 from eventscope.pcim.model import Edge
 from eventscope.progress import Progress
 from eventscope.report.changes import Change, changes
-from eventscope.report.episodes import Episode, episodes
 from eventscope.report.haste import HastyPCIM
+from eventscope.report.incidents import Listed, listed
 from eventscope.report.narrator import Narrator
 from eventscope.report.prospects import Prospects, prospects
 from eventscope.report.questions import tested_from
@@ -25,7 +26,6 @@ from eventscope.report.regimes import Cycle, cycles
 from eventscope.report.sampling import Bounds, Sample, Thinned, sample_of
 from eventscope.report.timeline import Timeline
 from eventscope.report.triggers import Trigger, triggers
-from eventscope.report.volume import Lull, lulls
 from eventscope.report.volume_ahead import VolumeAhead, volume_ahead
 from eventscope.text import counted, counted_events
 from eventscope.workers import executor_for
@@ -55,8 +55,7 @@ class Analysis:
     skipped: dict[str, str] = field(default_factory=dict)  # why, under the name of the part
     changes: list[Change] = field(default_factory=list)
     cycles: list[Cycle] = field(default_factory=list)
-    episodes: list[Episode] = field(default_factory=list)
-    lulls: list[Lull] = field(default_factory=list)
+    incidents: list[Listed] = field(default_factory=list)  # the oddest first
     volume_ahead: VolumeAhead | None = None
     edges: list[Edge] = field(default_factory=list)
     triggers: list[Trigger] = field(default_factory=list)
@@ -69,8 +68,16 @@ class Analysis:
         return Narrator(self.timeline, str(self.events.options.time))
 
     @property
+    def unjudged(self) -> str | None:
+        """Why no incident could have been found, if that is so."""
+        if scan := self.keyed or self.scan:
+            return scan.unjudged
+        return f"Could not judge what is odd. {self.skipped['regimes']}"
+
+    @property
     def notes(self) -> list[str]:
-        notes = [*self.events.notes, *(self.scan.notes if self.scan else [])]
+        scan = self.keyed or self.scan
+        notes = [*self.events.notes, *(scan.notes if scan else [])]
         notes += self.model.notes_ if self.model else []
         return notes + self.sample_notes + (self.prospects.notes if self.prospects else [])
 
@@ -132,15 +139,19 @@ def analyse(
         attributes = found.scan.settings.attributes
         if attributes != tuple(events.options.attrs or ()):
             found.events = events = events.replace(attrs=attributes)
-        found.timeline = Timeline.of_scan(found.scan, events.stream())
-    elif _has_volume(events):
-        found.timeline = Timeline.of_volume(events.stream())
-    if found.timeline is not None:
-        found.cycles = cycles(found.timeline)
-        found.episodes = episodes(found.timeline, found.cycles)
-        found.lulls = lulls(found.timeline)
-        found.changes = changes(found.timeline, found.cycles, found.episodes, found.lulls)
-        found.volume_ahead = volume_ahead(found.timeline)
+        timeline = Timeline.of_scan(found.scan, events.stream())
+        if cubescope is None and (filled := np.count_nonzero(timeline.events)) < _FEWEST_WINDOWS:
+            windows = counted(int(filled), "window")
+            found.skipped["regimes"] = f"The events fall in {windows} of time, too few to compare."
+            timeline = replace(timeline, segments=[])
+        if found.keyed is not None:
+            (key,) = events.replace(attrs=(found.keyed.settings.per,)).stream().attributes
+            timeline = replace(timeline, key=as_category(key))
+        found.timeline = timeline
+        found.incidents = listed(found.keyed or found.scan, timeline)
+        found.cycles = cycles(timeline)
+        found.changes = changes(timeline, found.cycles, found.incidents)
+        found.volume_ahead = volume_ahead(timeline)
     if found.model is not None:
         model, sequences = found.model.model_, events.sequences()
         # The edges of a model's tests may only tell busy sequences from quiet ones.
@@ -169,22 +180,16 @@ def _with_both_views(events: Events) -> Events:
 
 
 def _scan(cubescope: CubeScope, events: Events, progress: Progress) -> Scan:
-    if not events.stream().attributes:
-        raise _UnsuitedError(
-            "No column describes the events, so there is no mix to follow. --attrs can name some."
-        )
     if _has_own_clocks(events.sequences()):
         raise _UnsuitedError(
             "The sequences all start at the same time, so each seems to keep its own clock, "
             "and there is no shared timeline. Give --window to scan it all the same."
         )
     _check_enough(_count(events), _count(events))
+    if events.start == events.end:
+        raise _UnsuitedError("The events all have the same time.")
     scan = cubescope.scan(events, progress)
     assert isinstance(scan, Scan)
-    if (filled := int((scan.windows["events"] > 0).sum())) < _FEWEST_WINDOWS:
-        raise _UnsuitedError(
-            f"The events fall in {counted(filled, 'window')} of time, too few to compare."
-        )
     return scan
 
 
@@ -215,12 +220,6 @@ def _forecast(found: Analysis, progress: Progress) -> Prospects:
     if isinstance(ahead, str):
         raise _UnsuitedError(ahead)
     return ahead
-
-
-def _has_volume(events: Events) -> bool:
-    """Whether a timeline of counts alone would mean anything."""
-    enough = _count(events) >= _FEWEST_EVENTS and events.start < events.end
-    return enough and not _has_own_clocks(events.sequences())
 
 
 def _count(events: Events) -> int:

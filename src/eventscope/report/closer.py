@@ -40,7 +40,6 @@ def _cut(timeline: Timeline, length: float) -> Timeline:
         edges=[*edges, timeline.edges[-1]],
         window=length,
         partial=np.zeros(len(edges), np.bool_),
-        bits=None,
         segments=[],
         expected=None,
     )

@@ -11,7 +11,7 @@ from eventscope.files import write_whole
 from eventscope.report import provenance
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import foremost
-from eventscope.report.incidents import incident_findings
+from eventscope.report.incident_findings import incident_findings
 from eventscope.report.rule_findings import rule_findings
 from eventscope.report.time_findings import time_findings
 from eventscope.report.verdicts import forecast_findings
@@ -22,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """`scan` and `model` hold the methods' full results; `skipped` says why either is None."""
+    """`scan` and `model` hold the methods' full results; `skipped` says why either is None.
+
+    `unjudged` says why no incident could have been found, if that is so.
+    """
 
     def __init__(self, analysis: Analysis) -> None:
         self._analysis = analysis
@@ -36,6 +39,7 @@ class Report:
         )
         self.scan, self.model = analysis.scan, analysis.model
         self.skipped, self.notes = analysis.skipped, analysis.notes
+        self.unjudged = analysis.unjudged
 
     def __repr__(self) -> str:
         return (
@@ -46,11 +50,16 @@ class Report:
         found = [f"{n}. {one.title}. {one.text}" for n, one in enumerate(self.findings, 1)]
         return notebook.card(
             repr(self)[1:-1],
-            notebook.lines(found or ["Nothing stands out in these events."]),
+            notebook.lines([*found, *self.caveats()]),
             self.chart().to_html() if self._analysis.timeline else "",
-            notebook.lines([f"No {part}: {reason}" for part, reason in self.skipped.items()]),
             notebook.lines(["`save` writes the whole page, with the evidence."]),
         )
+
+    def caveats(self) -> list[str]:
+        """What to say after the findings: that there are none, and what was not checked."""
+        verdict = self.unjudged or "Nothing stands out in these events." * (not self.findings)
+        skipped = [f"No {part}: {why}" for part, why in self.skipped.items() if why not in verdict]
+        return [verdict, *skipped] if verdict else skipped
 
     def chart(self) -> "Chart":
         """The page's timeline, with the findings' numbers."""
@@ -59,16 +68,18 @@ class Report:
 
         if (narrator := self._analysis.narrator) is None:
             raise InputError(f"This report has no timeline to draw. {self.skipped['regimes']}")
-        charts = time_charts(narrator)
+        charts = time_charts(narrator, incidents=self._analysis.incidents)
         starts = {n: one.start for n, one in enumerate(self.findings, 1) if one.start is not None}
         title = f"Events {narrator.per(charts.step)}{', on a log scale' * charts.is_logarithmic}"
         return Chart.of(charts.volume(starts), title)
 
     def to_json(self) -> dict[str, Any]:
-        ahead = self._analysis.volume_ahead
+        ahead, scan = self._analysis.volume_ahead, self._analysis.keyed or self.scan
         return {
             "settings": provenance.settings(self._analysis),
             "findings": [finding.to_json() for finding in self.findings],
+            "incidents": scan.to_json()["incidents"] if scan else [],
+            "unjudged": self.unjudged,
             "volume_ahead": ahead and ahead.to_json(),
             "skipped": self.skipped,
             "notes": self.notes,

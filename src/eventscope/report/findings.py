@@ -11,10 +11,13 @@ from eventscope.cubescope.grid import Moment
 Kind = Literal["change", "cycle", "episode", "incident", "lull", "rule", "forecast"]
 
 MOST_FINDINGS = 7
-
-_MOST_OF_A_KIND = 4
+MOST_OF_A_KIND = 4
 LEAST_WEIGHT = 0.15
+
 _FATIGUE = 0.75  # Each finding makes the next of its kind worth this much.
+# These answer one question, and a section lists them all, so they tire together and sooner.
+_PASSING: tuple[Kind, ...] = ("episode", "lull", "incident")
+_PASSING_FATIGUE = 0.6
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,14 @@ def foremost(candidates: Iterable[Finding]) -> list[Finding]:
     seen: Counter[Kind] = Counter()
     worth = []
     for finding in sorted(candidates, key=lambda finding: -finding.weight):
-        if seen[finding.kind] < _MOST_OF_A_KIND:
-            worth.append((finding.weight * _FATIGUE ** seen[finding.kind], finding))
+        if seen[finding.kind] == MOST_OF_A_KIND:
+            continue
+        left = _FATIGUE ** seen[finding.kind]
+        if finding.kind in _PASSING:
+            left = _PASSING_FATIGUE ** sum(seen[kind] for kind in _PASSING)
         seen[finding.kind] += 1
+        # An incident has passed the detector's test, so only a lack of room leaves it out.
+        if finding.weight * left >= LEAST_WEIGHT or finding.facts.get("incidents"):
+            worth.append((finding.weight * left, finding))
     worth.sort(key=lambda item: -item[0])
-    return [finding for weight, finding in worth if weight >= LEAST_WEIGHT][:MOST_FINDINGS]
+    return [finding for _, finding in worth[:MOST_FINDINGS]]

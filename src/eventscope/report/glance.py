@@ -3,14 +3,13 @@
 from typing import NamedTuple
 
 from eventscope.report.analysis import Analysis
-from eventscope.report.incidents import brief_oddities
 from eventscope.report.rule_findings import is_sound
 from eventscope.report.time_findings import change_moment, greatest_change, lasting_changes
 from eventscope.report.verdicts import spoken_horizon
 from eventscope.report.volume_words import rounded
 from eventscope.text import counted
 
-_WHY = "see why below"
+_UNJUDGED, _WHY = "Could not judge", "see why below"
 
 
 class Answer(NamedTuple):
@@ -21,34 +20,33 @@ class Answer(NamedTuple):
 
 
 def answers(analysis: Analysis) -> list[Answer]:
-    has_timeline = analysis.timeline is not None
-    has_incidents = has_timeline and bool(analysis.scan or analysis.episodes or analysis.lulls)
-    in_time = "timeline" if has_timeline else "regimes"
+    in_time = "timeline" if analysis.timeline else "regimes"
     has_next = analysis.model or analysis.volume_ahead
     return [
         Answer("What changed?", in_time, *_changed(analysis)),
-        Answer("What was odd?", "incidents" if has_incidents else in_time, *_odd(analysis)),
+        Answer("What was odd?", "incidents", *_odd(analysis)),
         Answer("What triggers what?", "rules", *_triggers(analysis)),
         Answer("What is likely next?", "next" if has_next else "rules", *_next(analysis)),
     ]
 
 
 def _changed(analysis: Analysis) -> tuple[str, str]:
-    if (narrator := analysis.narrator) is None:
-        return "Not checked", _WHY
-    if not (changes := lasting_changes(analysis)):
-        return "Nothing lasting", "some patterns recur" if analysis.cycles else "in volume or mix"
-    when = change_moment(narrator, greatest_change(narrator, analysis))
-    return counted(len(changes), "change"), "the greatest " * (len(changes) > 1) + when
+    narrator, changes = analysis.narrator, lasting_changes(analysis)
+    if narrator and changes:
+        when = change_moment(narrator, greatest_change(narrator, analysis))
+        return counted(len(changes), "change"), "the greatest " * (len(changes) > 1) + when
+    if analysis.unjudged:
+        return _UNJUDGED, _WHY
+    return "Nothing lasting", "some patterns recur" if analysis.cycles else "in volume or mix"
 
 
 def _odd(analysis: Analysis) -> tuple[str, str]:
-    if (narrator := analysis.narrator) is None:
-        return "Not checked", _WHY
-    if not (spans := brief_oddities(analysis)):
+    if analysis.unjudged or (narrator := analysis.narrator) is None:
+        return _UNJUDGED, _WHY
+    if not (incidents := analysis.incidents):
         return "Nothing", "no burst and no gap"
-    when = narrator.during(spans[-1])
-    return counted(len(spans), "incident"), "the last " * (len(spans) > 1) + when
+    when = narrator.when(incidents[0])
+    return counted(len(incidents), "incident"), "the oddest " * (len(incidents) > 1) + when
 
 
 def _triggers(analysis: Analysis) -> tuple[str, str]:

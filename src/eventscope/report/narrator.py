@@ -1,15 +1,15 @@
 """A timeline's windows in the user's own dates and units."""
 
-from datetime import datetime
-
 from eventscope.cubescope.grid import Moment
+from eventscope.detect import sentences
 from eventscope.events.clock import SECONDS
 from eventscope.events.phrases import Times, duration
 from eventscope.pcim.wording import spoken_rate
-from eventscope.report.episodes import Episode
+from eventscope.report.incidents import Listed
 from eventscope.report.timeline import Span, Timeline
 from eventscope.text import figure
 
+_NEARLY = 0.02  # of an incident's length: a rest of the period that is too short to tell by
 _UNITS = {
     SECONDS[unit]: name
     for unit, name in zip("smhdw", ("second", "minute", "hour", "day", "week"), strict=True)
@@ -25,6 +25,20 @@ class Narrator:
     def at(self, window: int) -> str:
         """Such as 'on 3 Mar 2025': when a window began."""
         return self._times.at(self.timeline.edges[window])
+
+    def moment(self, at: Moment) -> str:
+        """Such as '3 Mar 2025, 14:00', with no preposition."""
+        return self._times.at(at).split(" ", 1)[1]
+
+    def when(self, listed: Listed) -> str:
+        """An incident's own time, with its preposition."""
+        return sentences.when(listed.incident, self.timeline.clock, self._column)
+
+    def until(self, listed: Listed) -> str:
+        start, end = listed.incident.start, listed.incident.end
+        if self.timeline.stream.ticks[-1] - end <= _NEARLY * (end - start):
+            return "to the end"
+        return "until " + sentences.ending(listed.incident, self.timeline.clock, self._column)
 
     def period(self, span: Span) -> str:
         return self.between(*self.timeline.ends(span))
@@ -65,24 +79,3 @@ class Narrator:
         was, now = self.rate(before), self.rate(after)
         amount, _, period = was.partition(" ")
         return f"from {amount if now.endswith(f' {period}') else was} to {now}"
-
-    def day_of(self, episode: Episode) -> str | None:
-        """The days of an episode's peak, where the windows are longer than that."""
-        if episode.peak is None or self.timeline.clock.kind != "date":
-            return None
-        if self.timeline.window <= SECONDS["d"]:
-            return None
-        return Times(self._column, SECONDS["d"]).during(*episode.peak)
-
-    def peak(self, episode: Episode) -> str | None:
-        """Such as 'from 14:05 to 15:50'."""
-        if episode.peak is None:
-            return None
-        start, end = episode.peak
-        fine = Times(self._column, self.timeline.window / 60)
-        if not (isinstance(start, datetime) and isinstance(end, datetime)):
-            return fine.at(start) if start == end else fine.during(start, end)
-        if not self.during(episode.span).startswith("on"):
-            return fine.during(start, end)
-        first, last = fine.hour(start), fine.hour(end)
-        return f"at {first}" if first == last else f"from {first} to {last}"

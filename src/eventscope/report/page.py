@@ -58,6 +58,7 @@ def render(analysis: Analysis, findings: list[Finding], command: str) -> str:
             rate=partial(_rate, scale=events.clock),
             numbers={finding.evidence: number for number, finding in enumerate(findings, 1)},
             skipped=analysis.skipped,
+            unjudged=analysis.unjudged,
             sections=shown,
             notes=[without_folders(note) for note in analysis.notes[:_MOST_NOTES]],
             command=printable(command),

@@ -17,7 +17,7 @@ _SIDE_BY_SIDE, _COMPONENTS, _TOP = 3, 5, 4  # regimes, components of each, and v
 
 
 def regimes_section(analysis: Analysis, findings: list[Finding]) -> dict[str, Any]:
-    if analysis.scan is None or (narrator := analysis.narrator) is None:
+    if "regimes" in analysis.skipped or not (analysis.scan and (narrator := analysis.narrator)):
         return {"skipped": analysis.skipped["regimes"]}
     timeline, cards = narrator.timeline, []
     names = dict(analysis.scan.regimes.select("regime", "name").rows())
@@ -66,7 +66,8 @@ def components_section(analysis: Analysis, findings: list[Finding]) -> dict[str,
     scan, timeline = analysis.scan, analysis.timeline
     if scan is None or timeline is None or len(scan.settings.attributes) < 2:
         return None  # With one attribute, nothing can go together.
-    regimes = list(regime_spans(timeline))
+    if not (regimes := list(regime_spans(timeline))):
+        return None
     groups = {
         regime: [
             {"share": row["share"], "values": _marks(row)}

@@ -7,7 +7,7 @@ from typing import Any
 from eventscope.events.options import NONE
 from eventscope.report.analysis import Analysis
 from eventscope.report.findings import Finding
-from eventscope.report.incidents import incidents_section
+from eventscope.report.incidents_section import incidents_section
 from eventscope.report.next_section import likely_next
 from eventscope.report.regimes_section import components_section, regimes_section
 from eventscope.report.rules_section import rules_section

@@ -1,155 +1,146 @@
-"""Changes, cycles, episodes and lulls in words, each with how much it matters."""
+"""Changes and cycles in words, each with how much it matters."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from eventscope.events.phrases import capitalised, joined, percent, valued
+from eventscope.detect.sentences import headline, subject
+from eventscope.events.phrases import joined, percent, valued
 from eventscope.report.analysis import Analysis
 from eventscope.report.changes import Change
-from eventscope.report.episodes import Episode
 from eventscope.report.findings import LEAST_WEIGHT, Finding
+from eventscope.report.incident_findings import incident_facts, measure, repeated
+from eventscope.report.incidents import Listed
 from eventscope.report.narrator import Narrator
 from eventscope.report.regimes import Cycle, regime_name
-from eventscope.report.timeline import Difference, Span, telling
-from eventscope.report.volume import Lull, typical
+from eventscope.report.timeline import Difference, Span, Timeline, telling
 from eventscope.text import counted, figure
 
 _MARKED = 0.15  # a difference in share that earns a value its place in a title
-_DRIFT = 0.25  # of a level, between its first weeks and its last
 
 
 def time_findings(analysis: Analysis) -> Iterator[Finding]:
     if (narrator := analysis.narrator) is None:
         return
-    yield from (_change(narrator, change, analysis.changes) for change in lasting_changes(analysis))
+    types: dict[object, list[Change]] = defaultdict(list)
+    for change in sorted(
+        lasting_changes(analysis), key=lambda one: -_weight(one, narrator.timeline)
+    ):
+        lead = change.lead
+        types[lead.type if lead and lead.is_change else change.number].append(change)
+    for first, *others in types.values():
+        yield _change(narrator, first, others, analysis.changes)
     daily = [change for change in analysis.changes if change.daily]
     if daily and not any(cycle.habit for cycle in analysis.cycles):
         yield _daily_round(narrator, max(daily, key=lambda change: change.moved))
     yield from (_cycle(narrator, cycle) for cycle in analysis.cycles)
-    yield from (_lull(narrator, lull) for lull in analysis.lulls)
-    groups: list[list[Episode]] = []
-    for episode in analysis.episodes:
-        if group := next((group for group in groups if _are_alike(group[0], episode)), None):
-            group.append(episode)
-        else:
-            groups.append([episode])
-    yield from (_episode(narrator, first, len(others)) for first, *others in groups)
 
 
 def lasting_changes(analysis: Analysis) -> list[Change]:
     """Those that are worth a word, in order of time."""
-    narrator, changes = analysis.narrator, analysis.changes
+    timeline = analysis.timeline
     return [
         change
-        for change in changes
-        if narrator
-        and not change.daily
-        and _change(narrator, change, changes).weight >= LEAST_WEIGHT
+        for change in analysis.changes
+        if timeline and not change.daily and _weight(change, timeline) >= LEAST_WEIGHT
     ]
 
 
 def greatest_change(narrator: Narrator, analysis: Analysis) -> Change:
-    return max(
-        lasting_changes(analysis), key=lambda one: _change(narrator, one, analysis.changes).weight
-    )
+    return max(lasting_changes(analysis), key=lambda one: _weight(one, narrator.timeline))
 
 
 def change_moment(narrator: Narrator, change: Change) -> str:
-    """With its preposition. A shift in volume is dated less surely, and may be a slide."""
-    if not change.of_volume:
-        return narrator.at(change.at)
+    """With its preposition."""
+    if dating := _dating(change):
+        return narrator.when(dating)
     if change.at < change.after.first:
         return narrator.during(Span(change.at, change.after.first))
-    return "around " + narrator.at(change.at).split(" ", 1)[1]
+    return narrator.at(change.at)
 
 
 def change_id(change: Change) -> str:
-    return f"change-{change.at}"
+    return f"change-{change.number}"
 
 
-def episode_id(episode: Episode) -> str:
-    return f"window-{episode.span.first}"
+def _dating(change: Change) -> Listed | None:
+    """The incident whose times are the change's own. A slide spans more than any one step."""
+    lead = change.lead
+    if lead is None or not lead.is_change:
+        return None
+    return lead if lead.incident.kind == "drift" or change.after.first <= change.at + 1 else None
 
 
-def lull_id(lull: Lull) -> str:
-    return f"lull-{lull.span.first}"
-
-
-def _rises(episode: Episode) -> list[Difference]:
-    """The values that an episode had far more of, and not merely a greater share."""
-    return telling(
-        [one for one in episode.differences if one.rose and one.events > 2 * episode.expected(one)]
-    )
-
-
-def _are_alike(one: Episode, other: Episode) -> bool:
-    """Whether they have the same leading value, or none, or two values in common."""
-    first, second = ([rise[:2] for rise in _rises(episode)] for episode in (one, other))
-    return first[:1] == second[:1] or len({*first} & {*second}) > 1
-
-
-def _change(narrator: Narrator, change: Change, changes: list[Change]) -> Finding:
-    timeline = narrator.timeline
-    reasons = telling(change.differences)
-    shifts = [one for one in changes if one.of_volume]
-    rates = narrator.rates(change.events_before, change.events_after)
-    weight = 0.1 + 0.85 * math.sqrt(change.moved) if reasons else 0.0
-    if change.of_volume:
-        when = change_moment(narrator, change)
-        title = f"Events {_volume_verb(change.ratio)} {when}"
-        lasted = "to the end" if change.after.end == len(timeline) else None
-        lasted = lasted or f"until {narrator.at(change.after.end).split(' ', 1)[1]}"
-        text = f"They went {rates}{_afterwards(narrator, change.after, lasted)}."
-        reasons = [one for one in reasons if abs(one.share - one.baseline) >= 0.05]
-        text += f" Around then, {_shares_moved(reasons)}." if reasons else ""
-        size = 1 - min(change.ratio, 1 / change.ratio)
-        weight = max(0.2 + 0.85 * size, weight if change.regimes else 0)
-        if change.before.first and not change.events_before:
-            weight = 0.0  # The finding on the stop has said until when it lasted.
-        if back := _return_of_peak(change, shifts, len(timeline)):
-            title, weight = f"A busy spell ended {when}", weight / 2
-            text = f"Events went {rates}. They were as high again {narrator.at(back.after.first)}."
-    else:
-        title = f"{_mix_headline(reasons)} {narrator.at(change.at)}"
-        text = f"{_shares_moved(reasons)}." if reasons else ""
-        # Where the volume shifted at another time, that shift is not this change's doing.
-        alone = not any(change.before.first < one.at < change.after.end for one in shifts)
-        if alone and abs(math.log(change.ratio)) > math.log(1.15):
-            text += f" Events went {rates}."
-    if reasons and len(change.repeats) == 1:
-        text += f" The earlier mix came back {narrator.at(change.repeats[0])}."
-    elif reasons and change.repeats:
-        text += f" The two mixes swapped {len(change.repeats):,} more times."
+def _weight(change: Change, timeline: Timeline) -> float:
+    weight = 0.1 + 0.85 * math.sqrt(change.moved) if change.regimes and change.differences else 0
     # A change between two long stretches matters more than one at the timeline's very edge.
     shorter = min(change.before.windows, change.after.windows) / len(timeline)
     weight *= min(1, 0.7 + 6 * shorter)
+    if change.lead and change.lead.of_volume and change.lead_rates:
+        weight = max(weight, min(1.05 - 0.85 * min(change.ratio, 1 / change.ratio), 1))
+    return max([weight, *(one.weight(timeline) for one in change.incidents)])
+
+
+def _change(
+    narrator: Narrator, change: Change, alike: list[Change], changes: list[Change]
+) -> Finding:
+    timeline, lead, reasons = narrator.timeline, change.lead, telling(change.differences)
+    if lead is None:
+        title, text = _mix_headline(reasons), f"{_shares_moved(reasons)}."
+        # Where the volume shifted at another time, that shift is not this change's doing.
+        shifts = (one.at for one in changes if one.lead and one.lead.of_volume)
+        alone = not any(change.before.first < at < change.after.end for at in shifts)
+        if alone and abs(math.log(change.ratio)) > math.log(1.15):
+            text += f" Events went {narrator.rates(change.events_before, change.events_after)}."
+    else:
+        title, text = _led(narrator, change, lead, reasons)
+    if change.repeats and not (lead and lead.is_change):
+        what = "level" if lead else "mix"
+        once = f" The earlier {what} came back {narrator.at(change.repeats[0])}."
+        often = (
+            f" The two {'levels' if lead else 'mixes'} swapped {len(change.repeats):,} more times."
+        )
+        text += often if change.repeats[1:] else once
+    text += repeated(narrator, [one.lead for one in alike if one.lead])
     facts = {
+        **incident_facts([one for told in (change, *alike) for one in told.incidents]),
         "rate_before": change.events_before / timeline.window,
         "rate_after": change.events_after / timeline.window,
         "values": _facts(reasons),
     }
     start, end = timeline.ends(Span(change.at, change.after.end))
-    return Finding("change", title, text, min(weight, 1), change_id(change), start, end, facts)
+    if lead and lead.is_change:
+        start, end = lead.row["start"] if _dating(change) else start, lead.row["end"]
+    title += f" {change_moment(narrator, change)}"
+    weight = _weight(change, timeline)
+    return Finding("change", title, text, weight, change_id(change), start, end, facts)
 
 
-def _afterwards(narrator: Narrator, level: Span, lasted: str) -> str:
-    """A level is a mean, and may hide a slow climb or decline."""
-    events = narrator.timeline.events[slice(*level)]
-    if (part := len(events) // 4 // 7 * 7) > 0:  # Whole weeks, where windows are days.
-        first, last = typical(events[:part]), typical(events[-part:])
-        if abs(last - first) > max(_DRIFT * typical(events), 4 * math.sqrt((first + last) / part)):
-            drift = narrator.rates(first, last)
-            return f", on average. The new level lasted {lasted}, but drifted {drift}"
-    return f", and stayed near that {lasted}"
-
-
-def _return_of_peak(change: Change, shifts: list[Change], windows: int) -> Change | None:
-    """A fall from a short level that comes again later ends a peak, and is no lasting loss."""
-    if change.ratio >= 1 or change.before.windows > min(windows, change.after.windows) / 5:
-        return None
-    later = (one for one in shifts if one.at > change.at)
-    return next((one for one in later if one.events_after > 0.8 * change.events_before), None)
+def _led(
+    narrator: Narrator, change: Change, lead: Listed, reasons: list[Difference]
+) -> tuple[str, str]:
+    """The title, less its time, and the text of a change that is named after an incident."""
+    incident, rates = lead.incident, change.lead_rates
+    title, sides = headline(incident), incident.amounts[::-1] if incident.amounts else rates
+    if sides and min(sides) >= 0 and incident.kind != "drift":
+        title = f"{subject(incident)} {_moved_by((sides[1] + 1e-9) / (sides[0] + 1e-9))}"
+    text = f"They went {narrator.rates(*rates)}" if rates else measure(incident)
+    if incident.kind == "step":
+        text += ", and" if rates or incident.amounts else ", and they"
+        text += f" stayed {'higher' if incident.rose else 'lower'} {narrator.until(lead)}"
+    text += "."
+    # The bins of a quantity only say again that its level moved.
+    measured = incident.about[0] if incident.about else None
+    moved = [one for one in reasons if one.attribute != measured]
+    if moved := [one for one in moved if abs(one.share - one.baseline) >= 0.05]:
+        then = "Meanwhile" if incident.kind == "drift" else "Around then"
+        text += f" {then}, {_shares_moved(moved)}."
+    others = (one for one in change.incidents if one.is_change and one.type != lead.type)
+    named = {one[:2] for one in moved}
+    if other := next((one for one in others if not named & {*one.incident.values}), None):
+        text += f" {headline(other.incident)} {narrator.when(other)}."
+    return title, text
 
 
 def _daily_round(narrator: Narrator, change: Change) -> Finding:
@@ -175,56 +166,6 @@ def _cycle(narrator: Narrator, cycle: Cycle) -> Finding:
     return Finding("cycle", title, text, weight, evidence, facts=facts)
 
 
-def _episode(narrator: Narrator, episode: Episode, others: int) -> Finding:
-    """`others` counts the smaller episodes that are like it."""
-    reasons = _rises(episode)
-    # A flood that is spread over many values is not named after the first of them.
-    named = reasons and (not episode.is_burst or reasons[0].share >= 0.25)
-    what = valued(reasons[0].attribute, reasons[0].value) if named else "events"
-    title = f"{'A burst of' if episode.is_burst else 'Unusually many'} {what}"
-    counts = [
-        f"{one.events:,} had {valued(one.attribute, one.value)} "
-        f"(usually {_expected(episode.expected(one))}{' around then' * (one is reasons[0])})"
-        for one in reasons
-    ]
-    if episode.events > 1.2 * episode.usual or not reasons:
-        text = f"There were {episode.events:,} events, against a usual {figure(episode.usual, 2)}."
-        text += f" Of them, {joined(counts)}." if reasons else ""
-    else:
-        text = f"Of {counted(episode.events, 'event')}, {joined(counts)}."
-    if named and (peak := narrator.peak(episode)):
-        text += f" Most came {peak}."
-    if others:
-        text += f" The same happened on {counted(others, 'smaller occasion')}."
-    extra = max(episode.events - episode.usual, 0) / narrator.timeline.events.sum()
-    weight = 0.25 + 0.65 * (1 - episode.multiple**-0.5) + 0.1 * min(1, 10 * float(extra))
-    if not (reasons or episode.is_burst):
-        weight = 0.0  # There is nothing to tell the reader to look for.
-    facts = {"events": episode.events, "usual": episode.usual, "values": _facts(reasons)}
-    when = narrator.during(episode.span)
-    if named and (day := narrator.day_of(episode)):
-        when, text = day, f"{capitalised(when)}, {text[0].lower()}{text[1:]}"
-    title += f" {when}"
-    start, end = narrator.timeline.ends(episode.span)
-    return Finding("episode", title, text, weight, episode_id(episode), start, end, facts)
-
-
-def _lull(narrator: Narrator, lull: Lull) -> Finding:
-    verb, came = (
-        ("all but stopped", f"only {lull.events:,}") if lull.events else ("stopped", "none")
-    )
-    title = f"Events {verb} {narrator.during(lull.span)}"
-    text = (
-        f"In {narrator.length(lull.span.windows)} there were {came}. At the usual "
-        f"{narrator.rate(lull.usual / lull.span.windows)}, there would have been "
-        f"{figure(lull.usual, 2)}."
-    )
-    weight = 0.45 + 0.4 * min(1, 10 * lull.usual / float(narrator.timeline.events.sum()))
-    facts = {"events": lull.events, "usual": lull.usual}
-    start, end = narrator.timeline.ends(lull.span)
-    return Finding("lull", title, text, weight, lull_id(lull), start, end, facts)
-
-
 def _mix_headline(reasons: list[Difference]) -> str:
     """Names the leading value, where it is much of the story."""
     if not reasons or abs(reasons[0].share - reasons[0].baseline) < _MARKED:
@@ -246,18 +187,12 @@ def _shares_moved(reasons: list[Difference]) -> str:
     return joined([f"{first[0]} went {first[1]} of events", *map(" ".join, rest)])
 
 
-def _volume_verb(ratio: float) -> str:
+def _moved_by(ratio: float) -> str:
     if ratio < 1:
         return f"fell by {percent(1 - ratio)}" if ratio > 0.001 else "stopped"
     if ratio > 1000:
         return "took off"
     return f"rose by {percent(ratio - 1)}" if ratio < 2 else f"rose {figure(ratio, 2)}-fold"
-
-
-def _expected(events: float) -> str:
-    if events < 1:
-        return "under 1" if events else "none"
-    return figure(round(events), 2)
 
 
 def _facts(reasons: list[Difference]) -> list[dict[str, Any]]:

@@ -12,15 +12,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eventscope.cubescope import Request, Scan
+from eventscope.cubescope import Scan
 from eventscope.cubescope.contents import Contents
-from eventscope.cubescope.grid import Grid, Moment
-from eventscope.cubescope.settings import choose
+from eventscope.cubescope.grid import Moment
+from eventscope.detect.incident import Values
 from eventscope.events import Category, Clock, Stream
 from eventscope.events.bins import as_category
 from eventscope.events.clock import DAY
+from eventscope.events.views import Quantity
 
 _CANDIDATES = 12  # values that rose, and that fell, from which the telling ones are picked
+_NEIGHBOURS = 12  # windows on each side of an incident, whose mix it is set against
 
 
 class Span(NamedTuple):
@@ -71,10 +73,10 @@ class Timeline:
     edges: list[Moment]  # one more than there are windows
     window: float  # its length, in the clock's units
     partial: NDArray[np.bool_]
-    bits: NDArray[np.float64] | None  # each window's cost, where there was a scan
     segments: list[Segment]  # Their regimes count from 0 in order of appearance, with no gap.
     expected: NDArray[np.float64] | None = None  # each window's events; NaN in the warm-up
     scanned_as: tuple[int, ...] = ()  # each regime's number in the scan, where merging leaves gaps
+    key: Category | None = None  # the column of `--per`, which slices name but the mix leaves out
 
     @classmethod
     def of_scan(cls, scan: Scan, stream: Stream) -> Self:
@@ -87,26 +89,10 @@ class Timeline:
             edges=[*windows["start"], windows["end"][-1]],
             window=scan.settings.window,
             partial=windows["partial"].to_numpy(),
-            bits=windows["bits"].to_numpy(),
             segments=list(map(Segment, spans, map(numbers.index, segments["regime"]))),
             expected=windows["expected"].cast(pl.Float64).fill_null(np.nan).to_numpy(),
             scanned_as=numbers,
         )
-
-    @classmethod
-    def of_volume(cls, stream: Stream) -> Self:
-        """The windows that a scan would have chosen, with no regimes and no costs."""
-        alike = Category("", np.zeros(len(stream.ticks), np.uint32), pl.Series([""]))
-        settings = choose(Request(), replace(stream, attributes=[alike]))
-        grid = Grid(stream, settings.tick, settings.window)
-        began, ended = (grid.time(tick, stream.clock) for tick in stream.ticks[[0, -1]])
-        numbers = range(grid.index(began), grid.index(ended) + 2)
-        grid.check_count(len(numbers) - 1)
-        starts = [grid.start(number) for number in numbers]
-        partial = np.zeros(len(starts) - 1, np.bool_)
-        partial[0] = grid.is_gap(began - starts[0])
-        partial[-1] |= grid.is_gap(starts[-1] - ended)
-        return cls(stream, list(map(grid.moment, starts)), settings.window, partial, None, [])
 
     def __len__(self) -> int:
         return len(self.partial)
@@ -118,7 +104,7 @@ class Timeline:
     @cached_property
     def events(self) -> NDArray[np.float64]:
         """In each window."""
-        return self._by_window(np.arange(len(self.stream.ticks)))
+        return self.events_of(())
 
     @cached_property
     def counts_rows(self) -> bool:
@@ -130,8 +116,43 @@ class Timeline:
     def ends(self, span: Span) -> tuple[Moment, Moment]:
         return self.edges[span.first], self.edges[span.end]
 
+    def span_of(self, start: int, end: int) -> Span:
+        """The windows that the ticks from `start` up to `end` overlap."""
+        first = int(self._inner.searchsorted(start, "right"))
+        return Span(first, max(int(self._inner.searchsorted(end)), first) + 1)
+
     def events_with(self, attribute: str, value: str) -> NDArray[np.float64]:
-        return self._by_window(np.flatnonzero(self._has(attribute, value, slice(None))))
+        return self.events_of(((attribute, value),))
+
+    def events_of(self, values: Values) -> NDArray[np.float64]:
+        """A slice's events in each window."""
+        return self._between(self._rows_of(values), self._bounds)
+
+    def histogram(self, values: Values, ticks: NDArray[np.int64]) -> NDArray[np.float64]:
+        """A slice's events between each tick and the next."""
+        return self._between(self._rows_of(values), self.stream.ticks.searchsorted(ticks))
+
+    def novelties(self, values: Values, ticks: NDArray[np.int64], name: str) -> NDArray[np.float64]:
+        """The values of an attribute that a slice first met between each tick and the next."""
+        rows = self._rows_of(values)
+        firsts = rows[np.unique(self._named[name].codes[rows], return_index=True)[1]]
+        return np.diff(np.sort(self.stream.ticks[firsts]).searchsorted(ticks)).astype(np.float64)
+
+    def levels(self, values: Values, ticks: NDArray[np.int64], name: str) -> NDArray[np.float64]:
+        """A slice's median size of a quantity between each tick and the next, or 0."""
+        (quantity,) = (one for one in self.stream.attributes if one.name == name)
+        assert isinstance(quantity, Quantity)
+        rows = self._rows_of(values)
+        sizes, cuts = np.abs(quantity.amounts[rows]), self.stream.ticks[rows].searchsorted(ticks)
+        parts = (part[np.isfinite(part)] for part in np.split(sizes, cuts)[1:-1])
+        return np.array([np.median(part) if len(part) else 0.0 for part in parts])
+
+    def can_count(self, values: Values) -> bool:
+        """Whether the stream knows a slice's values by those names."""
+        return all(
+            name in self._columns and self._columns[name].values.index_of(value) is not None
+            for name, value in values
+        )
 
     def share(self, attribute: str, value: str, spans: Iterable[Span]) -> float:
         """Of the events in some stretches."""
@@ -145,16 +166,24 @@ class Timeline:
         others = (Span(span.first + step, span.end + step) for step in (-day, day))
         return [one for one in others if span.windows < day and one == one.within(self)]
 
-    def ticks_with(self, attribute: str, value: str, span: Span) -> NDArray[np.int64]:
-        rows = slice(self._bounds[span.first], self._bounds[span.end])
-        return self.stream.ticks[rows][self._has(attribute, value, rows)]
-
     def contrast(self, spans: Iterable[Span], baseline: Iterable[Span]) -> Contrast:
         """With no baseline, the differences are the commonest values."""
         own, other = (
-            self._contents.count((self._bounds[first], self._bounds[end]) for first, end in side)
+            [(self._bounds[first], self._bounds[end]) for first, end in side]
             for side in (spans, baseline)
         )
+        return self._contrast(own, other)
+
+    def contrast_during(self, start: int, end: int) -> Contrast:
+        """The events between two ticks, against those of the windows around."""
+        span = self.span_of(start, end)
+        near = Span(span.first - _NEIGHBOURS, span.end + _NEIGHBOURS).within(self)
+        first, last = self.stream.ticks.searchsorted([start, end])
+        around = [(self._bounds[near.first], first), (last, self._bounds[near.end])]
+        return self._contrast([(first, last)], around)
+
+    def _contrast(self, rows: list[tuple[int, int]], baseline: list[tuple[int, int]]) -> Contrast:
+        own, other = self._contents.count(rows), self._contents.count(baseline)
         if not own or not own[0].any():
             return Contrast([], 0.0)
         found = map(Difference._make, self._contents.contrast(own, other, _CANDIDATES))
@@ -167,22 +196,33 @@ class Timeline:
         return {attribute.name: as_category(attribute) for attribute in self.stream.attributes}
 
     @cached_property
+    def _columns(self) -> dict[str, Category]:
+        return self._named | ({self.key.name: self.key} if self.key else {})
+
+    @cached_property
     def _contents(self) -> Contents:
         return Contents(replace(self.stream, attributes=[*self._named.values()]), [*self._named])
 
     @cached_property
+    def _inner(self) -> NDArray[np.int64]:
+        """The first tick of each window but the first."""
+        return np.array([_first_tick(edge, self.clock) for edge in self.edges[1:-1]], np.int64)
+
+    @cached_property
     def _bounds(self) -> NDArray[np.intp]:
         """Window `w` owns the stream's rows `_bounds[w]:_bounds[w + 1]`."""
-        inner = [_first_tick(edge, self.clock) for edge in self.edges[1:-1]]
-        return np.array([0, *self.stream.ticks.searchsorted(inner), len(self.stream.ticks)])
+        return np.array([0, *self.stream.ticks.searchsorted(self._inner), len(self.stream.ticks)])
 
-    def _has(self, attribute: str, value: str, rows: slice) -> NDArray[np.bool_]:
-        category = self._named[attribute]
-        return np.equal(category.codes[rows], category.values.index_of(value) or 0)
+    def _rows_of(self, values: Values) -> NDArray[np.intp]:
+        held = np.ones(len(self.stream.ticks), np.bool_)
+        for attribute, value in values:
+            category = self._columns[attribute]
+            held &= category.codes == (category.values.index_of(value) or 0)
+        return np.flatnonzero(held)
 
-    def _by_window(self, rows: NDArray[np.intp]) -> NDArray[np.float64]:
-        """The events that some rows, in order, put in each window."""
-        before = rows.searchsorted(self._bounds)
+    def _between(self, rows: NDArray[np.intp], bounds: NDArray[np.intp]) -> NDArray[np.float64]:
+        """The events that some rows, in order, put between each bound and the next."""
+        before = rows.searchsorted(bounds)
         if self.stream.weights is not None:
             before = np.append(0, self.stream.weights[rows].cumsum())[before]
         return np.diff(before).astype(np.float64)

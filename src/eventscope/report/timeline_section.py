@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from eventscope.detect.sentences import headline, subject
 from eventscope.report.analysis import Analysis
+from eventscope.report.changes import Change
 from eventscope.report.charts import time_charts
 from eventscope.report.closer import closer_views
 from eventscope.report.findings import Finding
-from eventscope.report.incidents import odd_spans
 from eventscope.report.narrator import Narrator
 from eventscope.report.regimes import regime_spans
 from eventscope.report.rhythm import rhythm
@@ -19,7 +20,7 @@ _STRIPS = 5
 def timeline_section(analysis: Analysis, findings: list[Finding]) -> dict[str, Any] | None:
     if (narrator := analysis.narrator) is None:
         return None
-    timeline, odd = narrator.timeline, odd_spans(analysis)
+    timeline, odd = narrator.timeline, analysis.incidents
     closer = closer_views(timeline)
     finer = [Narrator(view, str(analysis.events.options.time)) for view in closer]
     charts, values = time_charts(narrator, finer, odd), _values_to_follow(analysis, findings)
@@ -42,10 +43,11 @@ def timeline_section(analysis: Analysis, findings: list[Finding]) -> dict[str, A
         "changes": [
             {
                 "id": change_id(change),
-                "regimes": None if change.of_volume else change.regimes,
+                "regimes": change.regimes,
                 "when": change_moment(narrator, change),
                 "ends": timeline.ends(Span(change.at - 3, change.after.first + 3).within(timeline)),
-                "nearby": change.of_volume,
+                "lead": change.lead and change.lead.is_change and headline(change.lead.incident),
+                "slice": _slice_bar(change, narrator),
                 "events": (change.events_before, change.events_after),
                 "before": narrator.period(change.before),
                 "after": narrator.period(change.after),
@@ -54,6 +56,17 @@ def timeline_section(analysis: Analysis, findings: list[Finding]) -> dict[str, A
             for change in lasting_changes(analysis)
         ],
     }
+
+
+def _slice_bar(change: Change, narrator: Narrator) -> dict[str, Any] | None:
+    """What the leading incident measured, where that is not the number of all events."""
+    if (lead := change.lead) is None or lead.of_volume:
+        return None
+    name = subject(lead.incident)
+    if lead.incident.amounts:
+        return {"name": f"Typical {name}", "sides": lead.incident.amounts[::-1], "digits": 3}
+    bar = {"name": f"{name} {narrator.per()}", "sides": change.lead_rates, "digits": 2}
+    return bar if change.lead_rates else None
 
 
 def _values_to_follow(analysis: Analysis, findings: list[Finding]) -> list[tuple[str, str]]:
