@@ -128,10 +128,11 @@ def _is_same(switch: Change, listed: Listed) -> bool:
     if listed.of_volume:
         is_related = not switch.differences or (switch.ratio > 1) == incident.rose
     else:
-        is_related = any(
-            one[:2] in incident.values or (incident.about and one.attribute == incident.about[0])
-            for one in telling(switch.differences)
-        )
+        # The slice may be the value that lost what the telling one gained.
+        told = {one.attribute for one in telling(switch.differences)}
+        moved = (one for one in switch.differences if one.rose == incident.rose)
+        is_related = any(one.attribute in told and one[:2] in incident.values for one in moved)
+        is_related |= incident.about is not None and incident.about[0] in told
     return is_related and switch.turn.overlaps(listed.span)
 
 
