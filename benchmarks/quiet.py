@@ -21,8 +21,12 @@ def quiet(kind: str, seed: int, days: float | None = None) -> pl.DataFrame:
     columns.setdefault("host", _zipf(random, random.integers(3, 60), 0.8, len(seconds)))
     columns.setdefault("event", _zipf(random, random.integers(3, 20), 1.2, len(seconds)))
     step = random.choice([1, 1000])
-    ticks = ((MONDAY + random.uniform(0, 7 * DAY) * (kind != "cyclic") + seconds) * 1000).astype(int)
-    frame = pl.DataFrame({"time": pl.Series(ticks // step * step).cast(pl.Datetime("ms")), **columns})
+    ticks = ((MONDAY + random.uniform(0, 7 * DAY) * (kind != "cyclic") + seconds) * 1000).astype(
+        int
+    )
+    frame = pl.DataFrame(
+        {"time": pl.Series(ticks // step * step).cast(pl.Datetime("ms")), **columns}
+    )
     named = [pl.format(name[0] + "{}", name).alias(name) for name in columns]
     return frame.filter((seconds >= 0) & (seconds < span)).with_columns(named).sort("time")
 
@@ -47,7 +51,9 @@ def _overdispersed(random: Random, span: float, size: int) -> Columns:
     step = random.choice([600, HOUR, 6 * HOUR])
     rates = np.outer(np.ones(int(span / step) + 1), 1 / np.arange(1, 13))
     shapes = random.uniform(2, 20, 2)
-    rates *= random.gamma(shapes[0], size=(len(rates), 1)) * random.gamma(shapes[1], size=rates.shape)
+    rates *= random.gamma(shapes[0], size=(len(rates), 1)) * random.gamma(
+        shapes[1], size=rates.shape
+    )
     return dict(zip(("time", "host"), _drawn(random, rates, step, size), strict=True))
 
 
@@ -78,15 +84,23 @@ def _sessions(random: Random, span: float, size: int) -> Columns:
     if random.random() < 0.5:
         sizes = np.ceil(random.lognormal(np.log(mean) - 0.5, 1, count)).astype(int)
     waits = random.exponential(random.choice([2, 30, 120]), sizes.sum()).cumsum()
-    times = np.repeat(random.uniform(-HOUR, span, count) - waits[sizes.cumsum() - sizes], sizes) + waits
-    return {"time": times, "user": np.repeat(_zipf(random, 500, random.uniform(0, 1), count), sizes)}
+    times = (
+        np.repeat(random.uniform(-HOUR, span, count) - waits[sizes.cumsum() - sizes], sizes) + waits
+    )
+    return {
+        "time": times,
+        "user": np.repeat(_zipf(random, 500, random.uniform(0, 1), count), sizes),
+    }
 
 
 def _turnover(random: Random, span: float, size: int) -> Columns:
     life = span * np.exp(random.uniform(np.log(0.003), np.log(0.3)))
     count = int(np.exp(random.uniform(np.log(10), np.log(200))) * (span / life + 5))
     lives = random.exponential(life, count) if random.random() < 0.5 else np.full(count, life)
-    births, pods = random.uniform(-5 * life, span, count), random.choice(count, size, p=lives / lives.sum())
+    births, pods = (
+        random.uniform(-5 * life, span, count),
+        random.choice(count, size, p=lives / lives.sum()),
+    )
     return {"time": births[pods] + lives[pods] * random.random(size), "pod": pods}
 
 

@@ -37,7 +37,11 @@ def scan(
         result = monitor.scan(read_events(files, reading, common, "stream"), progress, state=output)
         if output is not None:
             result.save(output)
-        _ = result.segments, result.regimes, result.incidents  # They count the rows, which a cluster may hold.
+        _ = (
+            result.segments,
+            result.regimes,
+            result.incidents,
+        )  # They count the rows, which a cluster may hold.
     remark(*result.notes[:SHOWN])
     if common.json:
         say_json(result.to_json())
@@ -90,8 +94,15 @@ def _say_regimes(result: "Scan | KeyedScan") -> None:
 
 def _say_incidents(result: "Scan | KeyedScan") -> None:
     scored, alerts = result.windows["score"].count(), int(result.windows["alert"].sum())
-    found = "Could not judge what is odd" if result.unjudged else counted(len(result.incidents), "incident")
-    say("", f"{found}. From the past alone, {alerts:,} of {counted(scored, 'scored window')} alerted.")
+    found = (
+        "Could not judge what is odd"
+        if result.unjudged
+        else counted(len(result.incidents), "incident")
+    )
+    say(
+        "",
+        f"{found}. From the past alone, {alerts:,} of {counted(scored, 'scored window')} alerted.",
+    )
     if len(result.incidents):
         _say(
             result.incidents.sort("score", descending=True, maintain_order=True),

@@ -52,9 +52,9 @@ class Contents:
         attributes = _categories(self._flow[rows].load(), self._names)
         cells = pl.DataFrame({one.name: one.values.gather(one.codes) for one in attributes})
         blamed = [
-            pl.when(*(pl.nth(list(self._names).index(name)) == value for name, value in reason.values)).then(
-                pl.lit(f"{reason.attribute} {reason.value}")
-            )
+            pl.when(
+                *(pl.nth(list(self._names).index(name)) == value for name, value in reason.values)
+            ).then(pl.lit(f"{reason.attribute} {reason.value}"))
             for reason in reasons
             if reason.values and reason.observed > reason.expected
         ]

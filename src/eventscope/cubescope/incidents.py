@@ -22,7 +22,7 @@ def incident_table(
 ) -> pl.DataFrame:
     """`edges` has the first tick of each of the windows in `rows`, and past the last."""
     overlapped = [_overlapped(one, rows, edges) for one in incidents]
-    signs = [(one.values, one.rose, one.about) for one in incidents]
+    signs = [(one.values, one.rose, one.about, one.is_lasting) for one in incidents]
     sizes = Counter(signs)
     types = {sign: number for number, sign in enumerate(sizes)}
     raised = [_raised(one, own) for one, own in zip(incidents, overlapped, strict=True)]
@@ -33,15 +33,35 @@ def incident_table(
         "events": ((one.events for one in incidents), pl.Int64),
         "expected": ((round(one.expected, 3) for one in incidents), pl.Float64),
         "type": (map(types.get, signs), pl.Int64),
-        "new_normal": ((one.is_lasting or any(row.new_normal for row in own) for one, own in zip(incidents, overlapped, strict=True)), pl.Boolean),
+        "new_normal": (
+            (
+                one.is_lasting or any(row.new_normal for row in own)
+                for one, own in zip(incidents, overlapped, strict=True)
+            ),
+            pl.Boolean,
+        ),
         "score": ((one.score for one in incidents), pl.Float64),
-        "p_value": ((max(-math.expm1(-math.exp(-one.score)), 1e-300) for one in incidents), pl.Float64),
+        "p_value": (
+            (max(-math.expm1(-math.exp(-one.score)), 1e-300) for one in incidents),
+            pl.Float64,
+        ),
         "kind": ((one.kind for one in incidents), pl.String),
-        "slice": (([{"attribute": a, "value": v} for a, v in one.values] for one in incidents), _SLICE),
-        "text": ((sentence(one, clock, sizes[sign] - 1) for one, sign in zip(incidents, signs, strict=True)), pl.String),
+        "slice": (
+            ([{"attribute": a, "value": v} for a, v in one.values] for one in incidents),
+            _SLICE,
+        ),
+        "text": (
+            (
+                sentence(one, clock, sizes[sign] - 1)
+                for one, sign in zip(incidents, signs, strict=True)
+            ),
+            pl.String,
+        ),
         "live": ((row is not None for row in raised), pl.Boolean),
     }
-    frame = pl.DataFrame([pl.Series(name, list(cells), kind) for name, (cells, kind) in columns.items()])
+    frame = pl.DataFrame(
+        [pl.Series(name, list(cells), kind) for name, (cells, kind) in columns.items()]
+    )
     return frame.with_columns(
         start=tables.times([clock.moment(one.start) for one in incidents], clock),
         end=tables.times([clock.moment(one.end) for one in incidents], clock),

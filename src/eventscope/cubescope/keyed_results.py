@@ -50,7 +50,13 @@ class KeyedScan(Tables):
             keep(keyed)
         among = Among((), len(parts), int(flow.outline.ticks[-1]))
         self.scans = {
-            key: Scan(keyed.monitors[key], rows[key] + last, parts[key], source, among._replace(key=((str(settings.per), key),)))
+            key: Scan(
+                keyed.monitors[key],
+                rows[key] + last,
+                parts[key],
+                source,
+                among._replace(key=((str(settings.per), key),)),
+            )
             for key, last in keyed.flush().items()
         }
         self.total_bits = sum(scan.total_bits for scan in self.scans.values())

@@ -73,7 +73,12 @@ class Scan(Tables):
     """
 
     def __init__(
-        self, monitor: Monitor, rows: list[WindowRow], flow: Flow, source: Source | None = None, among: Among | None = None
+        self,
+        monitor: Monitor,
+        rows: list[WindowRow],
+        flow: Flow,
+        source: Source | None = None,
+        among: Among | None = None,
     ) -> None:
         """`monitor` has seen exactly `flow`, and gave `rows`. It is read now, and not kept."""
         roster = monitor.compressor.roster

@@ -35,7 +35,9 @@ class Difference(NamedTuple):
         return inside
 
     def only(self, kept: NDArray[np.bool_]) -> "Difference":
-        return Difference([own[kept] for own in self.codes], self.observed[kept], self.expected[kept])
+        return Difference(
+            [own[kept] for own in self.codes], self.observed[kept], self.expected[kept]
+        )
 
 
 class Cause(NamedTuple):
@@ -55,7 +57,9 @@ def fewest_slices(
     """
     left, causes = difference.only(difference.within(given)), list[Cause]()
     whole = sign * (left.observed.sum() - left.expected.sum())
-    while len(causes) < most and sign * (left.observed.sum() - left.expected.sum()) > _LEFT * max(whole, 0):
+    while len(causes) < most and sign * (left.observed.sum() - left.expected.sum()) > _LEFT * max(
+        whole, 0
+    ):
         cause = _best_slice(left, sign, noise, given)
         if causes and cause.conditions == given:
             break

@@ -26,7 +26,9 @@ class Reason(NamedTuple):
         """`about` is a further attribute with `DISTINCT` or `LEVEL`, for what is not a count."""
         parts = [*values, *filter(None, [about])] or [(VOLUME, ALL_EVENTS)]
         attribute, value = (JOINT.join(names) for names in zip(*parts, strict=True))
-        return cls(attribute, value, round(observed), round(float(expected), 3), values * (not about))
+        return cls(
+            attribute, value, round(observed), round(float(expected), 3), values * (not about)
+        )
 
     def __str__(self) -> str:
         attribute, _, about = self.attribute.rpartition(JOINT)
@@ -38,7 +40,11 @@ class Reason(NamedTuple):
         counts = f"{self.observed:,} against {expected} expected"
         if measure == DISTINCT:
             return f"new values of {about}{whose}: {counts}"
-        return f"events: {counts}" if measure == ALL_EVENTS else f"{self.attribute} {quoted(self.value)}: {counts}"
+        return (
+            f"events: {counts}"
+            if measure == ALL_EVENTS
+            else f"{self.attribute} {quoted(self.value)}: {counts}"
+        )
 
 
 class Incident(NamedTuple):

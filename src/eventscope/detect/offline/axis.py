@@ -36,12 +36,15 @@ class Axis:
         while self.ratios[-1] * self.width < end - first:
             self.ratios.append(2 * self.ratios[-1])
         self.seconds = float(self.width / per_second) if unit else None  # in a bin
+        self.day = day if unit and day else None  # in ticks
         self._before = 0  # finest bins from the midnight before the first
         if self._calendar and fitting:
             wall = self._calendar.wall(np.array([float(first / per_second)]))[0]
             start = first + round(round(wall - first / per_second) * per_second)
             self._before = start % day // self.width
-            count = (end - first + day // 12) // self.width + 3  # The clocks may go forward.
+            last = end / float(per_second)
+            ahead = self._calendar.wall(np.array([last]))[0] - last
+            count = (end + round(max(ahead * per_second, start - first)) - start) // self.width + 3
             ticks = (start // self.width + np.arange(count)) * self.width
             self._wall = ticks / float(per_second)
             edges = ticks - np.rint(self._calendar.offsets(self._wall) * float(per_second)).astype(

@@ -3,6 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.detect.offline.search import EPOCHS
+
+_HOURS = 1 / 8  # of a day on either side, which count as the same time of day
+# By how much a record must pass the rest: alone, or with one other, two others and so on.
+_GAPS = np.array([1.5, *[2.0] * 6])
+_WILD = 3.0  # times the expected count, and as many events again
 _SUSPECTS = 12  # highest peaks, which may all be incidents
 _FEWEST = 6  # peaks, from which they have a tail
 
@@ -25,3 +31,36 @@ def surprise(
     ranks = np.arange(rank, min(4 * rank, len(tops) * 3 // 4))
     scale = max(float((ranks * (tops[ranks - 1] - tops[ranks])).mean()), 1e-6)
     return np.asarray((heights - tops[rank - 1]) / scale - np.log(rank))
+
+
+def is_record(fitted: "Fitted", span: tuple[int, int], sign: int, day: int | None) -> bool:
+    """Whether an interval plainly passes all others of its length and time of day, or all but a few.
+
+    This needs no tail, so it holds where a series is too wild for one. A `day` is in ticks.
+    """
+    edges = fitted.edges
+    first = int(np.clip(edges.searchsorted(span[0], "right") - 1, 0, len(edges) - 2))
+    bins = int(np.clip(edges.searchsorted(span[1]) - first, 1, len(edges) - 1 - first))
+    sums = np.pad(np.cumsum([fitted.counts, fitted.expected], axis=1), [(0, 0), (1, 0)])
+    (observed, expected), since = sums[:, bins:] - sums[:, :-bins], edges[:-bins] - edges[first]
+    length = int(edges[first + bins] - edges[first])
+    period = day if day and length < day else max(2 * length, (edges[-1] - edges[0]) // EPOCHS)
+    occasion, phase = np.divmod(since + period // 2, period)
+    is_alike = (np.abs(phase - period // 2) <= _HOURS * period + length // 2) | (period != day)
+    is_alike &= np.abs(since) >= length
+
+    is_wild = _is_wild(sums)
+    if is_wild and sign < 0 and observed[first]:
+        return False  # Such a series is mostly below its mean.
+    heights = sign * (observed - (expected[first] if is_wild else expected))
+    tops = np.zeros(occasion[-1] - occasion[0] + 1 + len(_GAPS))
+    np.maximum.at(tops, occasion[is_alike] - occasion[0], heights[is_alike])
+    tops = -np.sort(-tops)[: len(_GAPS)]
+    return bool((np.minimum(heights[first], np.append(np.inf, tops[:-1])) >= _GAPS * tops).any())
+
+
+def _is_wild(sums: NDArray[np.float64]) -> bool:
+    """Whether the expectation is far passed so often that the counts must speak for themselves."""
+    observed, expected = np.diff(sums[:, :: sums.shape[1] // (16 * EPOCHS) + 1])
+    times = np.flatnonzero(observed > _WILD * (expected + _WILD))
+    return len(np.unique(times * EPOCHS // len(observed))) > len(_GAPS)

@@ -7,7 +7,7 @@ from eventscope.detect.statistic import deviances
 
 Span = tuple[int, int]  # ticks, half open
 
-_NEARLY = 0.98  # of the highest deviance: a fall ends where little more was due
+_IDLE = 0.03  # of the busiest time in a fall: one that brings less is no part of it
 
 
 def best_span(
@@ -17,14 +17,16 @@ def best_span(
 
     Both have three lines: the tick, and the events observed and expected before it.
     """
-    first, least = 0, _NEARLY if sign < 0 else 1.0
-    for turn in range(6):
-        is_last = turn >= 4
-        length, observed, expected = ends - starts[:, first, None] if turn % 2 else ends[:, end, None] - starts
-        nats = np.where(length > 0, sign * deviances(observed, expected), -np.inf)
-        good = np.flatnonzero(nats >= nats.max() * (least if is_last and nats.max() > 0 else 1))
-        first, end = (first, int(good[0])) if turn % 2 else (int(good[-1]), end)
+    first = 0
+    for _ in range(3):
+        first = _best(ends[:, end, None] - starts, sign)
+        end = _best(ends - starts[:, first, None], sign)
     return first, end
+
+
+def _best(spans: NDArray[np.float64], sign: int) -> int:
+    length, observed, expected = spans
+    return int(np.where(length > 0, sign * deviances(observed, expected), -np.inf).argmax())
 
 
 def among_bins(
@@ -39,8 +41,14 @@ def among_bins(
     sums = np.pad(np.cumsum([counts, expected], axis=1), [(0, 0), (1, 0)])
     table = np.vstack([edges - edges[0], sums])
     starts, ends = (np.flatnonzero(np.abs(edges - edge) <= reach) for edge in span)
-    first, end = best_span(table[:, starts], table[:, ends], sign, int(edges[ends].searchsorted(span[1])))
-    return int(edges[starts[first]]), int(edges[ends[end]])
+    first, end = best_span(
+        table[:, starts], table[:, ends], sign, int(edges[ends].searchsorted(span[1]))
+    )
+    first, end = starts[first], ends[end]
+    if sign < 0 and first < end:
+        busy = np.flatnonzero(expected[first:end] >= _IDLE * expected[first:end].max())
+        first, end = first + busy[0], first + busy[-1] + 1
+    return int(edges[first]), int(edges[end])
 
 
 def among_events(
@@ -62,7 +70,14 @@ def among_events(
         own = ticks + step * (is_end == (sign > 0))
         times = np.unique(np.minimum(np.concatenate([own, bins]), edges[-1]))
         seen = before + np.append(0, events.cumsum())[ticks.searchsorted(times)]
-        tables.append((times, np.array([times - origin, seen, np.interp(times - origin, edges - origin, due)])))
+        tables.append(
+            (
+                times,
+                np.array([times - origin, seen, np.interp(times - origin, edges - origin, due)]),
+            )
+        )
     (starts, start_table), (ends, end_table) = tables
-    first, end = best_span(start_table, end_table, sign, min(int(ends.searchsorted(span[1])), len(ends) - 1))
+    first, end = best_span(
+        start_table, end_table, sign, min(int(ends.searchsorted(span[1])), len(ends) - 1)
+    )
     return int(starts[first]), int(ends[end])

@@ -20,6 +20,7 @@ REACH = 4  # blocks on each side, from which a block has its level
 _OUTLIER = 3.0  # standard deviations
 _POISSON = 0.5  # the standard deviation of a Poisson count's root
 _CLEAR = 16.0  # squared standard deviations at which one slot speaks for itself
+_WILDEST = 8.0  # standard deviations, up to which a residual counts in full as noise
 _UNSEEN = 0.5  # events that a stretch with none is credited with
 
 
@@ -29,6 +30,7 @@ class Cycles(NamedTuple):
     visits: NDArray[np.int64]  # first bin and end, by cycle and slot
     slots: NDArray[np.int64]  # each one's first visit, and past the last
     cycles: NDArray[np.int64]  # each one's first slot, and past the last
+    day: int  # in bins
 
     @classmethod
     def of(cls, dates: Dates | None) -> "Cycles":
@@ -39,11 +41,16 @@ class Cycles(NamedTuple):
             bounds = np.concatenate([[0], np.flatnonzero(turns) + 1, [len(slot)]])
             order = slot[bounds[:-1]].argsort(kind="stable")
             sizes = np.bincount(slot[bounds[:-1]])
-            if (sizes > 0).sum() > 1 and np.median(sizes[sizes > 0]) > 1:
+            if (sizes > 0).sum() > 1 and np.median(sizes[sizes > 0]) > 1 + (slot is dates.monthday):
                 visits.append(np.column_stack([bounds[order], bounds[order + 1]]))
                 slots.append(slots[-1][-1] + sizes[sizes > 0].cumsum())
                 cycles.append(cycles[-1] + len(slots[-1]))
-        return cls(np.concatenate(visits), np.concatenate(slots), np.array(cycles))
+        return cls(
+            np.concatenate(visits),
+            np.concatenate(slots),
+            np.array(cycles),
+            int(np.bincount(dates.day - dates.day[0]).max()) - 2 if dates else 0,
+        )
 
 
 def _slots(dates: Dates) -> list[NDArray[np.int64]]:
@@ -94,20 +101,31 @@ def fit_series(
     """`blocks` has each block's first bin, and past the last."""
     for at in range(len(counts)):
         fit.shape[at] = base[at]
+    # Blocks of under a day would follow the day's own cycle, so that is first fitted without them.
+    if blocks[1] < cycles.day:
+        for block in range(len(fit.levels)):
+            fit.levels[block] = _mean_level(counts, fit) if not block else fit.levels[0]
+        _fit_cycles(counts, cycles, 1, blocks, fit)
     _fit_levels(counts, blocks, fit)
-    # A cycle that is not yet known bends the levels, so a series that has one is fitted twice.
-    for _ in range(2):
-        if not _fit_cycles(counts, cycles, blocks, fit):
-            break
+    if _fit_cycles(counts, cycles, len(cycles.cycles), blocks, fit):
         _fit_levels(counts, blocks, fit)
 
 
 @step
+def _mean_level(counts: NDArray[np.float64], fit: Fit) -> float:
+    observed = expected = TINY
+    for at in range(len(counts)):
+        observed += counts[at] * fit.is_kept[at]
+        expected += fit.shape[at] * fit.is_kept[at]
+    return observed / expected
+
+
+@called_step
 def _fit_cycles(
-    counts: NDArray[np.float64], cycles: Cycles, blocks: NDArray[np.int64], fit: Fit
+    counts: NDArray[np.float64], cycles: Cycles, most: int, blocks: NDArray[np.int64], fit: Fit
 ) -> bool:
     is_stale, is_shaped = True, False
-    for cycle in range(len(cycles.cycles) - 1):
+    for cycle in range(min(len(cycles.cycles) - 1, most)):
         observed = expected = 0.0
         for block in range(len(blocks) - 1 if is_stale else 0):
             for at in range(blocks[block], blocks[block + 1]):
@@ -135,7 +153,7 @@ def _fit_levels(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit
         if 0 < block <= REACH or (block and block > size - width + REACH):
             fit.levels[block] = fit.levels[block - 1]
         else:
-            fit.levels[block] = _median(observed, expected, first, first + width, -1.0, fit.ratios)
+            fit.levels[block] = _centre(observed, expected, first, first + width, False, fit.ratios)
     for block in range(size):
         fit.visits[1, block] = fit.levels[block] * expected[block]
     reach = _OUTLIER * _spread(observed[:size], fit.visits[1], expected)
@@ -143,20 +161,24 @@ def _fit_levels(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit
         first, median = min(max(block - REACH, 0), size - width), fit.levels[block]
         seen, due = _inliers(observed, expected, first, first + width, median, reach)
         fit.levels[block] = max(seen, _UNSEEN) / due if due > TINY else median
-    if size > 4 * REACH:
-        _carry_trend(fit.levels, REACH, 1)
-        _carry_trend(fit.levels, size - 1 - REACH, -1)
+    apart = min(REACH, (size - width) // 2)
+    if apart:
+        _carry_trend(fit.levels, REACH, apart)
+        _carry_trend(fit.levels, size - 1 - REACH, -apart)
 
 
 @step
 def _carry_trend(levels: NDArray[np.float64], edge: int, inward: int) -> None:
     """Near an end the running level stands still. A trend that held twice over goes on there."""
-    middle = max(levels[edge + inward * REACH], TINY)
-    outer, inner = levels[edge] / middle, middle / max(levels[edge + inward * 2 * REACH], TINY)
-    trend = min(max(outer, min(inner**2, 1.0)), max(inner**2, 1.0))
+    middle = max(levels[edge + inward], TINY)
+    outer, inner = levels[edge] / middle, middle / max(levels[edge + 2 * inward], TINY)
+    trend = max(min(max(outer, min(inner**2, 1.0)), max(inner**2, 1.0)), TINY)
     for away in range(1, REACH + 1):
-        straight = max(1 + (1 - 1 / trend) * away / REACH, trend**2 / 2)
-        levels[edge - inward * away] = levels[edge] * (trend ** (away / REACH) if trend > 1 else straight)
+        steps = away / abs(inward)
+        factor = trend**steps if trend > 1 else 1 + (1 - 1 / trend) * steps
+        levels[edge - away if inward > 0 else edge + away] = levels[edge] * min(
+            max(factor, 0.1), 10
+        )
 
 
 @called_step
@@ -167,26 +189,33 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
     for slot in range(size):
         seen = due = 0.0
         for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
-            observed[visit] = fit.sums[0, own[visit, 1]] - fit.sums[0, own[visit, 0]]
-            expected[visit] = max(fit.sums[1, own[visit, 1]] - fit.sums[1, own[visit, 0]], 0.0)
+            first, end = own[visit]
+            observed[visit] = fit.sums[0, end] - fit.sums[0, first]
+            expected[visit] = fit.sums[1, end] - fit.sums[1, first]
             seen, due = seen + observed[visit], due + expected[visit]
         found[0, slot], found[1, slot] = seen, due
     if not _variance_between(found, size, 1.0)[2]:
         return False
     for slot in range(size):
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
-        found[2, slot] = _median(observed, expected, first, end, 1.0, fit.ratios)
+        found[2, slot] = _centre(observed, expected, first, end, True, fit.ratios)
     for slot in range(size):
         for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
             fit.ratios[visit] = found[2, slot] * expected[visit]
     # Each slot's median fits one of its visits exactly.
     spread = _spread(observed[: len(own)], fit.ratios, fit.ratios)
-    spread *= math.sqrt(len(own) / (len(own) - size))
+    squares = count = 0.0
+    for visit in range(len(own)):
+        residual = math.sqrt(observed[visit]) - math.sqrt(fit.ratios[visit])
+        squares += min(abs(residual), _WILDEST * spread) ** 2
+        count += observed[visit] + fit.ratios[visit] > 0
+    freedom = len(own) / (len(own) - size)
+    noise = max(squares / max(count, 1), spread**2) * freedom / _POISSON**2
+    spread *= math.sqrt(freedom)
     for slot in range(size):
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
         sums = _inliers(observed, expected, first, end, found[2, slot], _OUTLIER * spread)
         found[0, slot], found[1, slot] = sums if end - first > 1 else (0.0, 0.0)
-    noise = (spread / _POISSON) ** 2
     mean, between, is_shown = _variance_between(found, size, noise)
     for slot in range(size if is_shown else 0):
         seen, due = max(found[0, slot], _UNSEEN), found[1, slot] * mean
@@ -210,36 +239,42 @@ def _variance_between(
     mean = max(seen, _UNSEEN) / max(due, TINY)
     for slot in range(size):
         if found[1, slot] > TINY:
-            square = 4 * (math.sqrt(found[0, slot] + 0.375) - math.sqrt(mean * found[1, slot] + 0.375)) ** 2
+            square = (
+                4
+                * (math.sqrt(found[0, slot] + 0.375) - math.sqrt(mean * found[1, slot] + 0.375))
+                ** 2
+            )
             squares, largest, used = squares + square, max(largest, square), used + 1
     is_shown = squares > noise * (used + _OUTLIER * math.sqrt(2 * used)) or largest > _CLEAR * noise
     return mean, max(squares - noise * (used - 1), 0.0) / max(seen, _UNSEEN), is_shown
 
 
 @step
-def _median(
+def _centre(
     observed: NDArray[np.float64],
     expected: NDArray[np.float64],
     first: int,
     end: int,
-    usual: float,
+    cautious: bool,
     room: NDArray[np.float64],
 ) -> float:
-    """Of the ratios. Between two middle ones, that nearer to `usual` is taken."""
-    size = 0
+    """Of the ratios; or, if they are `cautious`, the one nearest to 1 between their quartiles.
+
+    So a slot moves only as far as three quarters of its visits do, and a few bursts teach nothing.
+    """
+    size = above = 0
     for at in range(first, end):
         if expected[at] > TINY:
             room[size] = observed[at] / expected[at]
-            size += 1
+            size, above = size + 1, above + (room[size] > 1)
     if not size:
         return 0.0
-    upper = select(room, size, size // 2)
-    if size % 2:
-        return upper
-    lower = room[0]
-    for at in range(size // 2):
-        lower = max(lower, room[at])
-    return min(max(usual, lower), upper) if usual > 0 else (lower + upper) / 2
+    if not cautious:
+        return select(room, size, size // 2)
+    quarter = (size + 1) // 4
+    if above > quarter and size - above > quarter:
+        return 1.0
+    return select(room, size, quarter if above > quarter else size - 1 - quarter)
 
 
 @called_step
@@ -265,7 +300,9 @@ def select(items: NDArray[np.float64], size: int, rank: int) -> float:
 
 
 @step
-def _spread(observed: NDArray[np.float64], expected: NDArray[np.float64], open_: NDArray[np.float64]) -> float:
+def _spread(
+    observed: NDArray[np.float64], expected: NDArray[np.float64], open_: NDArray[np.float64]
+) -> float:
     """The standard deviation of the roots' residuals, from their winsorised mean size.
 
     An empty count is left out unless it is `open_`, as nights would make all else look wild.

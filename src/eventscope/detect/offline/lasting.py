@@ -4,6 +4,7 @@ Both compare two stretches of blocks by a quasi-Poisson likelihood ratio, with t
 neighbouring blocks show.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,15 +18,17 @@ Blocks = NDArray[np.float64]  # by series and block
 
 _SIDE = 6  # blocks on each side of a step
 _ABRUPT = 0.6  # the part of a step that the level must take within three blocks
+_APART = 0.9  # of the pairs of blocks across a change, which must differ its way
 _SETTLED = 0.12  # the part of a drift that counts as not having moved yet
 
 
 def lasting_changes(
-    blocks: NDArray[np.float64], least: float, may_grow: bool
+    blocks: NDArray[np.float64], tide: NDArray[np.float64], least: float, may_grow: bool
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The steps and the drifts by a ratio of at least `least`, as peaks in blocks.
 
     Their `expected` is at the level before. A series that `may_grow` has no drift in steady growth.
+    The series are shares of a whole whose log level is `tide`. A change must hold with it, and without.
     """
     size = blocks.shape[2]
     if size <= 2 * REACH + 1:
@@ -36,10 +39,32 @@ def lasting_changes(
     noise = _dispersion(observed, shape)
     steps = _steps(sums, np.log(np.maximum(levels, TINY)), noise, least)
     drifts = _drifts(sums, levels, noise, least**2, may_grow)
-    drifts = drifts[~np.isin(drifts["series"], steps["series"])]
+    jumps = np.abs(np.log(np.maximum(levels[:, 3:], TINY) / np.maximum(levels[:, :-3], TINY)))
+    moves = np.log(np.maximum(levels.max(axis=1), TINY) / np.maximum(levels.min(axis=1), TINY))
+    drifts = drifts[(jumps.max(axis=1, initial=0) < _ABRUPT * moves)[drifts["series"]]]
+    steps = steps[_holds(steps, tide[steps["first"] + 2] - tide[steps["first"] - 3], least)]
+    drifts = drifts[_holds(drifts, tide[-1 - size // 8] - tide[size // 8], least)]
+    ratios = observed / np.maximum(shape, TINY)
+    sides = np.arange(-REACH, 0), np.arange(REACH)
+    steps = steps[_are_apart(ratios, steps, *(steps["first"][:, None] + side for side in sides))]
+    drifts = drifts[_are_apart(ratios, drifts, np.arange(size // 4), -1 - np.arange(size // 4))]
     for found in (steps, drifts):
         found["series"] = series[found["series"]]
     return steps, drifts
+
+
+def _holds(found: NDArray[Any], tide: NDArray[np.float64], least: float) -> NDArray[np.bool_]:
+    moves = np.log((found["observed"] + 0.5) / np.maximum(found["expected"], TINY)) + tide
+    return np.asarray(np.where(found["side"], -moves, moves) >= np.log(least))
+
+
+def _are_apart(
+    ratios: Blocks, found: NDArray[Any], before: NDArray[np.intp], after: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """Whether the blocks differ as a rule, and not by a few bursts (Mann and Whitney's count)."""
+    was, now = (ratios[found["series"][:, None], blocks] for blocks in (before, after))
+    moves = (now[:, :, None] - was[:, None]) * np.where(found["side"], -1, 1)[:, None, None]
+    return np.asarray((moves > 0).sum(axis=(1, 2)) >= _APART * was.shape[1] * now.shape[1])
 
 
 def _contrast(before: NDArray[np.float64], after: NDArray[np.float64]) -> tuple[Blocks, Blocks]:
@@ -87,7 +112,14 @@ def _steps(
     after = sums[..., np.minimum(cuts + _SIDE, size)] - sums[..., cuts]
     nats, moves = _contrast(before, after)
     jumps = (logs[:, cuts + 1] - logs[:, cuts - 2]) * np.sign(moves)
-    nats *= np.minimum(np.abs(moves), jumps) >= np.maximum(np.log(least), _ABRUPT * np.minimum(np.abs(moves), 2))
+    nats *= np.minimum(np.abs(moves), jumps) >= np.maximum(
+        np.log(least), _ABRUPT * np.minimum(np.abs(moves), 2)
+    )
+    # What the two sides move within themselves is a trend, and no part of the step.
+    near = [np.clip(cuts + away, 0, size) for away in range(-_SIDE, _SIDE + 1, _SIDE // 2)]
+    halves = [sums[..., end] - sums[..., first] for first, end in pairwise(near)]
+    early, middle, late = (_contrast(*pair)[1] * np.sign(moves) for pair in pairwise(halves))
+    nats *= middle - np.maximum(np.minimum(early, late), 0) >= np.log(least)
     is_top = nats > 0
     for away in range(1, REACH):
         is_top[:, away:] &= nats[:, away:] > nats[:, :-away]
@@ -115,14 +147,19 @@ def _drifts(
     before, after = sums[..., size // 4], sums[..., -1] - sums[..., -1 - size // 4]
     nats, moves = _contrast(before, after)
     (series,) = np.nonzero(np.abs(moves) >= np.log(least))
-    was, now = ((side[0, series] + 0.5) / np.maximum(side[1, series], TINY) for side in (before, after))
+    was, now = (
+        (side[0, series] + 0.5) / np.maximum(side[1, series], TINY) for side in (before, after)
+    )
     done = (levels[series] - was[:, None]) / (now - was)[:, None]
     first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1) - size // 10
     end = np.minimum((done > 1 - _SETTLED).argmax(axis=1) + size // 4, size)
     first = np.clip(first, 0, end - 1)
     found = _peaks(sums, series, (first, end), was, nats[series], noise)
     if may_grow:  # Growth, be it by a sum or by a share, is under way from the start.
-        early = np.log(np.maximum(levels[series, size // 3], TINY) / np.maximum(levels[series, REACH // 2], TINY))
+        early = np.log(
+            np.maximum(levels[series, size // 3], TINY)
+            / np.maximum(levels[series, REACH // 2], TINY)
+        )
         is_late = np.abs(early / moves[series]) < _SETTLED
         found = found[is_late & (np.abs(done[:, size // 3]) < _SETTLED)]
     return found

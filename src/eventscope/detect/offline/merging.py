@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from eventscope.detect.causes import MOST_CONDITIONS, Difference, Slice, fewest_slices
 from eventscope.detect.incident import DISTINCT, LEVEL, MOST_REASONS, Incident, Kind, Reason, Values
 from eventscope.detect.levels import percent_of
+from eventscope.detect.offline.calibration import is_record
 from eventscope.detect.offline.edges import Span, among_bins, among_events
 from eventscope.detect.offline.findings import BRIEF, DRIFT, STEP, Examiner, Fitted
 from eventscope.detect.offline.rows import Rows, Sample
@@ -28,6 +29,7 @@ class Leader(NamedTuple):
     during: Sample
     around: Sample
     causes: list[Reason]
+    is_plain: bool
 
 
 class Merger:
@@ -57,12 +59,14 @@ class Merger:
         return tuple((n, code) for n, code in enumerate(self._codes[:, at].tolist()) if code >= 0)
 
     def _values(self, conditions: Slice) -> Values:
-        return tuple((self._census.names[n], self._census.values[n][code]) for n, code in conditions)
+        return tuple(
+            (self._census.names[n], self._census.values[n][code]) for n, code in conditions
+        )
 
     def _lead(self, at: int) -> Leader:
         finding, conditions = self._findings[at], self._conditions(at)
         panel, sign = self._census.panels[finding["panel"]], -1 if finding["side"] else 1
-        fitted = self._examiner.fitted(finding["panel"], finding["series"])
+        fitted = self._examiner.fitted(finding["panel"], finding["series"], finding["side"])
         span = (int(finding["first"]), int(finding["end"]))
         if finding["shape"] in (STEP, DRIFT):
             level = finding["expected"] / max(_total(fitted.edges, fitted.shape, span), TINY)
@@ -73,11 +77,12 @@ class Merger:
         if finding["shape"] != DRIFT and panel.about is None:
             span = self._dated(conditions, fitted, span, sign, panel.measure == "arrivals")
         expected = _total(fitted.edges, fitted.expected, span)
+        is_plain = finding["shape"] != BRIEF or is_record(fitted, span, sign, self._census.axis.day)
         if panel.measure != "events":
             expected = self._expected_events(finding, span)
         events = self._rows.count(conditions, span)
         during, around = self._rows.sample([span]), self._rows.sample(self._around(finding, span))
-        leader = Leader(finding, conditions, span, events, expected, during, around, [])
+        leader = Leader(finding, conditions, span, events, expected, during, around, [], is_plain)
         return self._named(leader, sign) if panel.about is None else leader
 
     def _dated(
@@ -114,7 +119,9 @@ class Merger:
             np.concatenate([mixes[0] * leader.events, 0 * mixes[1]]),
             leader.expected * np.concatenate([mixes[0] * (1 - trust), mixes[1] * trust]),
         )
-        noise = max(1.0, *(side.events.mean() for side in (during, around) if len(side.events)), 1.0)
+        noise = max(
+            1.0, *(side.events.mean() for side in (during, around) if len(side.events)), 1.0
+        )
         causes = fewest_slices(difference, sign, MOST_REASONS - 1, noise, leader.conditions)
         causes = [cause for cause in causes if cause.conditions != leader.conditions]
         excess = sign * (leader.events - leader.expected)
@@ -123,7 +130,11 @@ class Merger:
             events, causes = self._rows.count(conditions, leader.span), []
             leader = leader._replace(conditions=conditions, events=events, expected=expected)
         reasons = [
-            Reason.of(self._values(one.conditions), self._rows.count(one.conditions, leader.span), one.expected)
+            Reason.of(
+                self._values(one.conditions),
+                self._rows.count(one.conditions, leader.span),
+                one.expected,
+            )
             for one in causes
         ]
         return self._with_implied(leader, sign)._replace(causes=reasons)
@@ -132,11 +143,20 @@ class Merger:
         """A rare value that nearly all its events have, such as a host's address, names it as well."""
         own = (leader.during if sign > 0 else leader.around).of(leader.conditions)
         conditions, whole = dict(leader.conditions), self._census.families[0].totals["events"][1]
-        for attribute, codes in enumerate(own.codes if conditions and len(own.events) > _UNSURE else []):
+        for attribute, codes in enumerate(
+            own.codes if conditions and len(own.events) > _UNSURE else []
+        ):
             events = np.bincount(codes, own.events)
             code = int(events.argmax())
-            is_rare = self._census.families[1 + attribute].totals["events"][code + 1] - events[code] < whole / 2
-            if is_rare and events[code] >= _IMPLIED * events.sum() and len(conditions) < MOST_CONDITIONS:
+            is_rare = (
+                self._census.families[1 + attribute].totals["events"][code + 1] - events[code]
+                < whole / 2
+            )
+            if (
+                is_rare
+                and events[code] >= _IMPLIED * events.sum()
+                and len(conditions) < MOST_CONDITIONS
+            ):
                 conditions.setdefault(attribute, code)
         named = tuple(sorted(conditions.items()))
         if named == leader.conditions:
@@ -148,11 +168,15 @@ class Merger:
         found, codes, (start, end) = self._findings[left], self._codes[:, left], leader.span
         own, length, lengths = leader.finding, end - start, found["end"] - found["first"]
         overlap = np.minimum(found["end"], end) - np.maximum(found["first"], start)
-        is_coincident = overlap >= 0.6 * np.maximum(lengths, length)
+        is_coincident = overlap >= 0.4 * np.maximum(lengths, length)
         sample = leader.around if own["side"] else leader.during
-        joint, whole = (self._rows.by_slice(side, codes) for side in (sample.of(leader.conditions), sample))
+        joint, whole = (
+            self._rows.by_slice(side, codes) for side in (sample.of(leader.conditions), sample)
+        )
         is_inside = np.all([codes[n] == code for n, code in leader.conditions], axis=0)
-        is_inside = (is_inside | (joint >= _MOST * np.maximum(whole, TINY))) & bool(leader.conditions)
+        is_inside = (is_inside | (joint >= _MOST * np.maximum(whole, TINY))) & bool(
+            leader.conditions
+        )
         is_same = is_inside | (codes < 0).all(axis=0) & (not leader.conditions)
         is_alike = (found["side"] == own["side"]) & (self._measures[left] != "level")
         is_lasting = found["shape"] != BRIEF
@@ -162,25 +186,43 @@ class Merger:
             is_at_edge = (apart <= reach) | (found["first"] <= start) & (overlap > 0)
             is_wider = (joint > 0) & is_alike
             is_part = (own["shape"] == DRIFT) | (leader.events == 0)
-            return np.asarray(is_coincident | is_at_edge & (is_lasting | is_wider) | is_part & is_same & is_alike & (overlap > 0))
+            return np.asarray(
+                is_coincident
+                | is_at_edge & (is_lasting | is_wider)
+                | is_part & (is_same | is_wider & is_lasting) & is_alike & (overlap > 0)
+            )
         low, high = sorted((leader.events, leader.expected))
         moved = 1 - low / max(high, TINY)
         if own["side"]:
-            accounted = joint / np.maximum(whole, TINY) * moved * found["expected"] * overlap / lengths
+            accounted = (
+                joint / np.maximum(whole, TINY) * moved * found["expected"] * overlap / lengths
+            )
         else:
             accounted = joint * moved * np.minimum(2 * overlap / length, 1)
         is_accounted = accounted >= np.abs(found["observed"] - found["expected"]) / 2
         is_near = overlap > -np.minimum(lengths, length) / 2
         is_within = overlap > lengths / 2
-        is_measured = (self._measures[left] == "level") | (self._census.panels[own["panel"]].measure == "level")
-        return np.asarray(is_coincident | is_alike & (is_accounted | is_same & is_near & (~is_lasting | (lengths < 4 * length))) | is_measured & is_within & (joint > 0))
+        is_measured = (self._measures[left] == "level") | (
+            self._census.panels[own["panel"]].measure == "level"
+        )
+        return np.asarray(
+            is_coincident
+            | is_alike & (is_accounted | is_same & is_near & (~is_lasting | (lengths < 4 * length)))
+            | is_measured & is_within & (joint > 0)
+        )
 
     def _incident(self, leader: Leader, members: NDArray[np.intp]) -> Incident:
         finding, values = leader.finding, self._values(leader.conditions)
         own = Reason.of(values, leader.events, leader.expected)
         reasons = [own, *leader.causes]
-        fresh = [at for at in members[self._measures[members] == "fresh"] if self._is_spread(at, leader)]
-        measured = members[0] if self._measures[members[0]] in ("level", "fresh") else next(iter(fresh), None)
+        fresh = [
+            at for at in members[self._measures[members] == "fresh"] if self._is_spread(at, leader)
+        ]
+        measured = (
+            members[0]
+            if self._measures[members[0]] in ("level", "fresh")
+            else next(iter(fresh), None)
+        )
         about = None
         if measured is not None:
             about, reason = self._reason(measured)
@@ -188,7 +230,10 @@ class Merger:
         told = {self._conditions(members[0]), leader.conditions}
         for at in members[self._measures[members] == "events"][: 4 * MOST_REASONS]:
             conditions = self._conditions(at)
-            if not any({*conditions} >= {*other} and other for other in told) and conditions not in told:
+            if (
+                not any({*conditions} >= {*other} and other for other in told)
+                and conditions not in told
+            ):
                 told.add(conditions)
                 reasons.append(self._reason(at)[1])
         return Incident(
@@ -198,12 +243,14 @@ class Merger:
             round(leader.events),
             leader.expected,
             float(self._findings["nats"][members].max()),
-            tuple({reason[:2]: reason for reason in reversed(reasons)}.values())[::-1][:MOST_REASONS],
+            tuple({reason[:2]: reason for reason in reversed(reasons)}.values())[::-1][
+                :MOST_REASONS
+            ],
             not finding["side"],
             about,
             self._amounts(members[0]),
             bool(finding["shape"] != BRIEF),
-            float(self._findings["usual"][members].max()),
+            float(self._findings["usual"][members].max()) if leader.is_plain else -99,
         )
 
     def _is_spread(self, at: int, leader: Leader) -> bool:
@@ -231,7 +278,9 @@ class Merger:
         edges, scores = census.axis.edges(panel.ratios[series]), census.scores[panel.about]
         amounts = panel.lines(series, series + 1, len(edges) - 1, panel.amounts)[0]
         events = max(_total(edges, amounts, (finding["first"], finding["end"])), 1)
-        return scores.amount(finding["observed"] / events), scores.amount(finding["expected"] / events)
+        return scores.amount(finding["observed"] / events), scores.amount(
+            finding["expected"] / events
+        )
 
     def _kind(self, leader: Leader, about: tuple[str, str] | None) -> Kind:
         finding, first = leader.finding, self._census.axis.period[0]
@@ -240,7 +289,12 @@ class Merger:
         if not about and not leader.events:
             return "silence"
         is_late = leader.span[0] - first > finding["block"]
-        if not about and leader.conditions and is_late and not self._rows.count(leader.conditions, (first, leader.span[0])):
+        if (
+            not about
+            and leader.conditions
+            and is_late
+            and not self._rows.count(leader.conditions, (first, leader.span[0]))
+        ):
             return "new"
         if finding["shape"] != BRIEF:
             return "step" if finding["shape"] == STEP else "drift"

@@ -42,11 +42,16 @@ def review(
     if census.instants < _FEWEST_TIMES:
         return _unjudged(f"events at {counted(census.instants, 'distinct time')}", _FEWEST_TIMES)
     examiner = Examiner(census, chance, learned)
-    found, notes = list(islice(Merger(examiner, examiner.findings()).incidents(), MOST_INCIDENTS)), []
+    found, notes = (
+        list(islice(Merger(examiner, examiner.findings()).incidents(), MOST_INCIDENTS)),
+        [],
+    )
     if len(found) == MOST_INCIDENTS:
         notes.append(f"The search stopped at the {MOST_INCIDENTS:,} largest incidents.")
     if any(family.is_capped for family in census.families):
-        notes.append(f"There are over {MOST_PAIRS:,} pairs of values, so the rarest were not judged.")
+        notes.append(
+            f"There are over {MOST_PAIRS:,} pairs of values, so the rarest were not judged."
+        )
     listed = _listed(found, -math.log(chance))
     return Review(sorted(listed, key=lambda one: (one.start, one.end, one.values)), notes)
 

@@ -56,7 +56,9 @@ class Rows:
                 part = flow[first:end].load()
                 rows = np.arange(-first % stride, end - first, stride)
                 thinned = Flow.of(part)[-first % stride :: stride].load()
-                found.append([_events(part, rows) * float(stride), *codes_of(thinned, self._census.names)])
+                found.append(
+                    [_events(part, rows) * float(stride), *codes_of(thinned, self._census.names)]
+                )
         events, *codes = map(np.concatenate, zip(*found, strict=True))
         return Sample(codes, events)
 
@@ -64,7 +66,9 @@ class Rows:
         """At most how many events each slice has. `codes` has a column for each, with -1 for any."""
         most = np.full(codes.shape[1], sample.events.sum())
         for own, wanted in zip(sample.codes, codes, strict=True):
-            events = np.bincount(own, sample.events, wanted.max() + 1) if wanted.max() >= 0 else most
+            events = (
+                np.bincount(own, sample.events, wanted.max() + 1) if wanted.max() >= 0 else most
+            )
             most = np.where(wanted < 0, most, np.minimum(most, events[wanted]))
         return most
 

@@ -12,21 +12,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import called_step, kernel, step
-from eventscope.detect.offline.expectation import Cycles, Fit, fit_series
-from eventscope.detect.statistic import deviance_step, tail_nats
+from eventscope.detect.offline.expectation import REACH, Cycles, Fit, fit_series
+from eventscope.detect.statistic import TINY, deviance_step, tail_nats
 
 EPOCHS = 64
 ROUNDS, PER_ROUND = 6, 8
 RISE, FALL = 0, 1
 _SUSPECTS = 8  # highest peaks, which may all be incidents, and so play no part in the tail
 _FITTED = 32  # peaks down to which the tail is fitted
-_PEERS = float(__import__("os").environ.get("PEERS",4))  # peaks that the series of like size count for
+_PEERS = 8.0  # peaks that the series of like size count for
+_NEAR = 4  # spacings below a peak, which overrule the rest if they are much wider
 _CARRIED = 0.8  # of a tail's scale, to the next length: bursts do not vanish in longer intervals
-import os
-
-_STARK = float(os.environ.get("STARK",50))
-_NEAR = float(os.environ.get("NEAR",1))
-_CLUMP = float(os.environ.get("CLUMP",0.5))
+_CLUMPED = 0.25  # of the scale of rises, which falls have at least: what comes in bursts has lulls
+_ORDINARY = 6.0  # nats, under which a peak belongs to the tail that is carried on
+_STARK = 200.0  # times the expected count, past which a ratio says more of the fit than the events
 _STEADY = 4.0  # events that damp the ratio of the rest of the stream
 
 PEAK = np.dtype(
@@ -54,6 +53,7 @@ class Room(NamedTuple):
     heights: NDArray[np.float64]  # by side and epoch
     places: NDArray[np.int64]  # first bin and end, by side and epoch
     order: NDArray[np.int64]
+    spacings: NDArray[np.float64]
     suspects: NDArray[Any]  # of `PEAK`
     size: NDArray[np.int64]  # one item: the suspects
     masked: NDArray[np.int64]  # peaks, by side
@@ -65,6 +65,7 @@ class Room(NamedTuple):
             np.zeros((2, 2 * EPOCHS)),
             np.zeros((2, 2 * EPOCHS, 2), np.int64),
             np.zeros(2 * EPOCHS, np.int64),
+            np.zeros(2 * EPOCHS),
             np.zeros(2 * rungs * _SUSPECTS, PEAK),
             np.zeros(1, np.int64),
             np.zeros(2, np.int64),
@@ -101,7 +102,7 @@ def search(
             fit_series(own, base, setting.cycles, setting.blocks, fit)
             _mask(fit.is_kept, out.peaks[start:size], len(own))
             _accumulate(own, setting, fit, room.sums)
-            _list_suspects(setting, room, peers, out.scales[series])
+            _list_suspects(setting, fit.is_kept, room, peers, out.scales[series])
             before, size = size, _take_suspects(room, setting.bar, out.peaks, size)
             if size == before or turn == rounds - 1:
                 break
@@ -148,7 +149,11 @@ def _accumulate(
     for block in range(len(levels)):
         level, before = levels[block], levels[max(block - 1, 0)]
         after = levels[min(block + 1, len(levels) - 1)]
-        high, low = max(level, max(before, after)), min(level, min(before, after))
+        flat = levels[
+            max(min(max(block, REACH), len(levels) - 1 - REACH), 0)
+        ]  # with no trend carried
+        bent = level * level / max(flat, TINY)  # or twice as much
+        high, low = max(level, before, after, flat, bent), min(level, before, after, flat, bent)
         for at in range(blocks[block], blocks[block + 1]):
             shape = fit.shape[at] * fit.is_kept[at]
             observed, expected = observed + counts[at] * fit.is_kept[at], expected + shape * level
@@ -159,7 +164,11 @@ def _accumulate(
 
 @called_step
 def _list_suspects(
-    setting: Setting, room: Room, peers: NDArray[np.float64], scales: NDArray[np.float64]
+    setting: Setting,
+    is_kept: NDArray[np.bool_],
+    room: Room,
+    peers: NDArray[np.float64],
+    scales: NDArray[np.float64],
 ) -> None:
     bins, gaps = room.sums.shape[1] - 1, len(setting.lengths) - 1
     room.size[0], rise, fall, clump = 0, 1.0, 1.0, 1.0
@@ -169,10 +178,28 @@ def _list_suspects(
             epochs = _find_peaks(room, setting.whole, length)
             tries = math.log(min(bins / length, room.sums[0, bins] + 1))
             rise = _judge(room, RISE, epochs, rise, peers[RISE, rung], tries, scales[RISE, rung:])
-            fall = _judge(room, FALL, epochs, max(fall, rise * _CLUMP), peers[FALL, rung], tries, scales[FALL, rung:])
+            fall = _judge(
+                room,
+                FALL,
+                epochs,
+                max(fall, rise * _CLUMPED),
+                peers[FALL, rung],
+                tries,
+                scales[FALL, rung:],
+            )
             clump = max(clump, rise) if rung * 3 < gaps * 2 else clump
-    epochs, tries = _find_gaps(room, setting.whole), math.log(room.sums[0, bins] + 1)
-    _judge(room, FALL, epochs, clump * _CLUMP, peers[FALL, gaps], tries, scales[FALL, gaps:])
+    tries = math.log(room.sums[0, bins] + 1)
+    for way in range(2):
+        epochs = _find_gaps(room, setting.whole, is_kept, way == 0)
+        _judge(
+            room,
+            FALL,
+            epochs,
+            clump * _CLUMPED,
+            peers[1 - way, gaps],
+            tries,
+            scales[1 - way, gaps:],
+        )
 
 
 @step
@@ -192,7 +219,10 @@ def _find_peaks(room: Room, whole: NDArray[np.float64], length: int) -> int:
             rest = _rest(sums, whole, first, end)
             most, least = most * max(rest, 1.0), least * min(rest, 1.0)
             over, under = max(seen - most, 0.0), max(least - seen, 0.0)
-            rise, fall = over * over / (seen + 2 * most + 1e-9), under * under / (2 * seen + least + 1e-9)
+            rise, fall = (
+                over * over / (seen + 2 * most + 1e-9),
+                under * under / (2 * seen + least + 1e-9),
+            )
             highest, high = (first, rise) if rise > high else (highest, high)
             lowest, low = (first, fall) if fall > low else (lowest, low)
         _note(room, whole, RISE, epochs, highest, highest + length)
@@ -202,18 +232,26 @@ def _find_peaks(room: Room, whole: NDArray[np.float64], length: int) -> int:
 
 
 @step
-def _find_gaps(room: Room, whole: NDArray[np.float64]) -> int:
-    """The longest run of empty bins that ends in each epoch."""
+def _find_gaps(
+    room: Room, whole: NDArray[np.float64], is_kept: NDArray[np.bool_], is_shaped: bool
+) -> int:
+    """The longest run of empty bins that ends in each epoch, in the events that it misses.
+
+    Unless it `is_shaped` they come at the mean rate, as a heartbeat keeps its pace at any hour.
+    """
     sums, bins = room.sums, room.sums.shape[1] - 1
     span, epochs, first = -(-bins // EPOCHS), 0, 0
     for start in range(0, bins, span):
         most, longest = 0.0, (start, start)
         for end in range(start + 1, min(start + span, bins) + 1):
-            if sums[0, end] > sums[0, end - 1]:
+            if sums[0, end] > sums[0, end - 1] or not is_kept[end - 1]:
                 first = end
-            elif end == bins or sums[0, end + 1] > sums[0, end]:
+            elif end == bins or sums[0, end + 1] > sums[0, end] or not is_kept[end]:
                 line = 1 if end == bins else 3
-                missed = (sums[line, end] - sums[line, first]) * min(_rest(sums, whole, first, end), 1.0)
+                missed = sums[line, end] - sums[line, first]
+                if not is_shaped:
+                    missed = min(sums[1, bins] * (end - first) / bins, 10 * missed)
+                missed *= min(_rest(sums, whole, first, end), 1.0)
                 most, longest = (missed, (first, end)) if missed > most else (most, longest)
         room.heights[FALL, epochs] = most
         room.places[FALL, epochs, 0], room.places[FALL, epochs, 1] = longest
@@ -267,29 +305,38 @@ def _judge(
             while at and heights[order[at - 1]] < heights[epoch]:
                 order[at], at = order[at - 1], at - 1
             order[at] = epoch
-    rank, last = max(min(size // 4 + 2, _SUSPECTS - room.masked[side]), 2), min(size, _FITTED)
-    start = heights[order[rank - 1]] if rank <= size else 0.0
-    spacings, nearest, fitted = 0.0, 0.0, max(last - rank, 0)
-    for at in range(rank, last):  # In an exponential tail, each of these has its scale as mean.
-        spacings += at * (heights[order[at - 1]] - heights[order[at]])
-        nearest = spacings if at < rank + _SUSPECTS else nearest
-    # A few large peaks among many small ones have a longer tail than all together suggest.
-    alone = max(spacings / max(fitted, 1), nearest / _SUSPECTS * _NEAR, 1.0)
-    own[0] = alone if fitted >= _PEERS or not size else max(heights[order[0]] / 2, 1.0)
-    # One wild peer says little of a series that has shown itself calm, so they count by ratio.
-    weight = _PEERS / (_PEERS + fitted)
-    scale = alone * (peers / alone) ** weight if peers > alone else alone + weight * (peers - alone)
-    scale = max(scale, _CARRIED * shorter)
-    for at in range(min(rank - 1, size)):
-        height, peak = heights[order[at]], room.suspects[room.size[0]]
-        nats = tail_nats(height - start, scale, _PEERS + fitted) - math.log(rank)
-        peak.nats, peak.deviance, peak.side = min(nats, height - tries), height, side
-        peak.first, peak.end = room.places[side, order[at], 0], room.places[side, order[at], 1]
-        peak.observed = room.sums[0, peak.end] - room.sums[0, peak.first]
-        room.size[0] += 1
-        if peak.nats < 0:
-            break
-    return float(scale)
+    most = max(min(size // 4 + 1, _SUSPECTS - room.masked[side]), 1)
+    last, nats, carried, spacings = min(size, _FITTED), -math.inf, _CARRIED * shorter, room.spacings
+    for rank in range(last, 0, -1):  # In an exponential tail, each spacing has its scale as mean.
+        below = heights[order[rank]] if rank < size else 0.0
+        spacings[rank] = rank * (heights[order[rank - 1]] - below)
+    own[0] = max(heights[order[0]] / 2, 1.0) if size else 1.0
+    for rank in range(min(most, size), 0, -1):
+        fitted, total, nearest = last - 1 - rank, 0.0, 0.0
+        for lower in range(rank + 1, last):
+            total += spacings[lower]
+            nearest += spacings[lower] * (lower <= rank + _NEAR)
+        # A few large peaks among many small ones have a longer tail than all together suggest.
+        fitted = max(fitted, 0)
+        alone = max(total / max(fitted, 1), nearest / _NEAR / 1.5, 1.0)
+        # One wild peer says little of a series that has shown itself calm, so they count by ratio.
+        weight = _PEERS / (_PEERS + fitted)
+        scale = (
+            alone * (peers / alone) ** weight if peers > alone else alone + weight * (peers - alone)
+        )
+        scale = max(scale, _CARRIED * shorter)
+        if rank == most and fitted >= 4:
+            own[0] = alone
+        if nats < _ORDINARY:
+            carried = scale
+        nats = max(nats, tail_nats(spacings[rank], scale, _PEERS + fitted) - math.log(rank))
+        if nats > 0 or rank == 1:
+            height, peak = heights[order[rank - 1]], room.suspects[room.size[0]]
+            peak.nats, peak.deviance, peak.side = min(nats, height - tries), height, side
+            peak.first, peak.end = room.places[side, order[rank - 1]]
+            peak.observed = room.sums[0, peak.end] - room.sums[0, peak.first]
+            room.size[0] += 1
+    return float(carried)
 
 
 @step
@@ -336,7 +383,9 @@ def _fit_edges(sums: NDArray[np.float64], peak: Any) -> None:
     turn = moved = 0
     while turn <= moved + 1:
         reach, held = end - first, end if turn % 2 else first
-        low, high = (max(first - reach, 0), end) if turn % 2 else (first + 1, min(end + reach, bins) + 1)
+        low, high = (
+            (max(first - reach, 0), end) if turn % 2 else (first + 1, min(end + reach, bins) + 1)
+        )
         for edge in range(low, high):
             one, other = min(edge, held), max(edge, held)
             seen, due = sums[0, other] - sums[0, one], sums[1, other] - sums[1, one]

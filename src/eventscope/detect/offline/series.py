@@ -93,7 +93,9 @@ class Panel:
 class Census:
     """Two passes over a file: one for the size of each slice, and one for its series."""
 
-    def __init__(self, flow: Flow, names: Sequence[str], holidays: str | None, until: int | None = None) -> None:
+    def __init__(
+        self, flow: Flow, names: Sequence[str], holidays: str | None, until: int | None = None
+    ) -> None:
         self.flow, self.names = flow, names
         outline = flow.outline
         by_name = {attribute.name: attribute for attribute in outline.attributes}
@@ -107,7 +109,9 @@ class Census:
             if before is None and part.weights is not None:
                 gaps = np.diff(np.unique(part.ticks))
             before = part.ticks[-1]
-            samples.append([one.amounts[:: len(flow) // _SAMPLE + 1].copy() for one in self._quantities(part)])
+            samples.append(
+                [one.amounts[:: len(flow) // _SAMPLE + 1].copy() for one in self._quantities(part)]
+            )
         self.scores = {  # by attribute
             names.index(quantity.name): Scores.of(np.concatenate(sample))
             for quantity, *sample in zip(self._quantities(outline), *samples, strict=True)
@@ -117,7 +121,10 @@ class Census:
         first = outline.ticks[0] if outline.start is None else outline.start
         last = max(outline.ticks[-1], outline.ticks[-1] if until is None else until)
         end = max(last + step, last if outline.end is None else outline.end)
-        self.events, self.instants = round(self.families[0].totals["events"][1]), len(flow) - int(ties)
+        self.events, self.instants = (
+            round(self.families[0].totals["events"][1]),
+            len(flow) - int(ties),
+        )
         fullness = min(max(len(flow) * len(self.families) / _CELLS, _EMPTIEST), _FULLEST)
         bins = max(len(flow) / fullness, 1024)
         self.axis = Axis(outline.clock, (int(first), int(end)), step, bins, holidays)
@@ -148,7 +155,15 @@ class Census:
                 owners = codes[1 - side] if len(codes) > 1 else np.zeros_like(codes[0])
                 met = np.bincount(owners + 1, minlength=len(parent.totals)).astype(np.float64)
                 if about not in quantities and met.max() >= FEWEST_EVENTS:
-                    yield Panel.blank(parent, "fresh", about, met, axis, fullness * len(self.flow) / max(events, 1), dtype)
+                    yield Panel.blank(
+                        parent,
+                        "fresh",
+                        about,
+                        met,
+                        axis,
+                        fullness * len(self.flow) / max(events, 1),
+                        dtype,
+                    )
 
     def _fill(self) -> None:
         span = self.axis.period[1] - self.axis.period[0]
