@@ -1,6 +1,7 @@
 import argparse
 import os
 import platform
+import re
 import shlex
 import sys
 import tempfile
@@ -10,7 +11,9 @@ from benchmarks import (
     accuracy,
     detection,
     edges,
+    false_alarms,
     forecasting,
+    growth,
     kernels,
     large,
     learning_size,
@@ -18,12 +21,15 @@ from benchmarks import (
     modelling,
     page,
     paper,
+    planted,
     random_queries,
     scale,
     segmentation,
+    series,
     speed,
     start_up,
     steadiness,
+    stories,
     watching,
 )
 from benchmarks.bench import SHARED, Bench
@@ -33,7 +39,11 @@ SUITES = {
     "detection": detection.run,
     "segmentation": segmentation.run,
     "modelling": modelling.run,
-    "false-alarms": steadiness.false_alarms,
+    "planted": planted.run,
+    "stories": stories.run,
+    "quiet": false_alarms.run,
+    "series": series.run,
+    "growth": growth.run,
     "scaling": steadiness.scaling,
     "paper": paper.run,
     "speed": speed.run,
@@ -62,11 +72,19 @@ SUITES = {
 }
 
 
+def _seeds(text: str) -> range:
+    ends = re.fullmatch(r"(\d+)\.\.(\d+)", text)
+    if not ends or not (seeds := range(int(ends[1]), int(ends[2]) + 1)):
+        raise argparse.ArgumentTypeError("give the first and the last, such as 100..103")
+    return seeds
+
+
 def arguments(words: list[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Measure eventscope.")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)}; or all")
     parser.add_argument("--repeat", type=int, default=5, help="runs of each of our commands")
     parser.add_argument("--only", default="", metavar="PATTERN", help="some rows of a long suite")
+    parser.add_argument("--seeds", type=_seeds, metavar="A..B", help="of the detector's suites")
     parser.add_argument(
         "--peer",
         action="append",
@@ -91,7 +109,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         programs = {command: shlex.split(program) for command, program in given.peer.items()}
-        bench = Bench(Path(folder), given.repeat, programs, yardstick(), given.only)
+        bench = Bench(Path(folder), given.repeat, programs, yardstick(), given.only, given.seeds)
         print(
             f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}. "
             f"One yardstick is {bench.yardstick:.3f} s."

@@ -5,7 +5,7 @@ given. Half-Space Trees and CubeScope see each window once, in order.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,14 @@ from benchmarks.bench import SHARED, Bench, print_table
 from benchmarks.windows import Scanned
 
 _FEEDS = ("fox", "russellmitchell", "santos", "shaw")
+_MADE = {"shop": streams.shop, "flows": streams.flows}
+_SEEDS = range(7, 8)  # The peers take too long for many.
+_FLOOD = 10_000  # attack rows in an hour
+
+Measured = tuple[dict[str, np.ndarray], np.ndarray]
 
 
 class Case(NamedTuple):
-    name: str
     scanned: Scanned
     odd: np.ndarray
     judged: np.ndarray
@@ -26,48 +30,62 @@ class Case(NamedTuple):
 
 
 def run(bench: Bench) -> None:
-    print_table(_rows())
+    print_table(rows(bench))
 
 
-def _rows() -> Iterator[dict[str, str]]:
-    feeds = [_measure(_feed(name)) for name in _FEEDS]
-    yield from (_row(name, *measured) for name, measured in zip(_FEEDS, feeds, strict=True))
-    means = {name: np.mean([figures[name] for figures, _ in feeds], 0) for name in feeds[0][0]}
-    yield _row("The four feeds", means, sum(alerts for _, alerts in feeds))
-    for case in (_kdd(), _planted("shop", streams.shop(7)), _planted("flows", streams.flows(7))):
-        yield _row(case.name, *_measure(case))
+def rows(bench: Bench, peers: bool = True, **settings: Any) -> Iterator[dict[str, str]]:
+    feeds = []
+    for name in filter(bench.wants, _FEEDS):
+        feeds.append(_measure(_feed(name, settings), peers))
+        yield _row(name, feeds[-1:])
+    if len(feeds) == len(_FEEDS):
+        yield _row("The four feeds", feeds)
+    for name, case in (("darpa_june", _darpa), ("KDD", _kdd)):
+        if bench.wants(name):
+            yield _row(name, [_measure(case(settings), peers)])
+    for name in filter(bench.wants, _MADE):
+        cases = (_planted(_MADE[name](seed), settings) for seed in bench.seeds or _SEEDS)
+        yield _row(name, [_measure(case, peers) for case in cases])
 
 
-def _feed(name: str) -> Case:
+def _feed(name: str, settings: dict[str, Any]) -> Case:
     path = SHARED / f"data/streams/alerts_{name}.parquet"
-    scanned = Scanned.of(path, {"attrs": "short,host,ip"}, tick="1m", window="10m")
+    scanned = Scanned.of(path, {"attrs": "short,host,ip"}, tick="1m", window="10m", **settings)
     odd = scanned.total(~pl.col("event_label").is_in(["-", "dnsteal"])) > 0
     events = scanned.scan.windows["events"].to_numpy()
-    return Case(name, scanned, odd, (events > 0) & (np.arange(len(events)) >= 144))
+    return Case(scanned, odd, (events > 0) & (np.arange(len(events)) >= 144))
 
 
-def _kdd() -> Case:
+def _darpa(settings: dict[str, Any]) -> Case:
+    """Flood hours against clean ones. Hours with a lesser attack are neither."""
+    path = SHARED / "data/streams/darpa_june.parquet"
+    scanned = Scanned.of(path, {"attrs": "src,dst"}, tick="6m", window="1h", **settings)
+    attacks = scanned.total(pl.col("attack"))
+    return Case(scanned, attacks >= _FLOOD, (attacks >= _FLOOD) | (attacks == 0))
+
+
+def _kdd(settings: dict[str, Any]) -> Case:
     path, reading = SHARED / "data/streams/kdd99.parquet", {"time": "row", "ignore": "attack"}
-    scanned = Scanned.of(path, reading, tick=100, window=1000, normal_until=5000)
+    scanned = Scanned.of(path, reading, tick=100, window=1000, normal_until=5000, **settings)
     odd = scanned.total(pl.col("attack") != "normal") >= 100
-    return Case("KDD", scanned, odd, np.arange(len(odd)) >= 5, normal=5)
+    return Case(scanned, odd, np.arange(len(odd)) >= 5, normal=5)
 
 
-def _planted(name: str, planted: streams.Planted) -> Case:
+def _planted(planted: streams.Planted, settings: dict[str, Any]) -> Case:
     reading = {"attrs": planted.events.columns[1:]}
-    scanned = Scanned.of(planted.events, reading, window=planted.window)
-    return Case(name, scanned, planted.odd, np.arange(len(planted.odd)) >= 20)
+    scanned = Scanned.of(planted.events, reading, window=planted.window, **settings)
+    return Case(scanned, planted.odd, np.arange(len(planted.odd)) >= 20)
 
 
-def _measure(case: Case) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def _measure(case: Case, peers: bool) -> Measured:
     """Each method's two figures; and our alerts in odd windows, those, and so for the others."""
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     windows, odd = case.scanned.scan.windows, case.odd[case.judged]
     scores = {
-        "eventscope": windows["score"].to_numpy(),
+        "eventscope": windows["score"].fill_null(0).to_numpy(),
         "Count": windows["events"].to_numpy(),
-        **_peers(np.log1p(case.scanned.counts()), case.normal),
+        **(_peers(np.log1p(case.scanned.counts()), case.normal) if peers else {}),
     }
     figures = {
         name: np.array(
@@ -105,10 +123,12 @@ def _peers(table: np.ndarray, normal: int | None) -> dict[str, np.ndarray]:
     }
 
 
-def _row(name: str, figures: dict[str, np.ndarray], alerts: np.ndarray) -> dict[str, str]:
+def _row(name: str, measured: list[Measured]) -> dict[str, str]:
+    figures = {key: np.mean([each[key] for each, _ in measured], 0) for key in measured[0][0]}
+    alerts = sum(each for _, each in measured)
     return {
         "Stream": name,
         **{method: f"{auc:.3f} / {precision:.2f}" for method, (auc, precision) in figures.items()},
         "Odd windows that alert": "{} of {}".format(*alerts[:2]),
-        "Others that alert": "{} of {:,}".format(*alerts[2:]),
+        "Others that alert": f"{alerts[2]} of {alerts[3]:,} ({alerts[2] / alerts[3]:.1%})",
     }

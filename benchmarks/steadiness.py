@@ -1,4 +1,4 @@
-"""Long runs of a monitor: the rate of false alarms, and the time that a window takes."""
+"""Long runs of a monitor: the time that a window takes."""
 
 import time
 from collections.abc import Iterator
@@ -10,26 +10,11 @@ import eventscope as es
 from benchmarks import streams
 from benchmarks.bench import Bench, print_table
 
-_WINDOWS = 50_000
 _STRETCH = 500  # windows over which a time is taken
-
-
-def false_alarms(bench: Bench) -> None:
-    print_table(_alarms(kind) for kind in ("plain", "overdispersed", "daily"))
 
 
 def scaling(bench: Bench) -> None:
     print_table(_times())
-
-
-def _alarms(kind: str) -> dict[str, str]:
-    found = es.CubeScope("host,alarm", window="1h").scan(streams.stationary(kind, _WINDOWS, 7))
-    return {
-        "Stream": kind,
-        "Alerts, at 0.001": f"{found.windows['alert'].mean():.5f}",
-        "p-values up to 0.01": f"{(found.windows['p_value'] <= 0.01).mean():.4f}",
-        "Regimes": str(len(found.regimes)),
-    }
 
 
 def _times() -> Iterator[dict[str, str]]:

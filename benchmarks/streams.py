@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 HOUR, DAY = 3600, 86_400
+MONTH = 30 * DAY
 MONDAY = 1_704_067_200  # 1 January 2024
 
 

@@ -12,6 +12,19 @@ from eventscope.events.bins import as_category
 _COMMONEST = 200  # values of each attribute that get a column of their own
 
 
+def scan(events: Any, **settings: Any) -> Scan:
+    return es.CubeScope(**{"threads": 1} | settings).scan(events)
+
+
+def incidents(found: Scan) -> list[dict[str, Any]]:
+    return found.to_json()["incidents"]
+
+
+def raised(found: Scan) -> pl.Series:
+    """For each window, whether the past alone opened an incident in it."""
+    return found.windows["raised"].is_not_null()
+
+
 class Scanned(NamedTuple):
     events: es.Events
     scan: Scan
@@ -20,8 +33,8 @@ class Scanned(NamedTuple):
     @classmethod
     def of(cls, source: Any, reading: dict[str, Any], **settings: Any) -> "Scanned":
         events = es.read(source, needs=("stream",), **reading)
-        scan = es.CubeScope(**settings).scan(events)
-        return cls(events, scan, np.repeat(np.arange(len(scan.windows)), scan.windows["events"]))
+        found = scan(events, **settings)
+        return cls(events, found, np.repeat(np.arange(len(found.windows)), found.windows["events"]))
 
     def total(self, flag: pl.Expr) -> np.ndarray:
         """The rows in each window for which `flag` holds."""
