@@ -12,12 +12,13 @@ from eventscope.compiled import kernel
 from eventscope.cubescope.cube import ONE_EACH, Cubes, Rows, Values, count_cells
 from eventscope.cubescope.lexicon import Picked
 from eventscope.cubescope.vocabulary import Eviction, Vocabulary
+from eventscope.detect.online.detector import Names
 from eventscope.events.bins import as_category
 from eventscope.events.counts import least_count
 from eventscope.events.flow import trimmed
 from eventscope.events.saved import LARGEST, Record, Saved, column_record
 from eventscope.events.spellings import Spellings
-from eventscope.events.views import Category, Stream
+from eventscope.events.views import Category, Quantity, Stream
 
 # A value's rank orders it in its group of a cube: known values by row, then new ones by name.
 _NEW = 1 << 32
@@ -30,24 +31,35 @@ class Piece(NamedTuple):
     slots: NDArray[np.int64]
     values: list[pl.Series]
     weights: NDArray[np.int64]
+    amounts: dict[int, NDArray[np.float64]]  # of the quantities, by attribute
 
 
 def piece_record(pieces: Sequence[Piece]) -> Record:
     """Several pieces, as one."""
     columns = zip(*(piece.values for piece in pieces), strict=True)
+    amounts = list(_joined_amounts(pieces).values())
     return {
         "ticks": np.concatenate([piece.slots for piece in pieces]),
         "weights": np.concatenate([piece.weights for piece in pieces]),
         "attributes": [{"values": column_record(pl.concat(parts))} for parts in columns],
+        "amounts": np.array(amounts) if amounts else None,
     }
 
 
-def restored_piece(saved: Saved, attributes: int, slots: int) -> Piece:
+def _joined_amounts(pieces: Sequence[Piece]) -> dict[int, NDArray[np.float64]]:
+    return {at: np.concatenate([piece.amounts[at] for piece in pieces]) for at in pieces[0].amounts}
+
+
+def restored_piece(saved: Saved, is_quantity: list[bool], slots: int) -> Piece:
     ticks = saved.array("ticks", np.int64, within=(0, slots))
     values = [one.column("values", len(ticks)) for one in saved.parts("attributes")]
-    saved.require(len(ticks) and len(values) == attributes, "attributes")
+    saved.require(len(ticks) and len(values) == len(is_quantity), "attributes")
     weights = saved.array("weights", np.int64, ticks.shape, (least_count(values), LARGEST))
-    return Piece(ticks, values, weights)
+    quantities = np.flatnonzero(is_quantity).tolist()
+    amounts = np.full((len(quantities), len(ticks)), np.nan)  # The first format kept only bins.
+    if saved.has("amounts"):
+        amounts = saved.floats("amounts", *amounts.shape)
+    return Piece(ticks, values, weights, dict(zip(quantities, amounts, strict=True)))
 
 
 class Cut(NamedTuple):
@@ -56,16 +68,19 @@ class Cut(NamedTuple):
     cubes: Cubes
     events: NDArray[np.float64]  # by window
     backoff: NDArray[np.float64]  # the background probability of each of the cubes' values
-    names: Picked  # of those values, apart from the ticks
     evictions: tuple[Eviction, ...]  # A window that needs any is alone in its run.
     size: int  # of the vocabulary, at the end
 
 
 class Batch:
     def __init__(
-        self, attributes: Sequence[Category], weights: NDArray[np.int64] | None, slots: int
+        self,
+        attributes: Sequence[Category],
+        weights: NDArray[np.int64] | None,
+        slots: int,
+        amounts: dict[int, NDArray[np.float64]],
     ) -> None:
-        self._weights, self._slots = weights, slots
+        self._weights, self._slots, self._amounts = weights, slots, amounts
         attributes = [trimmed(attribute) for attribute in attributes]
         self._columns = [attribute.codes for attribute in attributes]
         # One range of codes for all attributes, and then the ticks, lets one call serve them all.
@@ -80,7 +95,9 @@ class Batch:
     @classmethod
     def of(cls, stream: Stream, names: Sequence[str], slots: int) -> "Batch":
         by_name = {attribute.name: attribute for attribute in stream.attributes}
-        return cls([as_category(by_name[name]) for name in names], stream.weights, slots)
+        own = [by_name[name] for name in names]
+        amounts = {at: one.amounts for at, one in enumerate(own) if isinstance(one, Quantity)}
+        return cls(list(map(as_category, own)), stream.weights, slots, amounts)
 
     @classmethod
     def joined(
@@ -88,7 +105,7 @@ class Batch:
     ) -> tuple["Batch", NDArray[np.int64]]:
         """The pieces of a window as one batch, and the bounds of its ticks."""
         nothing = np.zeros(0, np.int64)
-        pieces = pieces or [Piece(nothing, [pl.Series(dtype=pl.String)] * attributes, nothing)]
+        pieces = pieces or [Piece(nothing, [pl.Series(dtype=pl.String)] * attributes, nothing, {})]
         ticks = np.concatenate([piece.slots for piece in pieces])
         order = ticks.argsort()
         columns = []
@@ -98,7 +115,8 @@ class Batch:
             columns.append(Category("", codes[order], column.unique().sort()))
         weights = np.concatenate([piece.weights for piece in pieces])
         bounds = np.searchsorted(ticks[order], np.arange(slots + 1))
-        return cls(columns, weights[order], slots), bounds
+        amounts = {at: own[order] for at, own in _joined_amounts(pieces).items()}
+        return cls(columns, weights[order], slots, amounts), bounds
 
     def piece(self, bounds: NDArray[np.int64]) -> Piece:
         first, last = int(bounds[0]), int(bounds[-1])
@@ -109,7 +127,23 @@ class Batch:
             np.ones(last - first, np.int64)
             if self._weights is None
             else self._weights[first:last].copy(),
+            {at: own[first:last].copy() for at, own in self._amounts.items()},
         )
+
+    def columns(
+        self, first: int, last: int
+    ) -> tuple[NDArray[np.uint32], NDArray[np.int64], dict[int, NDArray[np.float64]]]:
+        """The codes, weights and amounts of some rows. The codes index `names`."""
+        weights = ONE_EACH if self._weights is None else self._weights[first:last].copy()
+        return (
+            self._codes(first, last),
+            weights,
+            {at: own[first:last] for at, own in self._amounts.items()},
+        )
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self._spellings)
 
     def cut(
         self,
@@ -123,8 +157,7 @@ class Batch:
         A vocabulary that `learns` takes them in, and may have room for only the first few.
         """
         first, last, groups = bounds[0], bounds[-1], len(self._columns) + 1
-        weights = ONE_EACH if self._weights is None else self._weights[first:last].copy()
-        rows = Rows(self._codes(first, last), weights, bounds - first, ticks - first)
+        rows = Rows(*self.columns(first, last)[:2], bounds - first, ticks - first)
         codes, owners, new = self._list_values(rows, vocabulary)
         windows, evictions = len(bounds) - 1, tuple[Eviction, ...]()
         if learns and len(new):
@@ -143,11 +176,10 @@ class Batch:
             ranks[known < 0] += _NEW + self._alphabetical[codes[known < 0]]
         order = ranks.argsort()
         rows = rows._replace(bounds=rows.bounds[: windows + 1])
-        names = Picked(self._spellings, codes[order])
-        values = Values(names.numbers, owners, known[order], admitted[order])
+        values = Values(codes[order], owners, known[order], admitted[order])
         cubes, events = count_cells(rows, values, len(self._rows))
         backoff = vocabulary.weigh(cubes, evictions, learns)
-        return Cut(cubes, events, backoff, names, evictions, vocabulary.size)
+        return Cut(cubes, events, backoff, evictions, vocabulary.size)
 
     @cached_property
     def _spellings(self) -> Spellings:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from zoneinfo import ZoneInfo
@@ -119,11 +120,18 @@ class Grid:
         unit = self.scale.seconds_per_unit
         return round(moment * unit) % WEEK if unit else NO_CALENDAR
 
-    def covered(self, start: int, began: int, ended: int) -> tuple[slice, slice]:
-        """A window's ticks that lie wholly between `began` and `ended`, and those that touch it."""
-        first, last = max(began - start, 0), max(ended - start, 0)
-        whole = slice(-(-first // self._tick), last // self._tick)
-        return whole, slice(first // self._tick, last // self._tick + 1)
+    def tick_start(self, index: int, tick: int) -> int:
+        """In the window `index`. Past its last tick, that is its end."""
+        end = self.start(index + 1)
+        return end if tick == self.slots else min(self.start(index) + tick * self._tick, end)
+
+    @property
+    def clock(self) -> Clock:
+        """One whose ticks are grains, and so the same whatever clock the batches come with."""
+        return replace(self.scale, ticks_per_unit=Fraction(self._grains), resolution=self._tick)
+
+    def in_seconds(self, time: int) -> float:
+        return time / self._grains * (self.scale.seconds_per_unit or 0.0)
 
     def stretch(self, start: int, end: int) -> float:
         """A window's length against the usual, which a change of the clocks alters."""

@@ -83,4 +83,9 @@ def _overlapped(
 
 def _raised(incident: Incident, rows: Sequence[WindowRow]) -> WindowRow | None:
     """The first of its windows in which the past alone raised it."""
-    return next((row for row in rows if row.alert), None)
+    own = {*incident.values}
+    for row in rows:
+        for values, rose in row.involved:
+            if rose == incident.rose and (own & {*values} or not own or not values):
+                return row
+    return None

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.cubescope.features import scatter
+from eventscope.detect.hashing import scatter
 from eventscope.events.spellings import Spellings
 
 _FNV_PRIME = 0x100000001B3

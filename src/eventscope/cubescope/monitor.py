@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from eventscope.cubescope.batch import Batch, Piece, piece_record, restored_piece
 from eventscope.cubescope.compressor import Compressor
 from eventscope.cubescope.grid import Grid
+from eventscope.cubescope.migration import migrate
 from eventscope.cubescope.placing import Judged, WindowRow, place
 from eventscope.cubescope.sentinel import Run, Sentinel
 from eventscope.cubescope.settings import Settings
@@ -50,9 +51,10 @@ class Monitor:
         self.grid = grid or Grid(first, settings.tick, settings.window)
         self.vocabulary = Vocabulary(len(settings.attributes), self.grid.slots, settings.max_values)
         self.compressor = Compressor(settings, self.vocabulary)
-        self.sentinel = Sentinel(settings, self.vocabulary, self.grid.seconds)
         self._fixed = False  # whether `normal_until` has passed
         self._kinds = _kinds(first)
+        self._is_quantity = [self._kinds[name] == "quantity" for name in settings.attributes]
+        self.sentinel = Sentinel(settings, self.grid, self._is_quantity)
         began = self.grid.time(first.ticks[0], first.clock)
         self.first_window = self.open_window = self.grid.index(began)
         self._began = began if first.start is None else self.grid.time(first.start, first.clock)
@@ -161,11 +163,14 @@ class Monitor:
         self._began, self._ended = (self.grid.grains(saved.fraction(n)) for n in ("began", "ended"))
         self._waiting, self._fixed = saved.flag("reached"), saved.flag("normal_is_fixed")
         if saved.has("open_rows"):
-            attributes = len(self.settings.attributes)
-            self._pieces = [restored_piece(saved.part("open_rows"), attributes, self.grid.slots)]
+            self._pieces = [
+                restored_piece(saved.part("open_rows"), self._is_quantity, self.grid.slots)
+            ]
         self.vocabulary.restore(saved.part("vocabulary"))
         self.compressor.restore(saved.part("compressor"))
-        self.sentinel.restore(saved.part("sentinel"))
+        self.sentinel.restore(own := saved.part("sentinel"))
+        if not own.has("detector"):
+            migrate(self.sentinel, own, self.vocabulary, self.grid.seconds)
 
     def _span(self, stream: Stream) -> tuple[int, int]:
         """The first and last window of a batch, once it is known to be of the same stream."""
@@ -220,7 +225,6 @@ class Monitor:
                 stretch = stretch._replace(bounds=stretch.bounds[: cold + 1])
             else:
                 self._fixed = fixes_normal = True
-                self.sentinel.volume.freeze()
         judged = self._judge(batch, stretch, self._began, ended, closes=True)
         self.open_window, self._waiting = stretch.first + len(judged.rows), False
         return judged._replace(fixes_normal=fixes_normal)
@@ -246,18 +250,18 @@ class Monitor:
         size = len(cut.events)
         edges = stretch.edges[: size + 1]
         moments = list(map(grid.moment, edges))
-        sheet, short = new_sheet(list(map(grid.phase, moments[:-1]))), {}
+        sheet = new_sheet(list(map(grid.phase, moments[:-1])))
         sheet["events"] = cut.events
         sheet["exposure"] = [grid.stretch(start, end) for start, end in pairwise(edges)]
         sheet["warm"][self._cold(stretch, closes) :] = True
         for at in (0, size - 1):
             start, end = edges[at : at + 2]
             if began > start or ended < end:
-                short[at] = grid.covered(start, began, ended)
                 sheet["partial"][at] = grid.is_gap(began - start) or grid.is_gap(end - ended)
-        run = Run(stretch.first, cut, sheet, short, closes, closes and not self._fixed)
+        teaches = closes and not self._fixed
+        run = Run(stretch.first, cut, sheet, edges, *stretch[2:], (began, ended), closes, teaches)
         rows = np.diff(stretch.bounds[: size + 1]).tolist()
-        return Judged(run, moments, rows, self.sentinel.judge(run), self.sentinel.volume.day)
+        return Judged(run, moments, rows, self.sentinel.judge(run, batch), self.sentinel.volume.day)
 
 
 def _kinds(stream: Stream) -> dict[str, str]:

@@ -6,13 +6,14 @@ from eventscope.cubescope.compressor import Compressor, Verdict
 from eventscope.cubescope.cube import Cube
 from eventscope.cubescope.grid import Moment
 from eventscope.cubescope.level import LASTING, Reading
-from eventscope.cubescope.reasons import Reason
 from eventscope.cubescope.regime import Admission, Window
-from eventscope.cubescope.sentinel import Run
+from eventscope.cubescope.sentinel import Opinion, Run
+from eventscope.detect.incident import Reason, Values
 
 _DOUBTFUL = 0.04  # the variance of a forecast's logarithm
 _READ = ["events", "partial", "warm", "level", "doubt", "streak", "bits", "new_normal"]
 _OPINION = ["expected", "score", "p_value", "alert"]
+_NOTHING = Opinion()
 _UNSCORED = (None, None, None, False)
 
 
@@ -31,8 +32,10 @@ class WindowRow(NamedTuple):
     score: float | None
     p_value: float | None
     alert: bool
-    reasons: tuple[Reason, ...]
     new_normal: bool  # whether what is normal changed with this window
+    reasons: tuple[Reason, ...]  # these three as in `Opinion`
+    raised: str | None
+    involved: tuple[tuple[Values, bool], ...]
 
 
 class Judged(NamedTuple):
@@ -41,14 +44,15 @@ class Judged(NamedTuple):
     run: Run
     moments: list[Moment]  # of the windows' edges
     rows: list[int]  # of the input, by window
-    reasons: dict[int, tuple[Reason, ...]]
+    opinions: dict[int, Opinion]
     day: int  # in windows
     fixes_normal: bool = False  # whether `normal_until` has passed as it begins
 
 
 def place(compressor: Compressor, judged: Judged, regime: int | None = None) -> list[WindowRow]:
     """`regime` is that of the window before, where that was only looked at."""
-    (first, cut, sheet, _, closes, _), moments, sizes, reasons, day, fixes_normal = judged
+    run, moments, sizes, opinions, day, fixes_normal = judged
+    first, cut, sheet, closes = run.first, run.cut, run.sheet, run.closes
     roster, cubes, rows = compressor.roster, cut.cubes, []
     if fixes_normal:
         roster.fix_normal()
@@ -72,7 +76,7 @@ def place(compressor: Compressor, judged: Judged, regime: int | None = None) -> 
         if new_normal:
             roster.accept_as_normal()
         seen = (first + at, moments[at], moments[at + 1], sizes[at], round(events))
-        found = (*(opinion if warm else _UNSCORED), reasons.get(at, ()), new_normal)
+        found = (*(opinion if warm else _UNSCORED), new_normal, *opinions.get(at, _NOTHING))
         rows.append(WindowRow._make((*seen, *verdict, partial, *found)))
     return rows
 

@@ -23,6 +23,7 @@ from eventscope.cubescope.settings import Request, choose
 from eventscope.cubescope.vocabulary import OTHER
 from eventscope.detect.incident import Values
 from eventscope.detect.offline.review import Review, review
+from eventscope.detect.online.slices import MAX_RECORDS, MAX_SLICES
 from eventscope.errors import InputError, SettingsError
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
@@ -312,6 +313,11 @@ def notes(monitor: Monitor) -> list[str]:
         for name, pooled in zip(monitor.settings.attributes, vocabulary.pooled, strict=True)
         if pooled
     ]
+    if monitor.sentinel.detector.is_capped:
+        found.append(
+            f"From the past alone, at most {MAX_SLICES:,} values and pairs are followed, and "
+            f"{MAX_RECORDS:,} with their own cycles. The rarest were let go."
+        )
     if monitor.compressor.roster.is_full:
         found.append(
             f"Regimes were capped at {MAX_REGIMES}: later windows joined the nearest. "

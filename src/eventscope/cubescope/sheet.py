@@ -1,4 +1,4 @@
-"""A run of windows as a table, a line for each: what the sentinel is told, and what it finds."""
+"""A run of windows as a table, a line for each: what is known of it, and what was found."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,16 +14,15 @@ NO_CALENDAR = -1.0
 _TOLD = [
     ("events", "f8"),
     ("phase", "f8"),  # seconds from local Monday's midnight to the start, or `NO_CALENDAR`
-    ("exposure", "f8"),  # the observed part, as a share of an ordinary window's events
+    ("exposure", "f8"),  # the observed part, as a share of an ordinary window
     ("turn", "i8"),  # its place in the volume's ring of past counts
     ("partial", "?"),
     ("warm", "?"),  # whether the warm-up is over
-    ("follows", "?"),  # whether it comes straight after the last window to close
+    ("teaches", "?"),
 ]
-_FORECAST = [
-    ("expected", "f8"),  # events
+_FORECAST = [  # by the model of volume
+    ("foreseen", "f8"),  # events
     ("variance", "f8"),  # of the logarithm
-    ("deviation", "f8"),  # of the observed count, in standard deviations
     ("error", "f8"),  # the observed logarithm less the expected one
     ("level", "f8"),  # the observed logarithm, less the part that the time of the week explains
     ("doubt", "f8"),  # the variance that is owed to a part of the week not yet seen
@@ -31,10 +30,8 @@ _FORECAST = [
     ("guesses", "f8", (5,)),  # each forecaster's logarithm
     ("slots", "i8", (5,)),  # where each one's shape has this time
 ]
-_FOUND = [
-    ("features", "i8"),  # how many it has
-    ("families", "i8"),  # those that are listed, which are the first so many
-    ("marked", "i8"),  # features that stand out
+_FOUND = [  # by the detector
+    ("expected", "f8"),
     ("score", "f8"),
     ("p_value", "f8"),
     ("streak", "i8"),  # alerts in a row before it

@@ -23,7 +23,7 @@ from eventscope.errors import EventscopeError, InputError, SettingsError
 from eventscope.events.saved import Record, Saved, Unsound
 from eventscope.files import write_whole
 
-FAMILY, VERSION = "eventscope.monitor", 1
+FAMILY, VERSION = "eventscope.monitor", 2
 DOCUMENT, _LOCK = "state.json", "state.lock"
 
 _ARRAYS = re.compile(r"state-(\d+)\.npz")

@@ -42,7 +42,9 @@ def times(moments: Sequence[Any], scale: Scale) -> pl.Series:
     if scale.kind == "number":
         return pl.Series(moments, dtype=pl.Float64)
     # Through Unix time, which tells apart the two passes of a repeated local hour.
-    microseconds = pl.Series([at and round(at.timestamp() * 1e6) for at in moments], dtype=pl.Int64)
+    microseconds = pl.Series(
+        [None if at is None else round(at.timestamp() * 1e6) for at in moments], dtype=pl.Int64
+    )
     return microseconds.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(scale.zone)
 
 
@@ -64,6 +66,7 @@ def windows(rows: Sequence[WindowRow], scale: Scale) -> pl.DataFrame:
             "alert": pl.Series([row.alert for row in rows], dtype=pl.Boolean),
             "reasons": reason_lists([row.reasons for row in rows]),
             "new_normal": pl.Series([row.new_normal for row in rows], dtype=pl.Boolean),
+            "raised": pl.Series([row.raised for row in rows], dtype=pl.String),
         }
     )
 

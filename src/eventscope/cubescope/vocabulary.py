@@ -52,15 +52,6 @@ class Vocabulary:
         self._positions = np.zeros(2 * self.size, np.int64)  # by row: where its lexicon has it
         self.background = Background(np.zeros(2 * self.size), *np.zeros((3, attributes + 1)))
 
-    def name(self, attribute: int, row: int, evictions: Sequence[Eviction] = ()) -> str:
-        """What a row stood for before the latest `evictions`."""
-        if row == self.other(attribute):
-            return OTHER
-        for eviction in evictions:
-            for position in eviction.names.numbers[eviction.rows == row]:
-                return eviction.names.spellings.name(position)
-        return self.known[attribute].name(self._positions[row])
-
     def other(self, attribute: int) -> int:
         return self.slots + attribute
 

@@ -1,4 +1,4 @@
-"""How many events a window should hold, by the time of day and the day of the week.
+"""How many events a window should hold, for the regimes' levels, the bits and the forecasts.
 
 Five forecasters work on the logarithm of the count: a steady level, a quick one, and levels with a
 shape for the day, for workdays and weekends, and for the week. Each weighs by its past errors, so
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.cubescope.sheet import Line, Sheet, new_sheet
+from eventscope.cubescope.sheet import NO_CALENDAR, Line, Sheet, new_sheet
 from eventscope.events.clock import DAY, HOUR
 from eventscope.events.saved import LARGEST, Record, Saved
 
@@ -23,7 +23,6 @@ _STEADY, _QUICK, _DAILY, _WORKING, _WEEKLY = range(5)
 _SHORTEST_SLOT = 600  # seconds
 _SHAPE_GAIN = 0.15  # a cycle
 _LONGEST_LAG = 10_080  # windows: a week of minutes
-_LEAST_SHARE = 0.01  # of a window's events
 _ODD = 3.0  # standard deviations
 
 _STATE = np.dtype(
@@ -51,10 +50,9 @@ class Volume(NamedTuple):
     shapes: NDArray[np.float64]  # the day's, the two kinds of day's, the week's
     visits: NDArray[np.int64]
     history: NDArray[np.float64]  # a ring of logarithms
-    profile: NDArray[np.float64]  # fading events in each tick of a window
 
     @classmethod
-    def blank(cls, seconds: float | None, ticks: int) -> "Volume":
+    def blank(cls, seconds: float | None) -> "Volume":
         """`seconds` is the length of a window, where the clock has a calendar."""
         state = np.zeros(1, _STATE)
         own, day = state[0], DAY / seconds if seconds else 32.0
@@ -70,36 +68,12 @@ class Volume(NamedTuple):
         own["gains"] = [min(gain, 1 / 32), 0.5, gain, gain, gain]
         own["memory"] = min(max(7 * day, 48), 1024)
         shapes, history = np.zeros(10 * slots), np.full(2 * own["lags"].max() + 1, np.nan)
-        return cls(state, shapes, np.zeros(len(shapes), np.int64), history, np.ones(ticks))
+        return cls(state, shapes, np.zeros(len(shapes), np.int64), history)
 
     @property
     def day(self) -> int:
         """In windows."""
         return int(self.state[0]["day"])
-
-    @property
-    def lags(self) -> list[int]:
-        return [lag for lag in self.state[0]["lags"].tolist() if lag]
-
-    def cut_short(self, window: Line, whole: slice, touched: slice) -> None:
-        """Lower the exposure of a window, once forecast, of which only some ticks were watched.
-
-        A tick that was watched in part may have brought none of its events or all, as where times
-        are rounded, so it counts for whatever suits the number seen.
-        """
-        least, most = (self.profile[ticks].sum() / self.profile.sum() for ticks in (whole, touched))
-        suiting = window["events"] / max(window["expected"], 1)
-        window["exposure"] *= max(min(max(suiting, least), most), _LEAST_SHARE)
-
-    def move(self, shift: float) -> None:
-        self.state["levels"] += shift
-
-    def freeze(self) -> None:
-        """Nothing more will be learned, so the quick level would go stale."""
-        own = self.state[0]
-        if own["models"] == _DAILY:
-            own["spread"] += max(own["errors"][_STEADY] - own["errors"][_QUICK], 0)
-            own["levels"][_QUICK] = own["levels"][_STEADY]
 
     def record(self) -> Record:
         own = self.state[0]
@@ -118,7 +92,6 @@ class Volume(NamedTuple):
             "shapes": self.shapes,
             "visits": self.visits,
             "history": self.history,
-            "profile": self.profile,
         }
 
 
@@ -131,28 +104,58 @@ def foreseen(
     """
     sheet, guesses = new_sheet(phases), np.zeros((len(events) + 1, len(phases) - len(events)))
     sheet["events"][: len(events)] = events
-    _foresee(Volume.blank(seconds, 0), sheet, guesses)
+    _foresee(Volume.blank(seconds), sheet, guesses)
     return guesses
+
+
+def usual_week(volume: Volume, seconds: float | None) -> NDArray[np.float64]:
+    """The events of a window that begins in each hour of the week."""
+    sheet = new_sheet([hour * HOUR if seconds else NO_CALENDAR for hour in range(7 * 24)])
+    _follow(volume._replace(history=np.full_like(volume.history, np.nan)), sheet)
+    return np.array(sheet["foreseen"])
+
+
+def follow(volume: Volume, sheet: Sheet, first: int) -> None:
+    """Forecast the windows from number `first` on, and learn from the ordinary ones."""
+    turns = len(volume.history)
+    sheet["turn"] = (np.arange(len(sheet)) + first % turns) % turns
+    _follow(volume, sheet)
+
+
+@kernel
+def _follow(volume: Volume, sheet: Sheet) -> None:
+    for window in sheet:
+        forecast(volume, window)
+        window.bits = count_bits(window)
+        if not window.teaches:
+            continue
+        # Ordinary or not, a count may come again at this time of the day or week.
+        volume.history[window.turn] = math.log1p(window.events / window.exposure)
+        if window.new_normal:
+            for model in range(_WEEKLY + 1):
+                volume.state[0].levels[model] += window.error
+        elif not window.alert:
+            teach_volume(volume, window)
 
 
 @kernel
 def _foresee(volume: Volume, sheet: Sheet, guesses: NDArray[np.float64]) -> None:
     for origin in range(len(guesses)):
         for lead in range(guesses.shape[1]):
-            forecast(volume, sheet[origin + lead], 0.0)
-            guesses[origin, lead] = sheet[origin + lead].expected if origin else 0.0
-        teach_volume(volume, sheet[origin], volume.profile)
+            forecast(volume, sheet[origin + lead])
+            guesses[origin, lead] = sheet[origin + lead].foreseen if origin else 0.0
+        teach_volume(volume, sheet[origin])
 
 
 @step
-def forecast(volume: Volume, window: Line, shift: float) -> None:
-    """Judge a window's count, in its line. `shift` moves the level, to try another normal."""
+def forecast(volume: Volume, window: Line) -> None:
+    """Judge a window's count, in its line."""
     own, events, exposure = volume.state[0], window.events, window.exposure
     observed = math.log1p(events / exposure)
-    guess, level = _blend(volume, window, shift)
+    guess, level = _blend(volume, window)
     if not own.windows:
-        window.expected, window.variance, window.level = events, 1.0, observed
-        window.deviation = window.error = window.doubt = 0.0
+        window.foreseen, window.variance, window.level = events, 1.0, observed
+        window.error = window.doubt = 0.0
         return
     window.doubt = 0.0
     # A stream with a daily cycle may differ as much again on its first weekend.
@@ -172,17 +175,14 @@ def forecast(volume: Volume, window: Line, shift: float) -> None:
             if lag and is_nearer and not abs(last - before) > tolerance:
                 guess = last
     guess = max(guess, 0.0)
-    window.expected = expected = math.expm1(guess) * exposure
+    window.foreseen = expected = math.expm1(guess) * exposure
     window.variance = spread + _counting_noise(expected)
-    window.error = error = math.log1p(events) - math.log1p(expected)
-    # The logarithm overstates the fall of a small count.
-    most = 2 * _deviance(events, max(expected, 1 / own.memory))
-    window.deviation = math.copysign(math.sqrt(min(error**2 / window.variance, most)), error)
+    window.error = math.log1p(events) - math.log1p(expected)
     window.level = level + observed - guess
 
 
 @step
-def _blend(volume: Volume, window: Line, shift: float) -> tuple[float, float]:
+def _blend(volume: Volume, window: Line) -> tuple[float, float]:
     """The forecasters' weighed guess, and their mean level. Each one's own goes in the line."""
     own = volume.state[0]
     slot = int(window.phase % DAY // own.slot)
@@ -193,40 +193,32 @@ def _blend(volume: Volume, window: Line, shift: float) -> tuple[float, float]:
     for model in range(own.models):
         # A shape that has not seen this time yet defers to the next simpler forecaster.
         if model < _DAILY:
-            guess = own.levels[model] + shift
+            guess = own.levels[model]
         elif volume.visits[window.slots[model]]:
-            guess = own.levels[model] + shift + volume.shapes[window.slots[model]]
+            guess = own.levels[model] + volume.shapes[window.slots[model]]
         window.guesses[model] = guess
         # The quick one would follow a disruption down, and hide it.
         if model != _QUICK or own.models == _DAILY:
             weight = (own.errors[model] + 1e-6) ** -4.0
             shape = own.shape_sums[model] / max(own.shape_sizes[model], 1)
             blend += weight * guess
-            level += weight * (own.levels[model] + shift + shape)
+            level += weight * (own.levels[model] + shape)
             total += weight
     return blend / total, level / total
 
 
 @step
-def remember(volume: Volume, window: Line) -> None:
-    """Note a count, ordinary or not, in case it comes again at this time of the day or week."""
-    volume.history[window.turn] = math.log1p(window.events / window.exposure)
-
-
-@step
-def teach_volume(volume: Volume, window: Line, ticks: NDArray[np.float64]) -> None:
-    """With a window that was forecast. `ticks` begins with the events of each tick."""
+def teach_volume(volume: Volume, window: Line) -> None:
+    """With a window that was forecast."""
     own, observed = volume.state[0], math.log1p(window.events / window.exposure)
-    for tick in range(len(volume.profile)):
-        volume.profile[tick] = volume.profile[tick] * (1 - 1 / own.memory) + (ticks[tick] + 1e-9)
     if own.windows:
         gain = max(2 / (own.windows + 1), 1 / own.memory)
         for model in range(own.models):
             error = observed - max(window.guesses[model], 0.0)
             own.errors[model] += gain * (error**2 - own.errors[model])
-        beyond = min(window.error**2, 16 * window.variance) - _counting_noise(window.expected)
+        beyond = min(window.error**2, 16 * window.variance) - _counting_noise(window.foreseen)
         # A count that was sure to be near zero says little of how large counts vary.
-        gain *= (window.expected + 1) / (window.expected + 4)
+        gain *= (window.foreseen + 1) / (window.foreseen + 4)
         own.spread = max(own.spread + gain * (beyond - own.spread), 0.0)
     else:
         for model in range(_WEEKLY + 1):
@@ -251,19 +243,11 @@ def teach_volume(volume: Volume, window: Line, ticks: NDArray[np.float64]) -> No
         own.shape_sums[model] += move
 
 
-def deviance(count: float, expected: float) -> float:
-    """The nats by which a Poisson count is likelier under its own mean than under `expected`."""
-    return max((count * math.log(count / expected) if count else 0.0) - count + expected, 0.0)
-
-
-_deviance = step(deviance)
-
-
 @step
 def count_bits(window: Line) -> float:
     """The cost of a count under the negative binomial with the forecast's mean and variance."""
-    events, mean = window.events, max(window.expected, 0.01)
-    shape = 1 / max(window.variance - _counting_noise(window.expected), 1e-6)
+    events, mean = window.events, max(window.foreseen, 0.01)
+    shape = 1 / max(window.variance - _counting_noise(window.foreseen), 1e-6)
     ways = math.lgamma(events + shape) - math.lgamma(shape) - math.lgamma(events + 1)
     nats = shape * math.log1p(mean / shape) + events * math.log1p(shape / mean) - ways
     return float(nats / math.log(2))

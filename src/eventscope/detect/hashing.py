@@ -36,10 +36,16 @@ class Table(NamedTuple):
 
 
 @step
+def scatter(key: int, mask: int) -> int:
+    """Where a table of `mask + 1` places first tries to put `key`."""
+    return (key * GOLDEN >> 34) & mask
+
+
+@step
 def number_of(table: Table, key: int, adds: bool) -> int:
     """A table that `adds` a key must have room for it."""
     mask = len(table.places) - 1
-    place = (key * GOLDEN >> 34) & mask
+    place = scatter(key, mask)
     number = table.places[place]
     while number and table.keys[number] != key:
         place = (place + 1) & mask

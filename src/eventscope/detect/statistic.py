@@ -11,7 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from eventscope.compiled import step
 
+RISE, FALL = 0, 1
 TINY = 1e-9  # events: the least that is ever expected
+LEAST_RATIO = 1.25  # to the expectation, that is worth an incident
+STARK = 200.0  # times the expected count, past which a ratio says more of the fit than the events
+STEADY = 4.0  # events that damp the ratio by which the rest of the stream moved
+CLUMPED = 0.25  # of the scale of rises, which falls have at least: what comes in bursts has lulls
 
 
 def deviance(observed: float, expected: float) -> float:

@@ -13,20 +13,25 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import called_step, kernel, step
 from eventscope.detect.offline.expectation import REACH, Cycles, Fit, fit_series
-from eventscope.detect.statistic import TINY, deviance_step, tail_nats
+from eventscope.detect.statistic import (
+    CLUMPED,
+    FALL,
+    RISE,
+    STARK,
+    STEADY,
+    TINY,
+    deviance_step,
+    tail_nats,
+)
 
 EPOCHS = 64
 ROUNDS, PER_ROUND = 6, 8
-RISE, FALL = 0, 1
 _SUSPECTS = 8  # highest peaks, which may all be incidents, and so play no part in the tail
 _FITTED = 32  # peaks down to which the tail is fitted
 _PEERS = 8.0  # peaks that the series of like size count for
 _NEAR = 4  # spacings below a peak, which overrule the rest if they are much wider
 _CARRIED = 0.8  # of a tail's scale, to the next length: bursts do not vanish in longer intervals
-_CLUMPED = 0.25  # of the scale of rises, which falls have at least: what comes in bursts has lulls
 _ORDINARY = 6.0  # nats, under which a peak belongs to the tail that is carried on
-_STARK = 200.0  # times the expected count, past which a ratio says more of the fit than the events
-_STEADY = 4.0  # events that damp the ratio of the rest of the stream
 
 PEAK = np.dtype(
     [
@@ -182,7 +187,7 @@ def _list_suspects(
                 room,
                 FALL,
                 epochs,
-                max(fall, rise * _CLUMPED),
+                max(fall, rise * CLUMPED),
                 peers[FALL, rung],
                 tries,
                 scales[FALL, rung:],
@@ -195,7 +200,7 @@ def _list_suspects(
             room,
             FALL,
             epochs,
-            clump * _CLUMPED,
+            clump * CLUMPED,
             peers[1 - way, gaps],
             tries,
             scales[1 - way, gaps:],
@@ -264,7 +269,7 @@ def _rest(sums: NDArray[np.float64], whole: NDArray[np.float64], first: int, end
     """How the other events moved. A slice that only moved with them is no news of its own."""
     seen = whole[0, end] - whole[0, first] - (sums[0, end] - sums[0, first])
     due = whole[1, end] - whole[1, first] - (sums[1, end] - sums[1, first])
-    return float((max(seen, 0.0) + _STEADY) / (max(due, 0.0) + _STEADY))
+    return float((max(seen, 0.0) + STEADY) / (max(due, 0.0) + STEADY))
 
 
 @step
@@ -274,7 +279,7 @@ def _note(
     sums, rest = room.sums, _rest(room.sums, whole, first, end)
     seen, due = sums[0, end] - sums[0, first], sums[2 + side, end] - sums[2 + side, first]
     due *= min(rest, 1.0) if side else max(rest, 1.0)
-    height = deviance_step(seen, max(due, seen / _STARK)) if (seen < due) == side else 0.0
+    height = deviance_step(seen, max(due, seen / STARK)) if (seen < due) == side else 0.0
     if epoch and first < room.places[side, epoch - 1, 1]:  # One peak lies across two epochs.
         if height > room.heights[side, epoch - 1]:
             room.heights[side, epoch - 1] = 0.0

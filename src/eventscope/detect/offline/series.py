@@ -5,22 +5,19 @@ A series has bins of its own width, so that the work follows the events and not 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
+from eventscope.detect.families import Measure
 from eventscope.detect.levels import Scores
 from eventscope.detect.offline.axis import Axis
 from eventscope.detect.offline.slices import Family, families, parts
 from eventscope.events.bins import as_category
 from eventscope.events.flow import Flow
 from eventscope.events.views import Quantity, Stream
-
-# `arrivals` counts a slice's events at one instant as one. `fresh` counts the values of a further
-# attribute that the slice has not met for a long time. `level` adds up the scores of a quantity.
-Measure = Literal["events", "arrivals", "fresh", "level"]
 
 FEWEST_EVENTS = 6  # of a slice: with fewer, nothing in it can be told from chance
 _FEWEST_BINS = 16

@@ -1,19 +1,19 @@
 """A file's slices, numbered: all events, each value of each attribute, and each pair of values."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
+from eventscope.detect.families import family_attributes
 from eventscope.detect.hashing import Table, number_keys
 from eventscope.events.bins import as_category
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
 
-PAIRED = 10  # Pairs grow with the square, so only so many attributes form them.
 MOST_PAIRS = 2**23
 _PART_ROWS = 2**16  # More would outgrow the processor's cache.
 _DIRECT = 2**18  # possible pairs, up to which each has its place without hashing
@@ -80,11 +80,6 @@ class Family:
         self._table = Table.of(keys, max(len(keys) // 2, _PART_ROWS))
         self.totals = np.zeros(len(self._table.keys), TOTAL)
         self.totals[1 : len(totals) + 1] = totals
-
-
-def family_attributes(attributes: int) -> list[tuple[int, ...]]:
-    singles = [(attribute,) for attribute in range(attributes)]
-    return [(), *singles, *combinations(range(min(attributes, PAIRED)), 2)]
 
 
 def families(sizes: Sequence[int]) -> list[Family]:
