@@ -1,6 +1,5 @@
 """A scan's incidents as a table, with the windows that each overlaps."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -41,10 +40,7 @@ def incident_table(
             pl.Boolean,
         ),
         "score": ((one.score for one in incidents), pl.Float64),
-        "p_value": (
-            (max(-math.expm1(-math.exp(-one.score)), 1e-300) for one in incidents),
-            pl.Float64,
-        ),
+        "p_value": ((one.p_value for one in incidents), pl.Float64),
         "kind": ((one.kind for one in incidents), pl.String),
         "slice": (
             ([{"attribute": a, "value": v} for a, v in one.values] for one in incidents),

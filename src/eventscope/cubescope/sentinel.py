@@ -1,6 +1,5 @@
 """A monitor's first stage: it hands runs of windows to the detector, and words what that finds."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
@@ -111,7 +110,7 @@ class Sentinel:
             if group[0].key not in self._open:
                 if p_value > self._bar or opinion.raised:
                     continue
-                incident = incident_of(group, -math.log(p_value), partial(self._edge, number))
+                incident = incident_of(group, p_value, partial(self._edge, number))
                 opinion = opinion._replace(raised=sentence(incident, self._grid.clock))
             self._open |= {mark.key: number for mark in group}
             involved = tuple((mark.values, not mark.line["side"]) for mark in group)

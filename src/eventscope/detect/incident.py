@@ -54,10 +54,10 @@ class Incident(NamedTuple):
     end: int
     events: int  # of the slice
     expected: float
-    score: float  # minus the log of how many like it are due in an ordinary file
+    score: float  # higher is odder
+    p_value: float
     reasons: tuple[Reason, ...]  # The first is what was measured.
     rose: bool
     about: tuple[str, str] | None = None  # as for `Reason.of`
     amounts: tuple[float, float] | None = None  # for a level: the typical amount, and the usual
     is_lasting: bool = False  # whether it outlasts what the level of a slice passes over
-    usual: float = 0

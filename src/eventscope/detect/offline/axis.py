@@ -37,6 +37,7 @@ class Axis:
             self.ratios.append(2 * self.ratios[-1])
         self.seconds = float(self.width / per_second) if unit else None  # in a bin
         self.day = day if unit and day else None  # in ticks
+        self._bounds: dict[int, tuple[NDArray[np.int64], NDArray[np.int64]]] = {}  # by ratio
         self._before = 0  # finest bins from the midnight before the first
         if self._calendar and fitting:
             wall = self._calendar.wall(np.array([float(first / per_second)]))[0]
@@ -70,11 +71,15 @@ class Axis:
 
     def bounds(self, ratio: int) -> NDArray[np.int64]:
         """The finest bin with which each wider one begins, and past the last."""
-        return np.clip(np.arange(-self.shift(ratio), len(self) + ratio, ratio), 0, len(self))
+        if ratio not in self._bounds:
+            bounds = np.arange(-self.shift(ratio), len(self) + ratio, ratio).clip(0, len(self))
+            self._bounds[ratio] = bounds, self._edges[bounds]
+        return self._bounds[ratio][0]
 
     def edges(self, ratio: int) -> NDArray[np.int64]:
         """In ticks."""
-        return self._edges[self.bounds(ratio)]
+        self.bounds(ratio)
+        return self._bounds[ratio][1]
 
     def dates(self, ratio: int) -> Dates | None:
         """Of the bins' middles, where they are no longer than a day."""

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.detect.offline.expectation import Fitted
 from eventscope.detect.offline.search import EPOCHS
 
 _HOURS = 1 / 8  # of a day on either side, which count as the same time of day
@@ -33,7 +34,7 @@ def surprise(
     return np.asarray((heights - tops[rank - 1]) / scale - np.log(rank))
 
 
-def is_record(fitted: "Fitted", span: tuple[int, int], sign: int, day: int | None) -> bool:
+def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None) -> bool:
     """Whether an interval plainly passes all others of its length and time of day, or all but a few.
 
     This needs no tail, so it holds where a series is too wild for one. A `day` is in ticks.

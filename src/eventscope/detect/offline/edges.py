@@ -81,3 +81,9 @@ def among_events(
         start_table, end_table, sign, min(int(ends.searchsorted(span[1])), len(ends) - 1)
     )
     return int(starts[first]), int(ends[end])
+
+
+def total(edges: NDArray[np.int64], by_bin: NDArray[np.float64], span: Span) -> float:
+    """Over a span, which takes its share of the bins at its ends."""
+    before = np.interp(np.array(span) - edges[0], edges - edges[0], np.append(0, by_bin.cumsum()))
+    return float(before[1] - before[0])

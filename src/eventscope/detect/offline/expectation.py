@@ -21,6 +21,8 @@ _OUTLIER = 3.0  # standard deviations
 _POISSON = 0.5  # the standard deviation of a Poisson count's root
 _CLEAR = 16.0  # squared standard deviations at which one slot speaks for itself
 _WILDEST = 8.0  # standard deviations, up to which a residual counts in full as noise
+_SLIGHT = 0.05  # of what is expected of a slot's busiest visit
+_REPEATED = 1.3  # times that, which its visits must bring in all: one alone is no cycle
 _UNSEEN = 0.5  # events that a stretch with none is credited with
 
 
@@ -30,7 +32,7 @@ class Cycles(NamedTuple):
     visits: NDArray[np.int64]  # first bin and end, by cycle and slot
     slots: NDArray[np.int64]  # each one's first visit, and past the last
     cycles: NDArray[np.int64]  # each one's first slot, and past the last
-    day: int  # in bins
+    days: NDArray[np.int64]  # the first bin of each stretch of 24 hours, and past the last
 
     @classmethod
     def of(cls, dates: Dates | None) -> "Cycles":
@@ -45,12 +47,11 @@ class Cycles(NamedTuple):
                 visits.append(np.column_stack([bounds[order], bounds[order + 1]]))
                 slots.append(slots[-1][-1] + sizes[sizes > 0].cumsum())
                 cycles.append(cycles[-1] + len(slots[-1]))
-        return cls(
-            np.concatenate(visits),
-            np.concatenate(slots),
-            np.array(cycles),
-            int(np.bincount(dates.day - dates.day[0]).max()) - 2 if dates else 0,
-        )
+        day = int(np.bincount(dates.day - dates.day[0]).max()) if dates else 0
+        days = np.zeros(2, np.int64)
+        if dates:
+            days = np.append(np.arange(0, max(len(dates.day) - day + 1, 1), day), len(dates.day))
+        return cls(np.concatenate(visits), np.concatenate(slots), np.array(cycles), days)
 
 
 def _slots(dates: Dates) -> list[NDArray[np.int64]]:
@@ -62,6 +63,15 @@ def _slots(dates: Dates) -> list[NDArray[np.int64]]:
         return days
     finer = [minutes] if (hour[1:] == hour[:-1]).any() else []
     return [hour, is_off, 24 * is_off + hour, *days[1:], 24 * dates.weekday + hour, *finer]
+
+
+class Fitted(NamedTuple):
+    """One series, by bin."""
+
+    edges: NDArray[np.int64]
+    counts: NDArray[np.float64]
+    shape: NDArray[np.float64]
+    expected: NDArray[np.float64]
 
 
 class Fit(NamedTuple):
@@ -101,23 +111,25 @@ def fit_series(
     """`blocks` has each block's first bin, and past the last."""
     for at in range(len(counts)):
         fit.shape[at] = base[at]
-    # Blocks of under a day would follow the day's own cycle, so that is first fitted without them.
-    if blocks[1] < cycles.day:
-        for block in range(len(fit.levels)):
-            fit.levels[block] = _mean_level(counts, fit) if not block else fit.levels[0]
-        _fit_cycles(counts, cycles, 1, blocks, fit)
+    # Blocks of under a day would follow the day's own cycle, so that is first fitted by whole days.
+    if blocks[1] < cycles.days[1] and len(cycles.days) <= len(blocks):
+        _sum_blocks(counts, cycles.days, fit)
+        for day in range(len(cycles.days) - 1):
+            fit.levels[day] = fit.blocks[0, day] / max(fit.blocks[1, day], TINY)
+        _fit_cycles(counts, cycles, 1, cycles.days, fit)
     _fit_levels(counts, blocks, fit)
     if _fit_cycles(counts, cycles, len(cycles.cycles), blocks, fit):
         _fit_levels(counts, blocks, fit)
 
 
 @step
-def _mean_level(counts: NDArray[np.float64], fit: Fit) -> float:
-    observed = expected = TINY
-    for at in range(len(counts)):
-        observed += counts[at] * fit.is_kept[at]
-        expected += fit.shape[at] * fit.is_kept[at]
-    return observed / expected
+def _sum_blocks(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit) -> None:
+    for block in range(len(blocks) - 1):
+        seen = due = 0.0
+        for at in range(blocks[block], blocks[block + 1]):
+            seen += counts[at] * fit.is_kept[at]
+            due += fit.shape[at] * fit.is_kept[at]
+        fit.blocks[0, block], fit.blocks[1, block] = seen, due
 
 
 @called_step
@@ -141,12 +153,7 @@ def _fit_cycles(
 @called_step
 def _fit_levels(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit) -> None:
     size, observed, expected = len(blocks) - 1, fit.blocks[0], fit.blocks[1]
-    for block in range(size):
-        seen = due = 0.0
-        for at in range(blocks[block], blocks[block + 1]):
-            seen += counts[at] * fit.is_kept[at]
-            due += fit.shape[at] * fit.is_kept[at]
-        observed[block], expected[block] = seen, due
+    _sum_blocks(counts, blocks, fit)
     width = min(2 * REACH + 1, size)
     for block in range(size):
         first = min(max(block - REACH, 0), size - width)
@@ -198,6 +205,7 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
         return False
     for slot in range(size):
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
+        _drop_slight(observed[first:end], expected[first:end])
         found[2, slot] = _centre(observed, expected, first, end, True, fit.ratios)
     for slot in range(size):
         for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
@@ -215,17 +223,37 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
     for slot in range(size):
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
         sums = _inliers(observed, expected, first, end, found[2, slot], _OUTLIER * spread)
-        found[0, slot], found[1, slot] = sums if end - first > 1 else (0.0, 0.0)
+        is_repeated = sums[1] > _REPEATED * _highest(expected[first:end])
+        found[0, slot], found[1, slot] = sums if is_repeated else (0.0, 0.0)
     mean, between, is_shown = _variance_between(found, size, noise)
     for slot in range(size if is_shown else 0):
         seen, due = max(found[0, slot], _UNSEEN), found[1, slot] * mean
         if due > TINY:
             alone = 1 - _CLEAR * _POISSON**2 * noise / (math.sqrt(seen) - math.sqrt(due)) ** 2
             weight = max(between * due / (between * due + noise), alone)
+            ratio = seen / due
+            factor = 1 + weight * (ratio - 1) if ratio > 1 else ratio**weight
             for visit in range(slots[slot], slots[slot + 1]):
                 for at in range(visits[visit, 0], visits[visit, 1]):
-                    fit.shape[at] *= 1 + weight * (seen / due - 1)
+                    fit.shape[at] *= factor
     return is_shown
+
+
+@step
+def _highest(items: NDArray[np.float64]) -> float:
+    most = 0.0
+    for item in items:
+        most = max(most, item)
+    return most
+
+
+@step
+def _drop_slight(observed: NDArray[np.float64], expected: NDArray[np.float64]) -> None:
+    """Visits while a series is all but absent say nothing of its cycles."""
+    least = _SLIGHT * _highest(expected)
+    for at in range(len(expected)):
+        if expected[at] < least:
+            observed[at] = expected[at] = 0.0
 
 
 @step

@@ -3,18 +3,20 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.detect import levels
 from eventscope.detect.offline.calibration import surprise
-from eventscope.detect.offline.expectation import REACH, Cycles, Fit
+from eventscope.detect.offline.edges import total
+from eventscope.detect.offline.expectation import REACH, Cycles, Fit, Fitted
 from eventscope.detect.offline.lasting import lasting_changes
 from eventscope.detect.offline.search import PEAK, PER_ROUND, ROUNDS, Results, Room, Setting, search
 from eventscope.detect.offline.series import Census, Panel
-from eventscope.detect.statistic import TINY
+from eventscope.detect.statistic import FALL, LEAST_RATIO, RISE, TINY
 from eventscope.events.clock import DAY, WEEK
 
 BRIEF, STEP, DRIFT, ENDED = range(4)
@@ -25,22 +27,14 @@ _SAMPLED, _PEERS = 8, 8  # series of each size, and of those on either side, tha
 _CELLS = 2**18  # that are searched at a time
 _RUNGS = 4  # Neighbouring lengths find the same peaks, so the ladder counts as so many tries.
 _TIMES = 256  # parts of the period, in each of which the peaks of a family count once
-# The least ratio to the expectation that is worth an incident: a brief one, and a lasting one.
-_LEAST = {False: (1.25, 1.5), True: (1 + 0.5 / levels.SPREAD, 1 + 0.5 / levels.SPREAD)}
+_TRIES = {BRIEF: _RUNGS, STEP: _BLOCKS / 2, DRIFT: 1, ENDED: 1}  # in one series
+_LEAST_STEP = 1.5  # the ratio that is worth an incident
+_LEAST_SHIFT = 1 + levels.LEAST_SHIFT / levels.SPREAD
+_FEWEST_AMOUNTS = 10
 
-# `first` and `end` are in ticks, and `series` is a place in its panel. `nats` are for the whole file.
-FINDING = np.dtype(
-    [*PEAK.descr, *((name, "i8") for name in ("panel", "shape", "width", "block")), ("usual", "f8")]
-)
-
-
-class Fitted(NamedTuple):
-    """One series, by bin."""
-
-    edges: NDArray[np.int64]
-    counts: NDArray[np.float64]
-    shape: NDArray[np.float64]
-    expected: NDArray[np.float64]
+# `first` and `end` are in ticks, and `series` is a place in its panel. `nats` are for the whole
+# file, by the series' own tail, and `usual` also by the peaks of its family.
+FINDING = np.dtype([*PEAK.descr, ("panel", "i8"), ("shape", "i8"), ("block", "i8"), ("usual", "f8")])
 
 
 class Examiner:
@@ -52,6 +46,7 @@ class Examiner:
         self._rungs = (len(self._axis) // 4).bit_length() + 1
         self._cycles = cache(lambda ratio: Cycles.of(self._axis.dates(ratio)))
         self._wholes: dict[str, NDArray[np.float64]] = {}  # as `Setting.whole`, in the finest bins
+        self._levels = np.zeros(len(self._axis))  # the log level of all events, likewise
         self._peers: dict[int, NDArray[np.float64]] = {}  # by panel: for each of its groups
 
     def findings(self) -> NDArray[Any]:
@@ -65,9 +60,11 @@ class Examiner:
         """With a `side`, the counts are as expected during the peaks of the other one."""
         panel = self.census.panels[number]
         group = int(_groups(panel).searchsorted(series, "right")) - 1
-        setting, fit, out = self._search(
-            panel, series, series + 1, self._peers[number][group], ROUNDS
-        )
+        searched = self._search(panel, series, series + 1, self._peers[number][group], ROUNDS)
+        return self._fitted(panel, series, searched, side)
+
+    def _fitted(self, panel: Panel, series: int, searched: tuple[Setting, Fit, Results], side: int | None) -> Fitted:
+        setting, fit, out = searched
         counts = panel.lines(series, series + 1, len(fit.shape), panel.cells)[0]
         expected = fit.shape * np.repeat(fit.levels, np.diff(setting.blocks))
         is_other = np.zeros(len(counts), np.bool_)
@@ -76,46 +73,46 @@ class Examiner:
         counts[is_other] = expected[is_other]
         return Fitted(self._axis.edges(panel.ratios[series]), counts, fit.shape, expected)
 
+    def amounts(self, finding: Any) -> float:
+        """The events that a level was found in."""
+        panel, series = self.census.panels[finding["panel"]], finding["series"]
+        edges = self._axis.edges(panel.ratios[series])
+        assert panel.amounts is not None
+        amounts = panel.lines(series, series + 1, len(edges) - 1, panel.amounts)[0]
+        return max(total(edges, amounts, (finding["first"], finding["end"])), 1)
+
     def _examine(self, number: int, panel: Panel) -> Iterator[NDArray[Any]]:
-        bounds, least = _groups(panel), _LEAST[panel.measure == "level"]
+        bounds, found = _groups(panel), []
         self._peers[number] = peers = self._peer_scales(panel, bounds)
-        is_whole, found = not panel.family.attributes, []
-        for group, (start, stop) in enumerate(zip(bounds, bounds[1:], strict=False)):
-            edges = self._axis.edges(panel.ratios[start])
-            for first in range(start, stop, most := _CELLS // len(edges) + 1):
-                setting, _, out = self._search(
-                    panel, first, min(first + most, stop), peers[group], ROUNDS
-                )
-                blocks = edges[setting.blocks]
-                lasting = lasting_changes(
-                    out.blocks,
-                    self._tide(panel, blocks),
-                    least[1],
-                    is_whole and panel.measure != "level",
-                )
-                for shape, peaks in enumerate((out.peaks, *lasting)):
-                    own = np.zeros(len(peaks), FINDING)
-                    own[list(PEAK.names or ())] = peaks
-                    own["series"] += first
-                    for edge in ("first", "end"):
-                        own[edge] = (blocks if shape else edges)[peaks[edge]]
-                    own["panel"], own["shape"] = number, shape
-                    if setting.is_mortal and not shape:
-                        own["shape"][
-                            (peaks["end"] == len(edges) - 1)
-                            & (peaks["side"] == 1)
-                            & (peaks["observed"] == 0)
-                        ] = ENDED
-                    own["width"] = panel.ratios[start] * self._axis.width
-                    own["block"] = np.diff(blocks).max()
-                    found.append(own)
-        if is_whole and panel.about is None:
-            fitted = self.fitted(number, 0)
-            sums = np.cumsum([fitted.counts, fitted.expected], axis=1)
-            self._wholes[panel.measure] = np.pad(sums, [(0, 0), (1, 0)])
-        if not number:
-            self._levels = np.log((fitted.expected + TINY) / (fitted.shape + TINY))
-        yield from self._significant(np.concatenate(found), panel, least[0])
+        for (start, stop), own in zip(pairwise(bounds), peers, strict=False):
+            most = _CELLS * int(panel.ratios[start]) // len(self._axis) + 1
+            for first in range(start, stop, most):
+                searched = self._search(panel, first, min(first + most, stop), own, ROUNDS)
+                found += self._as_findings(number, first, *searched[::2])
+        if not panel.family.attributes and panel.about is None:
+            whole = self._fitted(panel, 0, searched, None)
+            self._wholes[panel.measure] = np.pad(np.cumsum([whole.counts, whole.expected], axis=1), [(0, 0), (1, 0)])
+            if not number:
+                self._levels = np.log((whole.expected + TINY) / (whole.shape + TINY))
+        yield from self._significant(np.concatenate(found), panel)
+
+    def _as_findings(self, number: int, first: int, setting: Setting, out: Results) -> Iterator[NDArray[Any]]:
+        """The peaks and the lasting changes of the series from `first` on."""
+        panel = self.census.panels[number]
+        edges, is_level = self._axis.edges(panel.ratios[first]), panel.measure == "level"
+        blocks, may_grow = edges[setting.blocks], not (setting.is_mortal or is_level)
+        least = _LEAST_SHIFT if is_level else _LEAST_STEP
+        lasting = lasting_changes(out.blocks, self._tide(panel, blocks), least, may_grow)
+        for shape, peaks in enumerate((out.peaks, *lasting)):
+            own = np.zeros(len(peaks), FINDING)
+            own[list(PEAK.names or ())] = peaks
+            own["series"] += first
+            own["first"], own["end"] = ((blocks if shape else edges)[peaks[edge]] for edge in ("first", "end"))
+            own["panel"], own["shape"], own["block"] = number, shape, np.diff(blocks).max()
+            if setting.is_mortal and shape == BRIEF:
+                is_last = (own["end"] == edges[-1]) & (own["side"] == FALL) & (own["observed"] == 0)
+                own["shape"][is_last] = ENDED
+            yield own
 
     def _tide(self, panel: Panel, blocks: NDArray[np.int64]) -> NDArray[np.float64]:
         """The log level of all events in each block, which the panel's series are relative to."""
@@ -124,37 +121,37 @@ class Examiner:
         bins = self._axis.edges(1).searchsorted((blocks[:-1] + blocks[1:]) // 2, "right") - 1
         return self._levels[np.minimum(bins, len(self._levels) - 1)]
 
-    def _significant(
-        self, found: NDArray[Any], panel: Panel, least: float
-    ) -> Iterator[NDArray[Any]]:
+    def _significant(self, found: NDArray[Any], panel: Panel) -> Iterator[NDArray[Any]]:
         first, end = self._axis.period
-        if panel.measure == "fresh":  # Early on it is hard to say what is fresh, so steps wait.
-            is_late = found["first"] - first > (end - first) / 4
-            found = found[
-                (found["side"] == 0)
-                & ((found["shape"] == BRIEF) | is_late & bool(panel.family.attributes))
-            ]
+        if panel.measure == "fresh":  # Early on it is hard to say what is fresh.
+            since, is_brief = found["first"] - first, found["shape"] == BRIEF
+            is_late = (since > (end - first) / 4) & bool(panel.family.attributes)
+            found = found[(found["side"] == RISE) & np.where(is_brief, since > (found["end"] - first) / 4, is_late)]
+        weights, least = np.sqrt(panel.sizes), _LEAST_SHIFT if panel.measure == "level" else LEAST_RATIO
         channels = np.where(found["shape"] == BRIEF, found["side"], 1 + found["shape"])
-        weights = np.sqrt(panel.sizes)
         for channel in np.unique(channels):
             own = found[channels == channel]
-            shape, middles = own["shape"][0], (own["first"] + own["end"]) // 2
-            times = (
-                (middles - first) // ((end - first) // _TIMES + 1),
-                (own["first"] - first) // (2 * own["block"].min()),
-                own["series"],
-                (own["first"] - first) // ((end - first) // _TIMES + 1),
-            )[shape]
-            tries = weights.sum() / weights[own["series"]] * (_RUNGS, _BLOCKS / 2, 1, 1)[shape]
-            theory = own["nats"] - np.log(tries * self._channels)
-            own["usual"] = np.minimum(
-                theory, surprise(own["nats"], times, shape != BRIEF) - math.log(self._channels)
-            )
-            if not shape and len(weights) < 8:
-                own["usual"] = theory
-            own["nats"] = own["usual"] if shape else theory
+            shape = own["shape"][0]
+            # Larger slices get more of the chance of a false alarm (a weighted Bonferroni bound).
+            tries = weights.sum() / weights[own["series"]] * _TRIES[shape] * self._channels
+            theory = own["usual"] = own["nats"] - np.log(tries)
+            if shape != BRIEF or len(weights) >= _PEERS:
+                among = surprise(own["nats"], self._occasions(own), shape != BRIEF)
+                own["usual"] = np.minimum(theory, among - math.log(self._channels))
+            own["nats"] = theory if shape == BRIEF else own["usual"]
             low, high = np.sort([own["observed"], own["expected"]], axis=0)
-            yield own[(own["nats"] >= self._bar) & (high > least * low)]
+            own = own[(own["nats"] >= self._bar) & (high > least * low)]
+            # A few amounts that are far out are no level.
+            yield own[[panel.amounts is None or self.amounts(one) >= _FEWEST_AMOUNTS for one in own]] if len(own) else own
+
+    def _occasions(self, found: NDArray[Any]) -> NDArray[np.int64]:
+        """For findings of one shape: equal for those that may have one cause."""
+        (first, end), shape = self._axis.period, found["shape"][0]
+        if shape == DRIFT:
+            return np.asarray(found["series"])
+        times = (found["first"] + found["end"]) // 2 if shape == BRIEF else found["first"]
+        length = 2 * found["block"].min() if shape == STEP else (end - first) // _TIMES + 1
+        return np.asarray((times - first) // length)
 
     def _peer_scales(self, panel: Panel, bounds: NDArray[np.int64]) -> NDArray[np.float64]:
         """For each group: the median tails of a sample of the series that are nearest in size."""
@@ -163,7 +160,7 @@ class Examiner:
             return np.array([none] * len(bounds))
         samples = [
             self._search(panel, first, min(first + _SAMPLED, end), none, 1)[2].scales
-            for first, end in zip(bounds, bounds[1:], strict=False)
+            for first, end in pairwise(bounds)
         ]
         scales, places = np.concatenate(samples), np.cumsum([0, *map(len, samples)])
         for rung in range(self._rungs - 2, -1, -1):  # Rungs that a series skips are as the next.
@@ -172,7 +169,7 @@ class Examiner:
             )
         near = (
             scales[max(a - _PEERS, 0) : b + _PEERS]
-            for a, b in zip(places, places[1:], strict=False)
+            for a, b in pairwise(places)
         )
         return np.maximum([np.median(own, axis=0) for own in near], 1.0)
 
@@ -206,6 +203,7 @@ class Examiner:
             self._bar
             + math.log(np.sqrt(panel.sizes / panel.sizes[first]).sum() * _RUNGS * self._channels),
             bool(panel.family.attributes),
+            rounds == 1,
         )
         fit = Fit.blank(bins, len(blocks) - 1)
         out = Results(

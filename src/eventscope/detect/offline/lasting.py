@@ -151,15 +151,16 @@ def _drifts(
         (side[0, series] + 0.5) / np.maximum(side[1, series], TINY) for side in (before, after)
     )
     done = (levels[series] - was[:, None]) / (now - was)[:, None]
-    first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1) - size // 10
-    end = np.minimum((done > 1 - _SETTLED).argmax(axis=1) + size // 4, size)
-    first = np.clip(first, 0, end - 1)
+    first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1)
+    end = size - (done[:, ::-1] < 1 - _SETTLED).argmax(axis=1)
+    end = np.where(end > size - size // 4, size, end + 1)  # It may not be over.
+    first = np.minimum(first, end - 1)
     found = _peaks(sums, series, (first, end), was, nats[series], noise)
+    is_kept = (found["side"] == (moves[series] < 0)) & (np.abs(done - 0.5).max(axis=1, initial=0) < 1)
     if may_grow:  # Growth, be it by a sum or by a share, is under way from the start.
         early = np.log(
             np.maximum(levels[series, size // 3], TINY)
             / np.maximum(levels[series, REACH // 2], TINY)
         )
-        is_late = np.abs(early / moves[series]) < _SETTLED
-        found = found[is_late & (np.abs(done[:, size // 3]) < _SETTLED)]
-    return found
+        is_kept &= np.maximum(np.abs(early / moves[series]), np.abs(done[:, size // 3])) < _SETTLED
+    return np.asarray(found[is_kept])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from eventscope.detect.incident import Incident
 from eventscope.detect.offline.findings import Examiner
-from eventscope.detect.offline.merging import Merger
+from eventscope.detect.offline.merging import Merged, Merger
 from eventscope.detect.offline.series import Census
 from eventscope.detect.offline.slices import MOST_PAIRS
 from eventscope.events.flow import Flow
@@ -15,7 +15,9 @@ from eventscope.text import counted
 
 MOST_INCIDENTS = 1000
 _FEWEST_EVENTS, _FEWEST_TIMES = 30, 10
-_PER_CLEAR = 10  # doubtful incidents that are listed for each clear one after the first
+import os
+MARGIN=float(os.environ.get("MARGIN",3))
+_PER_CLEAR = int(os.environ.get("PER",8))  # doubtful incidents that are listed for each clear one after the first
 
 
 class Review(NamedTuple):
@@ -56,14 +58,14 @@ def review(
     return Review(sorted(listed, key=lambda one: (one.start, one.end, one.values)), notes)
 
 
-def _listed(found: list[Incident], bar: float) -> list[Incident]:
+def _listed(found: list[Merged], bar: float) -> list[Incident]:
     """Gatekeeping: what is odd for its slice, but common among like slices, must wait for others.
 
     Alone, such an incident is what an ordinary stream of bursts gives. Beside several clear ones, the
     stream is known not to be ordinary, and the strongest are worth a look.
     """
-    clear = [one for one in found if one.usual >= bar]
-    doubtful = sorted((one for one in found if one.usual < bar), key=lambda one: -one.score)
+    clear = [one for one, usual in found if usual >= bar]
+    doubtful = sorted((one for one, usual in found if usual < bar and one.p_value < math.exp(-bar - MARGIN)), key=lambda one: -one.score)
     return clear + doubtful[: _PER_CLEAR * max(len(clear) - 1, 0)]
 
 

@@ -30,7 +30,14 @@ class Rows:
         self._census, self._edges = census, census.axis.edges(1)
 
     def count(self, conditions: Slice, span: Span) -> float:
-        return float(self.instants(conditions, span)[1].sum())
+        names = [self._census.names[attribute] for attribute, _ in conditions]
+        own = tuple(enumerate(code for _, code in conditions))
+
+        def count(part: Stream) -> int:
+            inside = _matching(codes_of(part, names), own, len(part.ticks))
+            return int(np.count_nonzero(inside) if part.weights is None else part.weights.sum(where=inside))
+
+        return float(sum(self._flow(span).map(count)))
 
     def instants(
         self, conditions: Slice, span: Span

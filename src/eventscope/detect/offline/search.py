@@ -31,6 +31,7 @@ _FITTED = 32  # peaks down to which the tail is fitted
 _PEERS = 8.0  # peaks that the series of like size count for
 _NEAR = 4  # spacings below a peak, which overrule the rest if they are much wider
 _CARRIED = 0.8  # of a tail's scale, to the next length: bursts do not vanish in longer intervals
+_POOLED = 8.0  # nats under the bar, from which a peak may tell of its family's tail
 _ORDINARY = 6.0  # nats, under which a peak belongs to the tail that is carried on
 
 PEAK = np.dtype(
@@ -51,6 +52,7 @@ class Setting(NamedTuple):
     learned: int  # bins, after which nothing is learned
     bar: float  # nats, from which a peak may be an incident
     is_mortal: bool  # whether the series may begin late and end early, as a value may
+    is_sample: bool  # whether its tails are wanted, even if it has no peak to speak of
 
 
 class Room(NamedTuple):
@@ -177,7 +179,7 @@ def _list_suspects(
 ) -> None:
     bins, gaps = room.sums.shape[1] - 1, len(setting.lengths) - 1
     room.size[0], rise, fall, clump = 0, 1.0, 1.0, 1.0
-    for rung in range(gaps):
+    for rung in range(gaps if setting.is_sample or _may_peak(room.sums, setting) else 0):
         length = setting.lengths[rung]
         if length:
             epochs = _find_peaks(room, setting.whole, length)
@@ -205,6 +207,24 @@ def _list_suspects(
             tries,
             scales[1 - way, gaps:],
         )
+
+
+@step
+def _may_peak(sums: NDArray[np.float64], setting: Setting) -> bool:
+    """Most series are so near their expectation that a bound on the deviance settles it."""
+    bins = sums.shape[1] - 1
+    for length in setting.lengths[:-1]:
+        bar = setting.bar - _POOLED + math.log(min(bins / max(length, 1), sums[0, bins] + 1))
+        for step_ in range(0, bins if length else 0, max(length // 3, 1)):
+            first = min(step_, bins - length)
+            seen = sums[0, first + length] - sums[0, first]
+            most = sums[2, first + length] - sums[2, first]
+            least = sums[3, first + length] - sums[3, first]
+            if (seen - most) ** 2 > 2 * bar * most and seen > most and deviance_step(seen, max(most, seen / STARK)) > bar:
+                return True
+            if (least - seen) ** 2 > bar * (least + seen) and seen < least:
+                return True
+    return False
 
 
 @step
@@ -254,6 +274,8 @@ def _find_gaps(
             elif end == bins or sums[0, end + 1] > sums[0, end] or not is_kept[end]:
                 line = 1 if end == bins else 3
                 missed = sums[line, end] - sums[line, first]
+                if missed < _POOLED / 2 and not is_shaped:
+                    continue  # It is a night like any other.
                 if not is_shaped:
                     missed = min(sums[1, bins] * (end - first) / bins, 10 * missed)
                 missed *= min(_rest(sums, whole, first, end), 1.0)

@@ -55,6 +55,7 @@ from eventscope.detect.online.slices import (
     Tally,
     clear,
     count_window,
+    lacks_room,
 )
 from eventscope.detect.statistic import FALL, RISE, STEADY, TINY, tail_nats
 
@@ -73,7 +74,6 @@ _CARRIED = 0.7  # of an incident's evidence, from one window to the next
 _MOST_CARRIED = 4.0  # scales: enough to make a window alert that is one in twenty by itself
 _DAY_OFF = 0.15  # of a working day, which the first one off may fall to
 _LONGEST_STRIDE = 32  # windows
-_SHIFT = 0.5  # standard deviations of a quantity that are worth a word
 
 STATE = np.dtype(
     [
@@ -144,9 +144,7 @@ def judge_run(memory: Memory, run: Run, room: Room, policy: Policy, first: int) 
         tally.size[0] = 1
         stale = int(own.windows - min(own.windows / 4, policy.memory / 4))
         count_window(slices, memory.kinds, run.rows, at, stale, tally)
-        lacks_lines = False
-        for tick in range(tally.counts.shape[1]):
-            lacks_lines |= tally.counts[0, tick] > 0 or tally.size[0] == 1
+        lacks_lines = lacks_room(tally)
         due = 0
         for line in range(1, tally.size[0]):
             due += _is_due(slices.entries[tally.lines[line].number], tally.counts[line], line)
@@ -310,7 +308,7 @@ def _judge_record(
     low = 0.0 if measure == FRESH else min(rest, 1.0 if measure == AMOUNTS else room.whole[3])
     find_peaks(record, counts, (observed, expected), (low, max(rest, 1.0)), times, look)
     channels = memory.channels[record.family]
-    least = 1 + _SHIFT / levels.SPREAD if measure == AMOUNTS else policy.least
+    least = 1 + levels.LEAST_SHIFT / levels.SPREAD if measure == AMOUNTS else policy.least
     silence = look.peaks[FALL, RUNGS - 1]
     if (
         record.family

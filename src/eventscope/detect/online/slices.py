@@ -14,12 +14,14 @@ from eventscope.compiled import called_step, kernel, step
 from eventscope.detect.families import Measure, family_attributes
 from eventscope.detect.hashing import GOLDEN, Table, number_of
 from eventscope.detect.online.expectation import CELLS
+from eventscope.events.limits import MAX_ATTRIBUTES
 from eventscope.events.spellings import Spellings
 
 MAX_SLICES, MAX_RECORDS = 3 * 2**19, 2**16
 RUNGS = 5  # a step, a few steps, the window, and two runs of windows
 EVENTS, FRESH, AMOUNTS = range(3)
 MEASURES: tuple[Measure, ...] = ("events", "fresh", "level")
+_GRID = 2**18
 _FNV_PRIME = 0x100000001B3
 
 ENTRY = np.dtype(
@@ -144,6 +146,8 @@ class Tally(NamedTuple):
     counts: NDArray[np.float64]  # by line and step
     size: NDArray[np.int64]  # one item: the next line
     by_code: NDArray[np.int32]  # a value's line
+    spans: NDArray[np.int64]  # by attribute: its values' first line, and past the last
+    grid: NDArray[np.int32]  # a pair's line, by those of its values
 
     @classmethod
     def blank(cls, lines: int, steps: int, codes: int) -> "Tally":
@@ -152,6 +156,8 @@ class Tally(NamedTuple):
             np.zeros((lines, steps)),
             np.ones(1, np.int64),
             np.zeros(codes, np.int32),
+            np.zeros((MAX_ATTRIBUTES, 2), np.int64),
+            np.zeros(_GRID, np.int32),
         )
 
 
@@ -190,6 +196,7 @@ def _line(slices: Slices, tally: Tally, family: int, one: int, other: int, lines
         entry.line, line = tally.size[0], tally.lines[tally.size[0]]
         line.number, line.family, line.one, line.other = number, family, one, other
         tally.size[0] += lines
+    tally.lines[0].family |= not entry.line
     return int(entry.line)
 
 
@@ -211,6 +218,7 @@ def count_window(
             _count_amounts(slices, family, kind, rows, bounds, tally)
         elif kind.measure == EVENTS and kind.other < 0:
             _count_values(slices, family, kind, rows, bounds, tally)
+            tally.spans[kind.one, 0], tally.spans[kind.one, 1] = first, tally.size[0]
         elif kind.measure == EVENTS:
             _count_pairs(slices, family, kind, rows, bounds, tally)
         for line in range(first, tally.size[0] if kind.measure == EVENTS else 0):
@@ -242,10 +250,20 @@ def _count_values(
 def _count_pairs(
     slices: Slices, family: int, kind: Any, rows: Rows, bounds: NDArray[np.int64], tally: Tally
 ) -> None:
-    ones, others = rows.codes[kind.one], rows.codes[kind.other]
+    ones, others, by_code = rows.codes[kind.one], rows.codes[kind.other], tally.by_code
+    # The values of an attribute have lines in a row. If they are few, a grid spares most hashing.
+    (first, end), (start, stop) = tally.spans[kind.one], tally.spans[kind.other]
+    size = (end - first) * (stop - start)
+    has_grid = size <= min(len(tally.grid), 16 * (bounds[-1] - bounds[0])) and not lacks_room(tally)
+    for place in range(size * has_grid):
+        tally.grid[place] = 0
     for tick in range(len(bounds) - 1):
         for row in range(bounds[tick], bounds[tick + 1]):
-            line = _line(slices, tally, family, rows.hashes[ones[row]], rows.hashes[others[row]], 1)
+            one, other = ones[row], others[row]
+            place = ((by_code[one] - first) * (stop - start) + by_code[other] - start) * has_grid
+            line = tally.grid[place] * has_grid
+            if not line:
+                line = tally.grid[place] = _line(slices, tally, family, rows.hashes[one], rows.hashes[other], 1)
             tally.counts[line, tick] += rows.weights[row] if len(rows.weights) else 1
 
 
@@ -276,9 +294,15 @@ def _count_amounts(
 
 
 @step
+def lacks_room(tally: Tally) -> bool:
+    """Whether some slice found no line."""
+    return bool(tally.lines[0].family)
+
+
+@step
 def clear(slices: Slices, tally: Tally) -> None:
     for line in range(tally.size[0]):
         slices.entries[tally.lines[line].number].line, tally.lines[line].number = 0, 0
         for tick in range(tally.counts.shape[1]):
             tally.counts[line, tick] = 0.0
-    tally.size[0] = 1
+    tally.size[0], tally.lines[0].family = 1, 0

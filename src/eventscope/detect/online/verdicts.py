@@ -1,5 +1,6 @@
 """From a window's marks to its reasons, and to the incidents that the past alone raises."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -98,7 +99,7 @@ def by_incident(marks: list[Mark]) -> list[list[Mark]]:
     return groups
 
 
-def incident_of(marks: list[Mark], score: float, edge: Callable[[int, int], int]) -> Incident:
+def incident_of(marks: list[Mark], p_value: float, edge: Callable[[int, int], int]) -> Incident:
     """`edge` gives the tick at which a step begins, so many windows ago."""
     mark = marks[0]
     if len(mark.values) == 2:  # A value that says as much names it better.
@@ -124,7 +125,8 @@ def incident_of(marks: list[Mark], score: float, edge: Callable[[int, int], int]
         end,
         observed,
         expected,
-        score,
+        -math.log(p_value),
+        p_value,
         (own,),
         rose,
         mark.about,
