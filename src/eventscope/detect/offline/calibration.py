@@ -15,17 +15,22 @@ _FEWEST = 6  # peaks, from which they have a tail
 
 
 def surprise(
-    nats: NDArray[np.float64], times: NDArray[np.int64], is_heavy: bool
+    nats: NDArray[np.float64], times: NDArray[np.int64], reach: NDArray[np.int64], is_heavy: bool
 ) -> NDArray[np.float64]:
     """Minus the log of how many peaks as high are due among `tries` that are alike.
 
     Where such peaks come all the time, as when ids turn over, their own tail overrules the theory
-    (an empirical null, after Efron). Peaks at the same `times` have one cause, and count once.
+    (an empirical null, after Efron). Peaks whose `times` are within `reach` have one cause, and count once.
     A tail that `is_heavy` is taken to be Pareto's, and otherwise exponential.
     """
     heights = np.log1p(np.maximum(nats, 0)) if is_heavy else nats
-    order = np.argsort(-heights, kind="stable")
-    tops = -np.sort(-heights[order[np.unique(times[order], return_index=True)[1]]])
+    order, found = np.argsort(-heights, kind="stable"), list[float]()
+    times, reach = times[order], reach[order]
+    while len(order) and len(found) < 6 * _SUSPECTS:
+        found.append(heights[order[0]])
+        is_apart = np.abs(times - times[0]) > np.maximum(reach, reach[0])
+        order, times, reach = order[is_apart], times[is_apart], reach[is_apart]
+    tops = np.array(found)
     if len(tops) < _FEWEST:
         return np.full(len(nats), np.inf)
     rank = min(len(tops) // 4 + 1, _SUSPECTS)

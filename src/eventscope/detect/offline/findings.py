@@ -34,7 +34,9 @@ _FEWEST_AMOUNTS = 10
 
 # `first` and `end` are in ticks, and `series` is a place in its panel. `nats` are for the whole
 # file, by the series' own tail, and `usual` also by the peaks of its family.
-FINDING = np.dtype([*PEAK.descr, ("panel", "i8"), ("shape", "i8"), ("block", "i8"), ("usual", "f8")])
+FINDING = np.dtype(
+    [*PEAK.descr, ("panel", "i8"), ("shape", "i8"), ("block", "i8"), ("usual", "f8")]
+)
 
 
 class Examiner:
@@ -63,7 +65,9 @@ class Examiner:
         searched = self._search(panel, series, series + 1, self._peers[number][group], ROUNDS)
         return self._fitted(panel, series, searched, side)
 
-    def _fitted(self, panel: Panel, series: int, searched: tuple[Setting, Fit, Results], side: int | None) -> Fitted:
+    def _fitted(
+        self, panel: Panel, series: int, searched: tuple[Setting, Fit, Results], side: int | None
+    ) -> Fitted:
         setting, fit, out = searched
         counts = panel.lines(series, series + 1, len(fit.shape), panel.cells)[0]
         expected = fit.shape * np.repeat(fit.levels, np.diff(setting.blocks))
@@ -91,12 +95,16 @@ class Examiner:
                 found += self._as_findings(number, first, *searched[::2])
         if not panel.family.attributes and panel.about is None:
             whole = self._fitted(panel, 0, searched, None)
-            self._wholes[panel.measure] = np.pad(np.cumsum([whole.counts, whole.expected], axis=1), [(0, 0), (1, 0)])
+            self._wholes[panel.measure] = np.pad(
+                np.cumsum([whole.counts, whole.expected], axis=1), [(0, 0), (1, 0)]
+            )
             if not number:
                 self._levels = np.log((whole.expected + TINY) / (whole.shape + TINY))
         yield from self._significant(np.concatenate(found), panel)
 
-    def _as_findings(self, number: int, first: int, setting: Setting, out: Results) -> Iterator[NDArray[Any]]:
+    def _as_findings(
+        self, number: int, first: int, setting: Setting, out: Results
+    ) -> Iterator[NDArray[Any]]:
         """The peaks and the lasting changes of the series from `first` on."""
         panel = self.census.panels[number]
         edges, is_level = self._axis.edges(panel.ratios[first]), panel.measure == "level"
@@ -107,7 +115,9 @@ class Examiner:
             own = np.zeros(len(peaks), FINDING)
             own[list(PEAK.names or ())] = peaks
             own["series"] += first
-            own["first"], own["end"] = ((blocks if shape else edges)[peaks[edge]] for edge in ("first", "end"))
+            own["first"], own["end"] = (
+                (blocks if shape else edges)[peaks[edge]] for edge in ("first", "end")
+            )
             own["panel"], own["shape"], own["block"] = number, shape, np.diff(blocks).max()
             if setting.is_mortal and shape == BRIEF:
                 is_last = (own["end"] == edges[-1]) & (own["side"] == FALL) & (own["observed"] == 0)
@@ -126,8 +136,14 @@ class Examiner:
         if panel.measure == "fresh":  # Early on it is hard to say what is fresh.
             since, is_brief = found["first"] - first, found["shape"] == BRIEF
             is_late = (since > (end - first) / 4) & bool(panel.family.attributes)
-            found = found[(found["side"] == RISE) & np.where(is_brief, since > (found["end"] - first) / 4, is_late)]
-        weights, least = np.sqrt(panel.sizes), _LEAST_SHIFT if panel.measure == "level" else LEAST_RATIO
+            found = found[
+                (found["side"] == RISE)
+                & np.where(is_brief, since > (found["end"] - first) / 4, is_late)
+            ]
+        weights, least = (
+            np.sqrt(panel.sizes),
+            _LEAST_SHIFT if panel.measure == "level" else LEAST_RATIO,
+        )
         channels = np.where(found["shape"] == BRIEF, found["side"], 1 + found["shape"])
         for channel in np.unique(channels):
             own = found[channels == channel]
@@ -136,22 +152,27 @@ class Examiner:
             tries = weights.sum() / weights[own["series"]] * _TRIES[shape] * self._channels
             theory = own["usual"] = own["nats"] - np.log(tries)
             if shape != BRIEF or len(weights) >= _PEERS:
-                among = surprise(own["nats"], self._occasions(own), shape != BRIEF)
+                among = surprise(own["nats"], *self._occasions(own), shape != BRIEF)
                 own["usual"] = np.minimum(theory, among - math.log(self._channels))
             own["nats"] = theory if shape == BRIEF else own["usual"]
             low, high = np.sort([own["observed"], own["expected"]], axis=0)
             own = own[(own["nats"] >= self._bar) & (high > least * low)]
             # A few amounts that are far out are no level.
-            yield own[[panel.amounts is None or self.amounts(one) >= _FEWEST_AMOUNTS for one in own]] if len(own) else own
+            yield (
+                own[[panel.amounts is None or self.amounts(one) >= _FEWEST_AMOUNTS for one in own]]
+                if len(own)
+                else own
+            )
 
-    def _occasions(self, found: NDArray[Any]) -> NDArray[np.int64]:
-        """For findings of one shape: equal for those that may have one cause."""
+    def _occasions(self, found: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For findings of one shape: their times, and how near two must be to have one cause."""
         (first, end), shape = self._axis.period, found["shape"][0]
         if shape == DRIFT:
-            return np.asarray(found["series"])
+            return found["series"], np.zeros(len(found), np.int64)
         times = (found["first"] + found["end"]) // 2 if shape == BRIEF else found["first"]
-        length = 2 * found["block"].min() if shape == STEP else (end - first) // _TIMES + 1
-        return np.asarray((times - first) // length)
+        return times, np.maximum(
+            found["block"] * (shape == STEP) * 3 // 2, (end - first) // _TIMES // 2
+        )
 
     def _peer_scales(self, panel: Panel, bounds: NDArray[np.int64]) -> NDArray[np.float64]:
         """For each group: the median tails of a sample of the series that are nearest in size."""
@@ -167,10 +188,7 @@ class Examiner:
             scales[..., rung] = np.where(
                 scales[..., rung], scales[..., rung], scales[..., rung + 1]
             )
-        near = (
-            scales[max(a - _PEERS, 0) : b + _PEERS]
-            for a, b in pairwise(places)
-        )
+        near = (scales[max(a - _PEERS, 0) : b + _PEERS] for a, b in pairwise(places))
         return np.maximum([np.median(own, axis=0) for own in near], 1.0)
 
     def _search(

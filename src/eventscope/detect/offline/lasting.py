@@ -156,7 +156,9 @@ def _drifts(
     end = np.where(end > size - size // 4, size, end + 1)  # It may not be over.
     first = np.minimum(first, end - 1)
     found = _peaks(sums, series, (first, end), was, nats[series], noise)
-    is_kept = (found["side"] == (moves[series] < 0)) & (np.abs(done - 0.5).max(axis=1, initial=0) < 1)
+    is_kept = (found["side"] == (moves[series] < 0)) & (
+        np.abs(done - 0.5).max(axis=1, initial=0) < 1
+    )
     if may_grow:  # Growth, be it by a sum or by a share, is under way from the start.
         early = np.log(
             np.maximum(levels[series, size // 3], TINY)

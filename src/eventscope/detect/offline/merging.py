@@ -50,7 +50,9 @@ class Merger:
             codes = panel.family.codes(panel.numbers[findings["series"][own]])
             for attribute, column in zip(panel.family.attributes, codes, strict=True):
                 self._codes[attribute, own] = column
-        self._slices = np.unique(np.pad(self._codes, [(1, 0), (0, 0)]), axis=1, return_inverse=True)[1]
+        self._slices = np.unique(
+            np.pad(self._codes, [(1, 0), (0, 0)]), axis=1, return_inverse=True
+        )[1]
 
     def incidents(self) -> Iterator[Merged]:
         left = np.arange(len(self._findings))
@@ -98,19 +100,29 @@ class Merger:
         is_new = self._is_new(leader)
         measured = [at for at in members if self._measures[at] == "fresh" and not is_new]
         measured = [at for at in measured if self._is_spread(at, leader)]
-        if self._measures[members[0]] == "level" or (self._measures[members[0]] == "fresh" and not is_new):
+        if self._measures[members[0]] == "level" or (
+            self._measures[members[0]] == "fresh" and not is_new
+        ):
             measured = [members[0]]
         about = self._about(measured[0]) if measured else None
-        reasons = [*map(self._reason, measured[:1]), Reason.of(values, leader.events, leader.expected)]
+        reasons = [
+            *map(self._reason, measured[:1]),
+            Reason.of(values, leader.events, leader.expected),
+        ]
         for conditions, expected in leader.causes:
-            reasons.append(Reason.of(self._values(conditions), rows.count(conditions, leader.span), expected))
+            reasons.append(
+                Reason.of(self._values(conditions), rows.count(conditions, leader.span), expected)
+            )
         told = [self._conditions(members[0]), leader.conditions, *(own for own, _ in leader.causes)]
         for at in members[self._measures[members] == "events"][: 4 * MOST_REASONS]:
             own = self._conditions(at)
             is_told = any(own == other or (other and {*own} >= {*other}) for other in told)
             # Only over the incident's own time are its figures the incident's.
             edges = self._findings[at][["first", "end"]].tolist()
-            if not is_told and np.abs(np.subtract(edges, leader.span)).max() <= np.ptp(leader.span) / 4:
+            if (
+                not is_told
+                and np.abs(np.subtract(edges, leader.span)).max() <= np.ptp(leader.span) / 4
+            ):
                 told.append(own)
                 expected = self._findings[at]["expected"] * np.ptp(leader.span) / np.ptp(edges)
                 reasons.append(Reason.of(self._values(own), rows.count(own, leader.span), expected))
@@ -140,7 +152,9 @@ class Merger:
             return False
         # Most slices have events just before, which spares a pass over all the earlier rows.
         for start in (leader.span[0] - leader.finding["block"], first):
-            if leader.finding["side"] or self._rows.count(leader.conditions, (start, leader.span[0])):
+            if leader.finding["side"] or self._rows.count(
+                leader.conditions, (start, leader.span[0])
+            ):
                 return False
         return True
 
@@ -161,7 +175,9 @@ class Merger:
         figures = self._findings[at][["observed", "expected"]].tolist()
         if amounts := self._amounts(at):
             figures = (percent_of(*amounts), 100)
-        return Reason.of(self._values(self._conditions(at)), figures[0], figures[1], self._about(at))
+        return Reason.of(
+            self._values(self._conditions(at)), figures[0], figures[1], self._about(at)
+        )
 
     def _amounts(self, at: int) -> tuple[float, float] | None:
         finding = self._findings[at]
@@ -169,7 +185,9 @@ class Merger:
         if panel.measure != "level" or panel.about is None:
             return None
         scores, events = self._census.scores[panel.about], self._examiner.amounts(finding)
-        return scores.amount(finding["observed"] / events), scores.amount(finding["expected"] / events)
+        return scores.amount(finding["observed"] / events), scores.amount(
+            finding["expected"] / events
+        )
 
 
 def _of_change(leader: Leader, others: _Relation) -> Marked:
@@ -183,7 +201,12 @@ def _of_change(leader: Leader, others: _Relation) -> Marked:
     is_near = (found["first"] <= start + reach) & (found["end"] >= start - 2 * reach)
     is_long = found["end"] - found["first"] >= own["block"] / 2
     is_taken = is_lasting & (begins | is_near & (found["shape"] == DRIFT))
-    is_taken |= ~is_lasting & is_near & is_long & (is_related | np.isin(others.slices, others.slices[is_taken]))
+    is_taken |= (
+        ~is_lasting
+        & is_near
+        & is_long
+        & (is_related | np.isin(others.slices, others.slices[is_taken]))
+    )
     is_taken |= others.is_same & others.is_alike & (found["first"] <= start) & (others.overlap > 0)
     if own["shape"] == DRIFT or not leader.events:
         is_part = others.is_same | is_related & np.isin(found["shape"], (STEP, DRIFT))
@@ -200,12 +223,16 @@ def _of_episode(leader: Leader, others: _Relation) -> Marked:
         events = others.share * found["expected"] * others.overlap / lengths
     else:
         events = others.joint * np.minimum(2 * others.overlap / length, 1)
-    is_made = events * (1 - low / max(high, TINY)) >= np.abs(found["observed"] - found["expected"]) / 2
+    is_made = (
+        events * (1 - low / max(high, TINY)) >= np.abs(found["observed"] - found["expected"]) / 2
+    )
     is_piece = others.is_same & (others.overlap > -np.minimum(lengths, length) / 2)
     is_piece &= (found["shape"] == BRIEF) | (lengths < 4 * length)
     is_coincident = others.overlap >= _COINCIDENT * np.maximum(lengths, length)
     is_smaller = np.abs(found["observed"] - found["expected"]) <= high - low
-    is_coincident |= is_smaller & (others.overlap >= np.maximum(MOST * lengths, _COINCIDENT * length / 2))
+    is_coincident |= is_smaller & (
+        others.overlap >= np.maximum(MOST * lengths, _COINCIDENT * length / 2)
+    )
     return np.asarray(is_coincident | others.is_alike & (is_made | is_piece))
 
 

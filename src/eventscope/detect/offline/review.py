@@ -15,9 +15,8 @@ from eventscope.text import counted
 
 MOST_INCIDENTS = 1000
 _FEWEST_EVENTS, _FEWEST_TIMES = 30, 10
-import os
-MARGIN=float(os.environ.get("MARGIN",3))
-_PER_CLEAR = int(os.environ.get("PER",8))  # doubtful incidents that are listed for each clear one after the first
+_MARGIN = 2.5  # nats by which a doubtful incident must pass the bar
+_PER_CLEAR = 8  # doubtful incidents that are listed for each clear one after the first
 
 
 class Review(NamedTuple):
@@ -65,7 +64,10 @@ def _listed(found: list[Merged], bar: float) -> list[Incident]:
     stream is known not to be ordinary, and the strongest are worth a look.
     """
     clear = [one for one, usual in found if usual >= bar]
-    doubtful = sorted((one for one, usual in found if usual < bar and one.p_value < math.exp(-bar - MARGIN)), key=lambda one: -one.score)
+    doubtful = sorted(
+        (one for one, usual in found if usual < bar and one.p_value < math.exp(-bar - _MARGIN)),
+        key=lambda one: -one.score,
+    )
     return clear + doubtful[: _PER_CLEAR * max(len(clear) - 1, 0)]
 
 

@@ -35,7 +35,9 @@ class Rows:
 
         def count(part: Stream) -> int:
             inside = _matching(codes_of(part, names), own, len(part.ticks))
-            return int(np.count_nonzero(inside) if part.weights is None else part.weights.sum(where=inside))
+            return int(
+                np.count_nonzero(inside) if part.weights is None else part.weights.sum(where=inside)
+            )
 
         return float(sum(self._flow(span).map(count)))
 

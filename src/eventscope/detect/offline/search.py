@@ -220,7 +220,11 @@ def _may_peak(sums: NDArray[np.float64], setting: Setting) -> bool:
             seen = sums[0, first + length] - sums[0, first]
             most = sums[2, first + length] - sums[2, first]
             least = sums[3, first + length] - sums[3, first]
-            if (seen - most) ** 2 > 2 * bar * most and seen > most and deviance_step(seen, max(most, seen / STARK)) > bar:
+            if (
+                (seen - most) ** 2 > 2 * bar * most
+                and seen > most
+                and deviance_step(seen, max(most, seen / STARK)) > bar
+            ):
                 return True
             if (least - seen) ** 2 > bar * (least + seen) and seen < least:
                 return True

@@ -98,17 +98,16 @@ class Census:
         by_name = {attribute.name: attribute for attribute in outline.attributes}
         self.values = [as_category(by_name[name]).values for name in names]
         self.families = families([len(values) for values in self.values])
-        ties, gaps, samples, before = 0, [], [], None
+        ties, rows, samples, before, stride = 0, 0, [], None, len(flow) // _SAMPLE + 1
         for part, codes in parts(flow, names):
             for family in self.families:
                 family.count(part, codes)
             ties += np.count_nonzero(part.ticks[1:] == part.ticks[:-1]) + (part.ticks[0] == before)
-            if before is None and part.weights is not None:
-                gaps = np.diff(np.unique(part.ticks))
-            before = part.ticks[-1]
-            samples.append(
-                [one.amounts[:: len(flow) // _SAMPLE + 1].copy() for one in self._quantities(part)]
-            )
+            amounts = (one.amounts[-rows % stride :: stride] for one in self._quantities(part))
+            samples.append([own.copy() for own in amounts])
+            rows, before = rows + len(part.ticks), part.ticks[-1]
+        opening = flow[:_SAMPLE].load()
+        gaps = np.diff(np.unique(opening.ticks[: 0 if opening.weights is None else None]))
         self.scores = {  # by attribute
             names.index(quantity.name): Scores.of(np.concatenate(sample))
             for quantity, *sample in zip(self._quantities(outline), *samples, strict=True)

@@ -10,19 +10,17 @@ from numpy.typing import NDArray
 from eventscope.detect import levels
 from eventscope.detect.online.calibration import CHANNEL, Scores
 from eventscope.detect.online.expectation import FINE_CELLS, SEGMENT, Fading
-from eventscope.detect.online.judging import (
-    DONE,
-    FULL,
+from eventscope.detect.online.judging import DONE, FULL, NEEDS_LINES, judge_run
+from eventscope.detect.online.memory import (
     MARK,
     MARKS,
-    NEEDS_LINES,
+    SCENE,
     STATE,
     WINDOW,
     YOUNG,
     Memory,
     Room,
     Run,
-    judge_run,
 )
 from eventscope.detect.online.search import PEAK, Look, Policy
 from eventscope.detect.online.slices import (
@@ -36,7 +34,6 @@ from eventscope.detect.online.slices import (
     families,
     hashed,
 )
-from eventscope.detect.statistic import LEAST_RATIO
 from eventscope.events.clock import WEEK
 from eventscope.events.spellings import Spellings
 
@@ -96,16 +93,14 @@ class Detector:
         kinds = families(is_quantity)
         memory = float(min(max(4 * WEEK / seconds, 64), 4096)) if seconds else 512.0
         self.steps = steps
-        self.policy = Policy(
-            Fading.of(seconds, steps, memory), memory, settle, false_alarms, LEAST_RATIO
-        )
+        self.policy = Policy(Fading.of(seconds, steps, memory), memory, settle, false_alarms)
         channels = np.zeros((len(kinds), YOUNG + 1), CHANNEL)
         channels[["mean", "share", "spread"]] = _FIRST_GUESS
         self.memory = Memory(
             np.zeros(1, STATE),
             Slices.of(np.zeros(0, np.int64), np.zeros(0, ENTRY), np.zeros(0, RECORD), (64, 16)),
             kinds,
-            np.zeros((FINE_CELLS, 2), np.float32),
+            np.zeros((FINE_CELLS, 4), np.float32),
             np.zeros((len(kinds), 2, 2), np.float32),
             channels,
             Scores.of(np.zeros(0), false_alarms, 0),
@@ -149,7 +144,7 @@ class Detector:
             if cause == DONE:
                 break
             if cause == FULL:
-                slices = slices.thinned(int(self.memory.state["windows"][0]), self.policy.memory)
+                slices = slices.thinned(int(self.memory.state["closed"][0]), self.policy.memory)
                 recorded, self.is_capped = int(slices.recorded[0]), True
             elif cause == NEEDS_LINES and slices.table.room:
                 self.lines *= 4
@@ -195,7 +190,7 @@ class Detector:
             look,
             *np.zeros((2, 2, steps)),
             np.zeros(steps, SEGMENT),
-            np.zeros(5),
+            np.zeros(1, SCENE),
             np.zeros((families, 2)),
         )
 

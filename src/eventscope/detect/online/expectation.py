@@ -29,6 +29,7 @@ SEGMENT = np.dtype(
     [
         *((name, "i8") for name in ("first", "end", "hour", "weekday", "month")),
         *((name, "f8") for name in ("base", "observed", "hourly", "daily", "shaped")),
+        *((name, "f8") for name in ("like_hour", "like_day", "like_month", "like")),  # all events'
     ]
 )
 
@@ -83,29 +84,46 @@ def mean_rate(cells: Cells) -> float:
 
 
 @step
-def expect(record: Line, segments: NDArray[Any], noise: float, day: float) -> float:
-    """Fill in the segments' rates, before the level. Returns the level."""
-    cells, is_first_day = record.cells, record.age < day
+def expect(record: Line, segments: NDArray[Any], noise: float, day: float, leans: bool) -> float:
+    """Fill in the segments' rates, before the level. Returns the level.
+
+    A slice that `leans` on all events takes their cycles until it has shown its own.
+    """
+    cells, is_first_day = record.cells, record.age < day and not record.family
     rate, damping = mean_rate(cells), _SHRINKAGE * noise
-    daily = rate * day
-    for at in range(len(segments)):
-        own = segments[at]
-        own.hourly = own.daily = own.shaped = rate
+    for own in segments:
+        own.like = own.like_hour * own.like_day * own.like_month if leans else 1.0
+        own.hourly = rate
         if own.hour >= 0:
-            seen, base = cells[HOURS + own.hour, 0], cells[HOURS + own.hour, 1]
-            prior, before = rate, HOURS + (own.hour + 23) % 24
+            prior, before = rate * (own.like_hour if leans else 1.0), HOURS + (own.hour + 23) % 24
             if is_first_day:  # The hour before is the best guide to one that is new.
-                prior *= (cells[before, 0] + damping) / (rate * cells[before, 1] + damping)
-            own.hourly = own.daily = own.shaped = (
-                prior * (seen + damping) / (prior * base + damping)
-            )
+                prior = _shrunk(cells, before, rate, damping)
+            own.hourly = _shrunk(cells, HOURS + own.hour, prior, damping)
+        own.daily = own.shaped = own.hourly
         if own.weekday >= 0:
             # One day may be busy by chance, so a working day counts against a usual one.
-            doubt = damping + daily * (1.0 if own.weekday < SUNDAY - 1 else 0.1)
-            own.daily = own.shaped = own.hourly * factor(cells, WEEKDAYS + own.weekday, doubt)
+            doubt = damping + rate * day * (1.0 if own.weekday < SUNDAY - 1 else 0.1)
+            own.daily *= _shrunk(
+                cells, WEEKDAYS + own.weekday, own.like_day if leans else 1.0, doubt
+            )
+            own.shaped = own.daily
             if own.month:
-                own.shaped *= factor(cells, MONTH + own.month, damping + daily / 2)
+                prior = own.like_month if leans else 1.0
+                own.shaped *= _shrunk(cells, MONTH + own.month, prior, damping + rate * day / 2)
     return factor(cells, LEVEL, damping)
+
+
+@step
+def _shrunk(cells: Cells, slot: int, prior: float, damping: float) -> float:
+    return float(prior * (cells[slot, 0] + damping) / (prior * cells[slot, 1] + damping))
+
+
+@step
+def share_cycles(record: Line, segments: NDArray[Any]) -> None:
+    """From all events, whose rates the segments have."""
+    for own in segments:
+        own.like_hour = own.hourly / mean_rate(record.cells)
+        own.like_day, own.like_month = own.daily / own.hourly, own.shaped / own.daily
 
 
 @step
@@ -114,38 +132,30 @@ def learn(record: Line, segments: NDArray[Any], fading: Fading, times: int) -> N
 
     What the hours have yet to learn must not go into the other tables, so those wait a day.
     """
-    cells, scale, is_first_day = record.cells, record.shift, record.age <= fading.day
-    observed = base = shaped = 0.0
-    level = factor(cells, LEVEL, _SHRINKAGE)
-    for at in range(len(segments)):
-        own = segments[at]
-        exposure, steps = own.base * scale * times, (own.end - own.first) * times
+    cells, is_settled = record.cells, record.age > fading.day
+    level, observed, base, shaped = factor(cells, LEVEL, _SHRINKAGE), 0.0, 0.0, 0.0
+    for own in segments:
+        seen, exposure, steps = (
+            own.observed,
+            own.base * record.shift * times,
+            (own.end - own.first) * times,
+        )
         if own.hour >= 0:
-            blend(cells, HOURS + own.hour, own.observed, exposure, fading.hour * steps)
-        if own.weekday >= 0 and not is_first_day:
-            blend(
-                cells,
-                WEEKDAYS + own.weekday,
-                own.observed,
-                own.hourly * level * exposure,
-                fading.weekday * steps,
-            )
+            blend(cells, HOURS + own.hour, seen, exposure, fading.hour * steps)
+        if own.weekday >= 0 and is_settled:
+            due = own.hourly * level * exposure
+            blend(cells, WEEKDAYS + own.weekday, seen, due, fading.weekday * steps)
             if own.month:
-                blend(
-                    cells,
-                    MONTH + own.month,
-                    own.observed,
-                    own.daily * level * exposure,
-                    fading.month * steps,
-                )
+                due = own.daily * level * exposure
+                blend(cells, MONTH + own.month, seen, due, fading.month * steps)
         observed, base, shaped = (
-            observed + own.observed,
-            base + exposure,
+            observed + seen,
+            base + exposure * own.like,
             shaped + own.shaped * exposure,
         )
     steps = segments[len(segments) - 1].end * times
     blend(cells, RATE, observed, base, fading.rate * steps)
-    if not is_first_day:
+    if is_settled:
         blend(cells, LEVEL, observed, shaped, fading.level * steps)
 
 

@@ -40,7 +40,6 @@ class Policy(NamedTuple):
     memory: float  # windows
     settle: int
     false_alarms: float
-    least: float  # the ratio to the expectation that is worth a word
 
 
 class Look(NamedTuple):
@@ -88,7 +87,7 @@ def find_peaks(
     for rung in range(WINDOW):
         look.peaks[RISE, rung].deviance = look.peaks[FALL, rung].deviance = 0.0
         length = _FEW if rung else 1
-        if 2 * length <= steps and max(observed, expected) >= _FAINT:
+        if 2 * length <= steps and observed and max(observed, expected) >= _FAINT:
             _scan_steps(counts, look.expected, length, band, look.peaks[:, rung])
     for side in range(2):
         due = expected * band[1 - side]

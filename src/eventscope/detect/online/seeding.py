@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from eventscope.detect.online.detector import Detector
 from eventscope.detect.online.expectation import HOURS, MINUTES, MONTH, RATE, WEEKDAYS
-from eventscope.detect.online.judging import RECORDED
 from eventscope.detect.online.slices import ENTRY, RECORD, Slices, key_of
+from eventscope.detect.online.watching import RECORDED
 from eventscope.detect.statistic import RISE, TINY
 
 _TRUSTED = 256  # windows that the seeds count for at most
@@ -63,12 +63,12 @@ def seed(
         visit, windows
     )
     margins = np.outer(days.mean(axis=1), days.mean(axis=0)) / rate
-    memory.fine[:MINUTES] = np.column_stack([week, margins.ravel()]) * min(visit, windows)
+    memory.fine[:MINUTES, :2] = np.column_stack([week, margins.ravel()]) * min(visit, windows)
 
     for number in np.unique(family[own]):  # Like slices give the young their tail.
         like = records["tails"][family[own] == number, RISE, 0]
         memory.peers[number, RISE] = np.median(like, axis=0)
         memory.channels["mean"][number] += np.log(len(like))
-    memory.state["windows"] = memory.state["base"] = windows
+    memory.state["windows"] = memory.state["closed"] = memory.state["base"] = windows
     detector.memory = memory._replace(slices=Slices.of(keys, entries, records, (64, 16)))
     detector.forget_names()

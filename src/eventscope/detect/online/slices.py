@@ -44,6 +44,7 @@ RECORD = np.dtype(
         ("held", "f4", (2,)),  # observed and expected in the windows that were not learned
         ("shift", "f4"),  # of the level, since a change became normal
         ("shifted", "i4"),  # windows ago
+        ("was_odd", "i4"),  # whether that change was the slice's own
         ("pressure", "i4"),  # odd windows less ordinary ones, of late
         ("age", "i4"),  # in windows
         ("seen", "i4"),  # windows with events
@@ -263,7 +264,9 @@ def _count_pairs(
             place = ((by_code[one] - first) * (stop - start) + by_code[other] - start) * has_grid
             line = tally.grid[place] * has_grid
             if not line:
-                line = tally.grid[place] = _line(slices, tally, family, rows.hashes[one], rows.hashes[other], 1)
+                line = tally.grid[place] = _line(
+                    slices, tally, family, rows.hashes[one], rows.hashes[other], 1
+                )
             tally.counts[line, tick] += rows.weights[row] if len(rows.weights) else 1
 
 

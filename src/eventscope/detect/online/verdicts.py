@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from eventscope.detect import levels
 from eventscope.detect.incident import DISTINCT, LEVEL, MOST_REASONS, Incident, Kind, Reason, Values
 from eventscope.detect.online.detector import Detector, Names
-from eventscope.detect.online.judging import ODD
+from eventscope.detect.online.memory import ODD
 from eventscope.detect.online.slices import AMOUNTS, EVENTS, key_of
 from eventscope.detect.statistic import deviance
 
