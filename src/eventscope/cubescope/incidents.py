@@ -1,7 +1,8 @@
 """A scan's incidents as a table, with the windows that each overlaps."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -26,7 +27,7 @@ def incident_table(
     types = {sign: number for number, sign in enumerate(sizes)}
     raised = [_raised(one, own) for one, own in zip(incidents, overlapped, strict=True)]
     peaks = [max(own, key=lambda row: row.score or 0.0).start for own in overlapped]
-    columns = {
+    columns: dict[str, tuple[Iterable[Any], Any]] = {
         "incident": (range(len(incidents)), pl.Int64),
         "windows": (map(len, overlapped), pl.Int64),
         "events": ((one.events for one in incidents), pl.Int64),

@@ -69,7 +69,7 @@ class Sentinel:
         self._open: dict[int, int] = {}  # the slices of open incidents, and when each last alerted
 
     def judge(self, run: Run, batch: Batch) -> dict[int, Opinion]:
-        """Fill in the run's sheet. Returns what is said of the odd windows, by their place in it."""
+        """Fill in the run's sheet. Returns what is said of the odd windows, by their place."""
         sheet, windows = run.sheet, self._windows(run, batch)
         detector = self.detector if run.closes else self.detector.copy()
         marks, table, opinions = detector.judge(windows), windows.table, {}

@@ -35,7 +35,8 @@ class Calendar:
             return seconds
         whole = np.floor(seconds).astype(np.int64)
         local = _dates(whole).dt.replace_time_zone("UTC").dt.convert_time_zone(self.scale.zone)
-        return seconds + (local.dt.replace_time_zone(None).dt.epoch("s").to_numpy() - whole)
+        ahead = local.dt.replace_time_zone(None).dt.epoch("s").to_numpy() - whole
+        return np.asarray(seconds + ahead)
 
     def offsets(self, wall: NDArray[np.float64]) -> NDArray[np.int64]:
         """How far ahead of UTC the wall clock is when it first shows each time, in seconds."""

@@ -1,7 +1,7 @@
 """The fewest slices that account for a difference between the events seen and those expected.
 
-A slice is scored by the likelihood ratio of "it moved, and the rest did not", less a charge for each
-condition. A beam search takes the best, removes its rows, and goes on while much is left.
+A slice is scored by the likelihood ratio of "it moved, and the rest did not", less a charge for
+each condition. A beam search takes the best, removes its rows, and goes on while much is left.
 """
 
 from collections.abc import Iterator

@@ -35,7 +35,7 @@ class Scores(NamedTuple):
         """0 for an empty cell."""
         with np.errstate(over="ignore"):
             scores = MEAN + SPREAD * (np.arcsinh(amounts / self.unit) - self.centre) / self.spread
-        return np.nan_to_num(np.clip(np.rint(scores), 1, 2 * MEAN)).astype(np.int64)
+        return np.asarray(np.nan_to_num(np.clip(np.rint(scores), 1, 2 * MEAN)), np.int64)
 
     def amount(self, score: float) -> float:
         """The amount that has a score. That of a mean score is about the geometric mean."""

@@ -20,7 +20,7 @@ def surprise(
     """Minus the log of how many peaks as high are due among `tries` that are alike.
 
     Where such peaks come all the time, as when ids turn over, their own tail overrules the theory
-    (an empirical null, after Efron). Peaks whose `times` are within `reach` have one cause, and count once.
+    (an empirical null, after Efron). Peaks whose `times` are within `reach` count once.
     A tail that `is_heavy` is taken to be Pareto's, and otherwise exponential.
     """
     heights = np.log1p(np.maximum(nats, 0)) if is_heavy else nats
@@ -40,7 +40,7 @@ def surprise(
 
 
 def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None) -> bool:
-    """Whether an interval plainly passes all others of its length and time of day, or all but a few.
+    """Whether an interval plainly passes all but a few others of its length and time of day.
 
     This needs no tail, so it holds where a series is too wild for one. A `day` is in ticks.
     """

@@ -86,7 +86,7 @@ class Examiner:
         return max(total(edges, amounts, (finding["first"], finding["end"])), 1)
 
     def _examine(self, number: int, panel: Panel) -> Iterator[NDArray[Any]]:
-        bounds, found = _groups(panel), []
+        bounds, found = _groups(panel), list[NDArray[Any]]()
         self._peers[number] = peers = self._peer_scales(panel, bounds)
         for (start, stop), own in zip(pairwise(bounds), peers, strict=False):
             most = _CELLS * int(panel.ratios[start]) // len(self._axis) + 1

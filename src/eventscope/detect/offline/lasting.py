@@ -28,7 +28,8 @@ def lasting_changes(
     """The steps and the drifts by a ratio of at least `least`, as peaks in blocks.
 
     Their `expected` is at the level before. A series that `may_grow` has no drift in steady growth.
-    The series are shares of a whole whose log level is `tide`. A change must hold with it, and without.
+    The series are shares of a whole whose log level is `tide`. A change must hold with it
+    and without.
     """
     size = blocks.shape[2]
     if size <= 2 * REACH + 1:
@@ -133,7 +134,7 @@ def _steps(
     found["side"] = move < 0
     # A step back to the level before is only the end of the last one.
     is_back = np.roll(is_followed, 1) & (np.abs(move + np.roll(move, 1)) < np.abs(move) / 2)
-    return found[~(is_back & ~np.roll(is_back, 1))]
+    return np.asarray(found[~(is_back & ~np.roll(is_back, 1))])
 
 
 def _drifts(

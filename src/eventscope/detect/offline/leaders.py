@@ -1,4 +1,4 @@
-"""The finding that leads an incident, with its times fitted to the events and its slice narrowed."""
+"""The finding that leads an incident, with its times fitted and its slice narrowed."""
 
 from typing import Any, NamedTuple
 

@@ -88,7 +88,9 @@ class Merger:
         is_level = self._measures[left] == "level"
         is_alike = (found["side"] == leader.finding["side"]) & ~is_level
         overlap = np.minimum(found["end"], end) - np.maximum(found["first"], start)
-        relation = _Relation(found, self._slices[left], overlap, joint, share, is_same, is_alike)
+        relation = _Relation(
+            found, self._slices[left], overlap, joint, share, np.asarray(is_same), is_alike
+        )
         if leader.finding["shape"] != BRIEF:
             return _of_change(leader, relation)
         # A burst moves the level of a quantity, and a level moves the counts of its bins.
@@ -191,7 +193,7 @@ class Merger:
 
 
 def _of_change(leader: Leader, others: _Relation) -> Marked:
-    """Other lasting changes at the time of a lasting one, and what its edges or its course cause."""
+    """Other lasting changes at the time of a lasting one, and what its edges or course cause."""
     found, own, (start, end) = others.found, leader.finding, leader.span
     is_lasting, is_related = found["shape"] != BRIEF, others.joint > 0
     reach = np.where(is_lasting, 2 * found["block"], own["block"])

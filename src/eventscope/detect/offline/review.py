@@ -60,8 +60,8 @@ def review(
 def _listed(found: list[Merged], bar: float) -> list[Incident]:
     """Gatekeeping: what is odd for its slice, but common among like slices, must wait for others.
 
-    Alone, such an incident is what an ordinary stream of bursts gives. Beside several clear ones, the
-    stream is known not to be ordinary, and the strongest are worth a look.
+    Alone, such an incident is what an ordinary stream of bursts gives. Beside several clear ones,
+    the stream is known not to be ordinary, and the strongest are worth a look.
     """
     clear = [one for one, usual in found if usual >= bar]
     doubtful = sorted(

@@ -72,7 +72,7 @@ class Rows:
         return Sample(codes, events)
 
     def by_slice(self, sample: Sample, codes: NDArray[np.int64]) -> NDArray[np.float64]:
-        """At most how many events each slice has. `codes` has a column for each, with -1 for any."""
+        """At most how many events each slice has. `codes` has a column for each; -1 is any."""
         most = np.full(codes.shape[1], sample.events.sum())
         for own, wanted in zip(sample.codes, codes, strict=True):
             events = (

@@ -113,7 +113,9 @@ class Census:
             for quantity, *sample in zip(self._quantities(outline), *samples, strict=True)
         }
         # Counts come at a pace of their own, and no bin may fall between two of them.
-        step = max(outline.clock.resolution, int(np.median(gaps)) if len(gaps) else 0)
+        step = max(
+            outline.clock.resolution, int(np.median(gaps.astype(np.int64))) if len(gaps) else 0
+        )
         first = outline.ticks[0] if outline.start is None else outline.start
         last = max(outline.ticks[-1], outline.ticks[-1] if until is None else until)
         end = max(last + step, last if outline.end is None else outline.end)

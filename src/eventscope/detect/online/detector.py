@@ -188,7 +188,8 @@ class Detector:
         return Room(
             tally,
             look,
-            *np.zeros((2, 2, steps)),
+            np.zeros((2, steps)),
+            np.zeros((2, steps)),
             np.zeros(steps, SEGMENT),
             np.zeros(1, SCENE),
             np.zeros((families, 2)),

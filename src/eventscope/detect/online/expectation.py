@@ -1,4 +1,4 @@
-"""A slice's expected counts from its past: a rate for the hour, times factors for the day and level.
+"""A slice's expected counts from its past: an hour's rate, times factors for day and level.
 
 Each is a fading ratio of observed to expected, which learns what the ones before it leave over, as
 in Holt-Winters smoothing. It is shrunk by as many events as the slice's bursts are worth.
@@ -50,12 +50,21 @@ class Fading(NamedTuple):
     def of(cls, seconds: float | None, steps: int, memory: float) -> "Fading":
         """For windows of so many `seconds` and `steps`, of which the rate remembers `memory`."""
         lengths = (HOUR, DAY, DAY, HOUR, _FINEST)
-        cycles = (
+        hour, weekday, month, week_hour, minute = (
             min((seconds or 0) / steps / length, 1) / visits
             for length, visits in zip(lengths, _VISITS, strict=True)
         )
         level = min(max(seconds / DAY, 1 / 200), 1 / 8) if seconds else 1 / 32
-        return cls(*cycles, 1 / memory / steps, level / steps, DAY / seconds if seconds else 0.0)
+        return cls(
+            hour,
+            weekday,
+            month,
+            week_hour,
+            minute,
+            1 / memory / steps,
+            level / steps,
+            DAY / seconds if seconds else 0.0,
+        )
 
 
 def slots_of(dates: Dates, seconds: float) -> NDArray[np.int64]:

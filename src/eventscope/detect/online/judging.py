@@ -97,7 +97,7 @@ def _lay_out(slots: NDArray[np.int64], segments: NDArray[Any]) -> int:
 
 @called_step
 def _set_scene(memory: Memory, run: Run, at: int, room: Room, policy: Policy) -> None:
-    """The window's segments and exposure, and the cycles of all events, which the others start from."""
+    """What a window's slices share: its segments and exposure, and what all events expect."""
     window, scene, counts = run.windows[at], room.scene[0], room.tally.counts[1]
     for family in range(len(memory.kinds)):
         room.tops[family, RISE] = room.tops[family, FALL] = 0.0

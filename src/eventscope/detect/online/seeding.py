@@ -28,7 +28,7 @@ class Seeds(NamedTuple):
 def seed(
     detector: Detector, windows: int, week: NDArray[np.float64], noise: float, seeds: Seeds
 ) -> None:
-    """From so many `windows`. `week` has a window's usual events, for each hour from Monday's first."""
+    """From so many `windows`. `week` has a window's usual events in each hour of the week."""
     memory, rate, trusted = detector.memory, max(float(week.mean()), TINY), min(windows, _TRUSTED)
     family, one, other, share, noises = map(np.append, (0, 0, 0, 1.0, noise), seeds)
     keys, firsts = np.unique(key_of(family, one, other), return_index=True)

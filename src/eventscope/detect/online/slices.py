@@ -205,7 +205,7 @@ def _line(slices: Slices, tally: Tally, family: int, one: int, other: int, lines
 def count_window(
     slices: Slices, kinds: NDArray[Any], rows: Rows, at: int, stale: int, tally: Tally
 ) -> None:
-    """Without room, some counts go to line 0. A slice last seen before the window `stale` is fresh."""
+    """Without room, some counts go to line 0. A slice last seen by the window `stale` is fresh."""
     bounds = rows.bounds[at]
     whole = _line(slices, tally, 0, 0, 0, 1)
     for tick in range(len(bounds) - 1):

@@ -1,4 +1,4 @@
-"""One slice's turn in a window: it is judged, marked if it stands out, and taught if it does not."""
+"""One slice's turn in a window: it is judged, and then marked if it stands out, or taught."""
 
 import math
 
@@ -162,7 +162,7 @@ def _teach(
     state: tuple[bool, bool],
     times: int,
 ) -> bool:
-    """`state` says whether the slice is odd, and whether held. Returns whether normal has changed."""
+    """`state` says whether the slice is odd, and held. Returns whether normal has changed."""
     (observed, expected), (is_odd, is_held), scene = totals, state, room.scene[0]
     segments = room.segments[: scene.segments]
     # As in Huber's estimate, no window counts for more than an ordinary swing.
