@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from eventscope.detect import levels
 from eventscope.detect.online.calibration import Scores
 from eventscope.detect.online.detector import Detector
-from eventscope.detect.online.slices import ENTRY, RECORD, Slices
+from eventscope.detect.online.slices import ENTRY, RECORD, Slices, key_of
 from eventscope.events.saved import Record, Saved, column_record
 
 _DERIVED = ("record", "line", "highest", "onset")
@@ -29,6 +29,7 @@ def detector_record(detector: Detector) -> Record:
         "peers": memory.peers,
         "channels": _fields(memory.channels),
         "scores": memory.scores.held,
+        "capped": detector.is_capped,
         "names": column_record(pl.Series(names, dtype=pl.String)),
         "quantities": [
             {"scores": np.array(own)} if isinstance(own, levels.Scores) else {"amounts": own}
@@ -54,6 +55,10 @@ def restore_detector(detector: Detector, saved: Saved) -> None:
     for name, table in tables.items():
         for field, column in _fields(table).items():
             column[:] = saved.part(name).array(field, column.dtype, column.shape)
+    named = key_of(records["family"], records["one"], records["other"])
+    saved.require((keys[numbers - 1] == named).all(), "records")
+    for field, least in (("stride", 1), ("age", 0), ("seen", 0), ("shift", 1e-10)):
+        saved.part("records").require((records[field] >= least).all(), field)
     for name, array in (("fine", memory.fine), ("peers", memory.peers)):
         array[:] = saved.array(name, array.dtype, array.shape)
     detector.memory = memory._replace(
@@ -61,6 +66,8 @@ def restore_detector(detector: Detector, saved: Saved) -> None:
         scores=Scores.of(saved.floats("scores"), detector.policy.false_alarms, 0),
     )
     detector.name(saved.spellings("names"))
+    detector.is_capped = saved.flag("capped")
+    saved.require(len(saved.parts("quantities")) == len(detector.scores), "quantities")
     for attribute, own in zip(list(detector.scores), saved.parts("quantities"), strict=True):
         is_fixed = own.has("scores")
         detector.scores[attribute] = (
