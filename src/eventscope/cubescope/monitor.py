@@ -170,7 +170,7 @@ class Monitor:
         self.compressor.restore(saved.part("compressor"))
         self.sentinel.restore(own := saved.part("sentinel"))
         if not own.has("detector"):
-            migrate(self.sentinel, own, self.vocabulary, self.grid.seconds)
+            migrate(self.sentinel, own, self.vocabulary, self.grid, self.open_window)
 
     def _span(self, stream: Stream) -> tuple[int, int]:
         """The first and last window of a batch, once it is known to be of the same stream."""

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
-from eventscope.cubescope.sheet import NO_CALENDAR, Line, Sheet, new_sheet
+from eventscope.cubescope.sheet import Line, Sheet, new_sheet
 from eventscope.events.clock import DAY, HOUR
 from eventscope.events.saved import LARGEST, Record, Saved
 
@@ -108,11 +108,14 @@ def foreseen(
     return guesses
 
 
-def usual_week(volume: Volume, seconds: float | None) -> NDArray[np.float64]:
-    """The events of a window that begins in each hour of the week."""
-    sheet = new_sheet([hour * HOUR if seconds else NO_CALENDAR for hour in range(7 * 24)])
+def usual_events(
+    volume: Volume, phases: Sequence[float]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The mean events of windows that begin at these times, and whether any has begun then."""
+    sheet = new_sheet(phases)
     _follow(volume._replace(history=np.full_like(volume.history, np.nan)), sheet)
-    return np.array(sheet["foreseen"])
+    means = sheet["foreseen"] * math.exp(min(volume.state["spread"][0], 1) / 2)
+    return means, volume.visits[sheet["slots"][:, _WEEKLY]] > 0
 
 
 def follow(volume: Volume, sheet: Sheet, first: int) -> None:
