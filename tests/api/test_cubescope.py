@@ -89,6 +89,7 @@ def test_json_is_plain_with_iso_times_and_seconds(found):
         "alert": False,
         "reasons": [],
         "new_normal": False,
+        "raised": None,
     }
 
 

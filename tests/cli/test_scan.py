@@ -45,7 +45,8 @@ def test_each_key_has_its_own_monitor(cli, file):
 @pytest.mark.parametrize("per", ["", "--per tenant"])
 def test_tables_are_saved_with_each_incidents_rows(cli, file, frame, tmp_path, per):
     outcome = cli("scan", file, OPTIONS, per, "-o out")
-    assert "alarm `=1+1`: 60 against none expected" in outcome.out
+    said = " ".join(outcome.out.split())
+    assert "`=1+1` came for the first time from 4,000 to 4,100: 60 events" in said
     tables = {path.stem: pl.read_csv(path) for path in (tmp_path / "out").glob("*.csv")}
     assert len(tables) == 6
     assert tables["windows"]["events"].sum() == len(frame)

@@ -34,6 +34,11 @@ def alerts(found):
     return found.windows["alert"].arg_true().to_list()
 
 
+def near(tick):
+    """An incident's edges lie at events, and not at those of windows."""
+    return pytest.approx(tick, abs=10)
+
+
 def layout(found):
     return found.segments.select("regime", "windows").rows()
 
@@ -63,10 +68,14 @@ def test_silence_is_one_incident_and_the_regime_resumes():
     counts = poisson(60)
     counts[40:43] = 0
     found = hosts(counts)
-    assert found.incidents.select("start", "end", "events").rows() == [(4000, 4300, 0)]
+    assert alerts(found) == [40, 41, 42]
+    assert found.incidents.select("kind", "start", "end", "events").rows() == [
+        ("silence", near(4000), near(4300), 0)
+    ]
     reason = found.incidents["reasons"][0][0]
     assert (reason["attribute"], reason["observed"]) == ("volume", 0)
-    assert reason["expected"] == pytest.approx(100, rel=0.1)
+    assert reason["expected"] == pytest.approx(300, rel=0.1)
+    assert found.windows["expected"][40:43].to_list() == pytest.approx([100] * 3, rel=0.1)
     assert layout(found) == [(0, 60)]
 
 
@@ -100,11 +109,13 @@ def test_incidents_that_look_alike_share_a_type_and_do_not_become_normal():
     counts = poisson(200)
     counts[[50, 51, 150], 3] = 200
     counts[100, 7] = 200
-    assert hosts(counts).incidents.select("start", "windows", "type").rows() == [
-        (5000, 2, 0),
-        (10_000, 1, 1),
-        (15_000, 1, 0),
+    found = hosts(counts)
+    assert found.incidents.select("start", "end", "type").rows() == [
+        (near(5000), near(5200), 0),
+        (near(10_000), near(10_100), 1),
+        (near(15_000), near(15_100), 0),
     ]
+    assert alerts(found) == [50, 51, 100, 150]
 
 
 def test_a_lasting_change_becomes_normal_and_the_return_is_no_incident():
@@ -125,6 +136,14 @@ def test_normal_until_holds_normal_still():
     assert found.normal == 0
     with pytest.raises(SettingsError, match="under two windows"):
         hosts(counts, normal_until=150)
+
+
+def test_ids_that_turn_over_are_still_ordinary_after_normal_until():
+    random = np.random.default_rng(100)
+    ticks = naive.even_ticks([200] * 160, random)
+    ids = random.integers(0, 60, len(ticks)) + 20 * (ticks // 100)
+    stream = naive.stream(ticks, ids, random.integers(0, 4, len(ticks)))
+    assert len(alerts(scan(stream, Request(10, 100, normal_until=6000)))) <= 2
 
 
 def test_volume_alone_makes_a_regime_which_is_reused():

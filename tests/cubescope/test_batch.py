@@ -22,9 +22,10 @@ def test_a_cube_counts_each_distinct_event(seed, weighted, attributes, values):
     columns = random.integers(0, values, (attributes, 40))[:, random.integers(0, 40, 300)]
     weights = random.integers(1, 5, 300) if weighted else None
     ticks = np.array([[1, 2, 2, 3, 4], [4, 100, 100, 250, 290]])
-    run = cut(Vocabulary(attributes, slots=4, cap=100), *columns, ticks=ticks, weights=weights)
+    vocabulary = Vocabulary(attributes, slots=4, cap=100)
+    run = cut(vocabulary, *columns, ticks=ticks, weights=weights)
     for window, bounds in enumerate(ticks):
-        cube, names = run.cubes.cube(window), naive.names_in(run, window)
+        cube, names = run.cubes.cube(window), naive.names_in(run, vocabulary, window)
         found = {
             (cell[0], *(names[value] for value in cell[1:])): count
             for cell, count in zip(cube.cells, cube.counts, strict=True)
@@ -63,7 +64,7 @@ def test_the_background_counts_windows_and_keeps_an_escape():
     run = cut(vocabulary, ["y", "b", "a", "x"], learns=False)
     fade = 63 / 64
     escape = (2 * fade**2 + 0.5) / (2 * fade**2 + fade + 1)
-    assert list(naive.names_in(run).values()) == list("abxy")
+    assert list(naive.names_in(run, vocabulary).values()) == ["a", "b", None, None]
     assert run.backoff[1:] == pytest.approx(
         [(1 - escape) / 3, (1 - escape) * 2 / 3, escape / 2, escape / 2]
     )
@@ -75,8 +76,7 @@ def test_a_full_vocabulary_evicts_the_rarest_and_pools_the_overflow():
     for column in ("abc", "a", "cd"):
         run = cut(vocabulary, list(column))
     assert list(vocabulary.known[0]) == ["a", "c", "d"]
-    (row,) = run.evictions[0].rows
-    assert (vocabulary.name(0, row, run.evictions), vocabulary.name(0, row)) == ("b", "d")
+    assert run.evictions[0].rows.tolist() == [vocabulary.known[0].rows[-1]]  # `d` takes `b`'s row
     run = cut(vocabulary, list("awxyz"))
     assert list(vocabulary.known[0]) == ["a", "w", "x"]
     assert run.cubes.admitted[-2:].tolist() == [vocabulary.other(0)] * 2

@@ -4,6 +4,7 @@ import contextlib
 import json
 import shutil
 from collections import deque
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -45,7 +46,7 @@ def differences(one, other, path, seen):
     if isinstance(one, Lexicon):
         one, other = ((list(known), known.rows) for known in (one, other))
     if isinstance(one, np.ndarray) and one.dtype.names:
-        for name in one.dtype.names:
+        for name in set(one.dtype.names) - DERIVED:
             yield from differences(one[name], other[name], f"{path}.{name}", seen)
     elif isinstance(one, np.ndarray):  # Spare room at the end may differ.
         size = min(len(one), len(other))
@@ -73,7 +74,7 @@ def members(value):
 
 # Caches, scratch space, and what is stored in another form.
 DERIVED = {"epoch", "_positions", "_pieces", "places"}
-DERIVED |= {"keys", "families", "regulars"}  # stale past their ends; the windows test them
+DERIVED |= {"lines", "tail", "names", "highest", "onset"}  # of the detector; the windows test them
 
 
 @pytest.mark.parametrize("more", [{}, {"per": "site"}, {"normal_until": "2023-11-15T20:00"}])
@@ -91,6 +92,18 @@ def test_stopping_anywhere_changes_nothing(more, tmp_path):
     assert expected["regime"].max() > 0
     assert "capped" in broken.notes[-1]
     assert len(list(tmp_path.glob("*.npz"))) == 1
+
+
+@pytest.mark.parametrize("more", [{}, {"per": "site"}])
+def test_with_a_quantity_too_batches_and_the_order_of_rows_change_nothing(more):
+    events, random = eventful(45), np.random.default_rng(100)
+    whole = monitor(**more).scan(events)
+    shuffled = events.sample(fraction=1, shuffle=True, seed=100)
+    assert monitor(**more).scan(shuffled).to_json() == whole.to_json()
+    cuts = [0, 50, 51, 130, *np.sort(random.integers(131, len(events), 25)), len(events)]
+    live = monitor(**more)
+    rows = [live.update(events[first:end].reverse()) for first, end in pairwise(cuts)]
+    assert pl.concat([*rows, live.flush()]).equals(whole.windows)
 
 
 @pytest.mark.parametrize("per", [None, "site"])
@@ -145,8 +158,8 @@ def test_any_damage_is_found(folder):
 
 def test_a_newer_state_is_named_as_such(folder):
     document = json.loads((folder / "state.json").read_text())
-    (folder / "state.json").write_text(json.dumps(document | {"format": "eventscope.monitor/2"}))
-    with pytest.raises(es.InputError, match=r"monitor/2.*Upgrade"):
+    (folder / "state.json").write_text(json.dumps(document | {"format": "eventscope.monitor/3"}))
+    with pytest.raises(es.InputError, match=r"monitor/3.*Upgrade"):
         es.load(folder)
     with pytest.raises(es.SettingsError, match="overwritten"):
         es.load(FROZEN).save(folder)
@@ -160,26 +173,57 @@ def leaves(record):
             yield record, name, value
 
 
+def stored(folder):
+    with Store(folder).read() as saved:
+        return saved._record
+
+
+def assert_refused(record, owner, name, edits, folder):
+    value, store = owner[name], Store(folder)
+    for owner[name] in edits:
+        store.write(record)
+        with pytest.raises(es.InputError, match="damaged"):
+            es.load(folder)
+    owner[name] = value
+
+
+def out_of_range(value):
+    return [np.full_like(value, np.iinfo(value.dtype).max), value.astype(float)]
+
+
 def test_edits_behind_a_right_checksum_cannot_reach_a_kernel(tmp_path):
     """Every array of indexes, and every size, is refused once it is out of range."""
-    with Store(FROZEN).read() as saved:
-        record = saved._record
-    indexes = {"rows", "free_rows", "cells", "starts", "families", "regulars", "keys", "lengths"}
-    indexes |= {"ticks", "codes"}
-    store, tried = Store(tmp_path), set()
+    es.load(FROZEN).save(tmp_path)
+    record, tried = stored(tmp_path), set()
+    indexes = {"rows", "free_rows", "cells", "starts", "keys", "lengths", "ticks", "codes"}
+    indexes |= {"number", "family", "one", "other"}
     for owner, name, value in list(leaves(record)):
         if not (isinstance(value, np.ndarray) and value.size):
             continue
         edits = [value[..., :-1]] if value.ndim > 1 or name in ("totals", "smoothing") else []
-        if name in indexes:
+        if name in indexes and value.dtype.kind in "iu":
             tried.add(name)
-            edits += [np.full_like(value, np.iinfo(value.dtype).max), value.astype(float)]
-        for owner[name] in edits:
-            store.write(record)
-            with pytest.raises(es.InputError, match="damaged"):
-                es.load(tmp_path)
-        owner[name] = value
+            edits += out_of_range(value)
+        if name in ("stride", "shift"):
+            edits.append(np.zeros_like(value))
+        assert_refused(record, owner, name, edits, tmp_path)
     assert tried >= indexes - {"codes", "free_rows"}
+    detector = record["monitor"]["sentinel"]["detector"]
+    families = detector["records"]["family"]
+    assert_refused(record, detector["records"], "family", [families[::-1]], tmp_path)
+    assert_refused(record, detector, "quantities", [[]], tmp_path)
+    assert_refused(record, record["monitor"]["sentinel"], "detector", [None], tmp_path)
+
+
+def test_edits_of_what_the_migration_reads_are_refused(tmp_path):
+    record = stored(FROZEN)
+    sentinel = record["monitor"]["sentinel"]
+    baseline, ledger = sentinel["baseline"], sentinel["baseline"]["ledger"]
+    for name in ("keys", "families"):
+        assert_refused(record, ledger, name, out_of_range(ledger[name]), tmp_path)
+    floats = {"sums": ledger, "gram": baseline, "new_features": baseline}
+    for name, owner in (floats | {"profile": sentinel["volume"]}).items():
+        assert_refused(record, owner, name, [owner[name][..., :-1], owner[name] * np.nan], tmp_path)
 
 
 def test_a_failed_write_leaves_the_last_state(folder, monkeypatch):

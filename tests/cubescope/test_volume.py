@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from eventscope.cubescope.volume import foreseen
-from tests.naive import alerts as naive
+from tests.naive import volume as naive
 
 
 @pytest.mark.parametrize("mean", [0.5, 300])

@@ -33,15 +33,15 @@ def stream(ticks, *columns, clock=NUMBERS, weights=None, start=None, end=None, r
 def cut(vocabulary, attributes, ticks, weights=None, learns=True):
     """Windows that all have rows, with a line of `ticks` for each."""
     ticks = np.atleast_2d(ticks)
-    batch = Batch(attributes, weights, vocabulary.slots)
+    batch = Batch(attributes, weights, vocabulary.slots, {})
     return batch.cut(np.append(ticks[:, 0], ticks[-1, -1]), ticks, vocabulary, learns)
 
 
-def names_in(cut, window=0):
-    """Of a window's values, by their numbers in its cube."""
+def names_in(cut, vocabulary, window=0):
+    """Of a window's values, by their numbers in its cube. None for one that the vocabulary lacks."""
     first, starts = cut.cubes.first_values[window], cut.cubes.starts[window]
-    spellings, codes = cut.names
-    return {value: spellings.name(codes[first + value]) for value in range(starts[1], starts[-1])}
+    names = {row: n for known in vocabulary.known for n, row in zip(known, known.rows, strict=True)}
+    return {at: names.get(cut.cubes.admitted[first + at]) for at in range(starts[1], starts[-1])}
 
 
 def even_ticks(sizes, random):
