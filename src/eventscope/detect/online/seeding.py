@@ -16,6 +16,8 @@ from eventscope.detect.statistic import RISE, STARK, TINY, deviance
 _TRUSTED = 256  # windows that the seeds count for at most
 _WEEKS = 3  # that the cycles count for at most
 _LONGEST_SWING = 16  # windows
+_JOB = 12.0  # times a slice's noise, if all of that comes from one hour of the day
+_JOB_TRUSTED = 12  # windows that such a noise counts for, so that it is soon unlearned
 _FRESH_NOISE = 4.0  # The number of fresh values is only a guess.
 
 
@@ -44,6 +46,9 @@ def seed(detector: Detector, whole: Whole, seeds: Seeds, churn: NDArray[np.float
     """`churn` has the new slices in a window, for each family of events."""
     memory, windows = detector.memory, whole.windows
     rate, trusted = max(float(whole.events[whole.is_seen].mean()), TINY), min(windows, _TRUSTED)
+    # Nothing tells whose events make a nightly job, so each slice is given room to show its part.
+    is_job = _job_hours(whole)
+    seeds = seeds._replace(noise=1 + np.maximum(seeds.noise - 1, 0) * (_JOB if is_job.any() else 1))
     counted = (seeds.family, seeds.one, seeds.other, seeds.share * rate, seeds.noise)
     parts = [counted, ([0], [0], [0], [rate], [whole.noise]), *_fresh(memory.kinds, seeds, churn)]
     family, one, other, rates, noise = map(np.concatenate, zip(*parts, strict=True))
@@ -59,10 +64,11 @@ def seed(detector: Detector, whole: Whole, seeds: Seeds, churn: NDArray[np.float
     records["seen"] = np.ceil(-records["age"] * np.expm1(-rates[own] / scales))
     cells = records["cells"]
     cells[:, RATE, 0], cells[:, RATE, 1] = rates[own] * trusted, trusted
-    records["tails"] = _moments(scales, trusted)[:, None, None]
+    tails = np.where(is_job.any() & (family[own] > 0), min(trusted, _JOB_TRUSTED), trusted)
+    records["tails"] = _moments(scales, tails)[:, None, None]
     # A slice that swings beyond chance mostly does so for several windows on end.
     swings = np.where(family[own] > 0, np.minimum(scales, _LONGEST_SWING), 1)
-    runs = _moments(scales * swings, trusted)
+    runs = _moments(scales * swings, tails)
     records["tails"][:, :, WINDOW + 1 :] = runs[:, None, None]
 
     if day := detector.policy.fading.day:
@@ -70,18 +76,26 @@ def seed(detector: Detector, whole: Whole, seeds: Seeds, churn: NDArray[np.float
         _seed_week(cells[int(records["family"].argmin())], memory.fine, whole.events, visits)
         is_counted = own < len(seeds.family)
         cells[is_counted, HOURS:MONTH] = _cycles(seeds, own[is_counted], whole.events, visits)
+        cells[np.ix_(is_counted, HOURS + np.flatnonzero(is_job))] = 0
 
     for number in np.unique(seeds.family):  # Like slices give the young their tail.
-        like = np.maximum(seeds.noise[seeds.family == number], 1)
+        like = seeds.noise[seeds.family == number]
         # Where new slices are an everyday thing, so is one that brings a burst out of nothing.
         burst = float(np.quantile(like, 0.9))
         first = deviance(burst, burst / STARK) * min(churn[number], 1)
-        memory.peers[number, RISE] = _moments(max(np.median(like), first), trusted)
+        memory.peers[number, RISE] = _moments(max(np.median(like), first), tails.min())
     sizes = np.bincount(records["family"], minlength=len(memory.kinds))
     memory.channels["mean"][:, RISE] += np.log(np.maximum(sizes, 1)) / 2
     memory.state["windows"] = memory.state["closed"] = memory.state["base"] = windows
     detector.memory = memory._replace(slices=Slices.of(keys, entries, records, (64, 16)))
     detector.forget_names()
+
+
+def _job_hours(whole: Whole) -> NDArray[np.bool_]:
+    """Those of the day that stand far above the hours around them."""
+    day = (whole.events * whole.is_seen).sum(axis=0) / np.maximum(whole.is_seen.sum(axis=0), 1)
+    around = np.median([np.roll(day, hours) for hours in range(-2, 3)], axis=0)
+    return np.asarray(day > 1.5 * around + 3 * np.sqrt(whole.noise * around))
 
 
 def _fresh(kinds: NDArray[Any], seeds: Seeds, churn: NDArray[np.float64]) -> list[tuple[Any, ...]]:
@@ -100,9 +114,9 @@ def _fresh(kinds: NDArray[Any], seeds: Seeds, churn: NDArray[np.float64]) -> lis
     return found
 
 
-def _moments(scales: Any, windows: int) -> NDArray[np.float64]:
+def _moments(scales: Any, windows: Any) -> NDArray[np.float64]:
     """Those from which `scale_of` gives back the `scales`."""
-    return np.stack([scales, 1.5 * scales**2], axis=-1) * windows / 4
+    return np.stack([scales * windows, 1.5 * scales**2 * windows], axis=-1) / 4
 
 
 def _seed_week(
