@@ -73,7 +73,7 @@ def members(value):
 
 
 # Caches, scratch space, and what is stored in another form.
-DERIVED = {"epoch", "_positions", "_pieces", "places"}
+DERIVED = {"epoch", "_positions", "_pieces", "places", "calendar"}
 DERIVED |= {"lines", "tail", "names", "highest", "onset"}  # of the detector; the windows test them
 
 

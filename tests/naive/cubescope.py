@@ -38,7 +38,7 @@ def cut(vocabulary, attributes, ticks, weights=None, learns=True):
 
 
 def names_in(cut, vocabulary, window=0):
-    """Of a window's values, by their numbers in its cube. None for one that the vocabulary lacks."""
+    """Of a window's values, by their numbers in its cube. None if the vocabulary lacks one."""
     first, starts = cut.cubes.first_values[window], cut.cubes.starts[window]
     names = {row: n for known in vocabulary.known for n, row in zip(known, known.rows, strict=True)}
     return {at: names.get(cut.cubes.admitted[first + at]) for at in range(starts[1], starts[-1])}
