@@ -182,7 +182,9 @@ class Scan(Tables):
         """Columns: incident, start, end, windows, events, expected, type, new_normal, peak, score,
         p_value, reasons, kind, slice, text, live, raised.
         """
-        return incident_table(self.review.incidents, self._rows, self._edges, self.clock)
+        return incident_table(
+            self.review.incidents, self._rows, self._edges, self.clock, self._among.key
+        )
 
     @property
     def notes(self) -> list[str]:

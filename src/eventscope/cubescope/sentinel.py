@@ -66,7 +66,7 @@ class Sentinel:
         # One incident a month at the default rate of alerts, and never more than those.
         share = seconds / _MONTH if seconds else 1 / _UNDATED
         self._bar = settings.false_alarms * min(share / DEFAULT_FALSE_ALARMS, 1)
-        self._open: dict[int, int] = {}  # the slices of open incidents, and when each last alerted
+        self._open: dict[int, int] = {}  # the values of open incidents, and when each last alerted
 
     def judge(self, run: Run, batch: Batch) -> dict[int, Opinion]:
         """Fill in the run's sheet. Returns what is said of the odd windows, by their place."""
@@ -107,13 +107,14 @@ class Sentinel:
         patience = max(self._settings.settle // 2, 3)
         self._open = {key: last for key, last in self._open.items() if number - last <= patience}
         for group in by_incident(marks):
-            if group[0].key not in self._open:
+            if not group[0].keys & self._open.keys():
                 if p_value > self._bar or opinion.raised:
                     continue
                 incident = incident_of(group, p_value, partial(self._edge, number))
                 opinion = opinion._replace(raised=sentence(incident, self._grid.clock))
-            self._open |= {mark.key: number for mark in group}
-            involved = tuple((mark.values, not mark.line["side"]) for mark in group)
+            odd = [mark for mark in group if mark.is_odd or mark is group[0]]
+            self._open |= dict.fromkeys(sorted(key for mark in odd for key in mark.keys), number)
+            involved = tuple((mark.values, not mark.line["side"]) for mark in odd)
             opinion = opinion._replace(involved=opinion.involved + involved)
         return opinion
 

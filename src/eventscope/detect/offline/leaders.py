@@ -137,8 +137,14 @@ def _with_implied(leader: Leader, sign: int, examiner: Examiner, rows: Rows) -> 
     for attribute, codes in enumerate(own.codes):
         events = np.bincount(codes, own.events)
         code = int(events.argmax())
-        elsewhere = census.families[1 + attribute].totals["events"][code + 1] - events[code]
-        is_telling = events[code] >= _IMPLIED * events.sum() and elsewhere < census.events / 2
+        overall = census.families[1 + attribute].totals["events"][code + 1]
+        # What fell is named by a further value only if the two stand for each other.
+        is_rare = (
+            overall - events[code] < census.events / 2
+            if sign > 0
+            else events[code] >= MOST * leader.around.of(((attribute, code),)).events.sum()
+        )
+        is_telling = is_rare and events[code] >= _IMPLIED * events.sum()
         if is_telling and len(conditions) < MOST_CONDITIONS:
             conditions.setdefault(attribute, code)
     if (named := tuple(sorted(conditions.items()))) == leader.conditions:

@@ -17,6 +17,7 @@ from eventscope.detect.statistic import TINY
 
 Marked = NDArray[np.bool_]  # by finding
 
+_PACES = 5  # mean gaps, which a last event may come before the true end
 _COINCIDENT = 0.4  # of the longer of two intervals, which they share if they have one cause
 
 
@@ -197,8 +198,10 @@ def _of_change(leader: Leader, others: _Relation) -> Marked:
     found, own, (start, end) = others.found, leader.finding, leader.span
     is_lasting, is_related = found["shape"] != BRIEF, others.joint > 0
     reach = np.where(is_lasting, 2 * found["block"], own["block"])
-    # A value's end is dated by its last event, and other changes only by their blocks.
-    reach[(found["shape"] == ENDED) & (own["shape"] == ENDED) & ~others.is_same] //= 8
+    # A value's end is dated by its last event, as exactly as its pace allows.
+    is_dated = (found["shape"] == ENDED) & ~others.is_same
+    pace = (found["end"] - found["first"]) / np.maximum(found["expected"], 1)
+    reach = np.where(is_dated, np.maximum(reach // 8, _PACES * pace), reach)
     begins = np.minimum(np.abs(found["first"] - start), np.abs(found["first"] - end)) <= reach
     is_near = (found["first"] <= start + reach) & (found["end"] >= start - 2 * reach)
     is_long = found["end"] - found["first"] >= own["block"] / 2

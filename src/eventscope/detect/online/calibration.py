@@ -26,7 +26,7 @@ _PRIOR_SCORES, _PRIOR_SCALE = 6, 1.5
 _SUREST = 24.0  # scores: a real tail is seldom quite exponential, however many it is fitted to
 _LEAST_START, _LEAST_SCALE = 1.0, 0.7
 
-# The slices of one family that are young, or that rose, or that fell. In the open window, `highest`
+# The slices of one family that rose, fell, are young or are silent. In the open window, `highest`
 # has the nats of the oddest, and `onset` the same without silences that are incidents already.
 CHANNEL = np.dtype(
     [(name, "f8") for name in ("windows", "mean", "share", "spread", "highest", "onset")]

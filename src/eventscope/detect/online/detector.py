@@ -12,12 +12,12 @@ from eventscope.detect.online.calibration import CHANNEL, Scores
 from eventscope.detect.online.expectation import FINE_CELLS, SEGMENT, Fading
 from eventscope.detect.online.judging import DONE, FULL, NEEDS_LINES, judge_run
 from eventscope.detect.online.memory import (
+    CHANNELS,
     MARK,
     MARKS,
     SCENE,
     STATE,
     WINDOW,
-    YOUNG,
     Memory,
     Room,
     Run,
@@ -94,7 +94,7 @@ class Detector:
         memory = float(min(max(4 * WEEK / seconds, 64), 4096)) if seconds else 512.0
         self.steps = steps
         self.policy = Policy(Fading.of(seconds, steps, memory), memory, settle, false_alarms)
-        channels = np.zeros((len(kinds), YOUNG + 1), CHANNEL)
+        channels = np.zeros((len(kinds), CHANNELS), CHANNEL)
         channels[["mean", "share", "spread"]] = _FIRST_GUESS
         self.memory = Memory(
             np.zeros(1, STATE),

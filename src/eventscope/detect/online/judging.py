@@ -17,7 +17,7 @@ from eventscope.detect.online.calibration import (
     scale_of,
 )
 from eventscope.detect.online.expectation import Line, expect, factor, is_first_day_off, mean_rate
-from eventscope.detect.online.memory import NOTABLE, ODD, YOUNG, Memory, Room, Run
+from eventscope.detect.online.memory import NOTABLE, ODD, SILENT, YOUNG, Memory, Room, Run
 from eventscope.detect.online.search import Policy, noise_of
 from eventscope.detect.online.slices import (
     AMOUNTS,
@@ -36,6 +36,7 @@ _UNSETTLED = 3  # A stream's first windows say more of the detector than of the 
 _RENEWED, _FEWEST_SCORES = 3, 24  # For that reason, one score in so many pushes out the oldest.
 _CARRIED = 0.7  # of an incident's evidence, from one window to the next
 _MOST_CARRIED = 4.0  # scales: enough to make a window alert that is one in twenty by itself
+_SILENT_SPREAD = 2.0  # nats
 _DAY_OFF = 0.15  # of a working day, which the first one off may fall to
 _FINE_SHRINKAGE = 24.0  # bursts
 
@@ -173,5 +174,7 @@ def _conclude(memory: Memory, window: Line, room: Room, policy: Policy) -> None:
                 add_peak(moments, room.tops[family, side], scale_of(moments), kept)
             for channel in memory.channels[family]:
                 add_highest(channel)
+            # A silence grows a little in each window, and would draw its channel's tail out with it.
+            memory.channels[family, SILENT].spread = _SILENT_SPREAD
     if window.teaches:
         own.windows, own.base = own.windows + 1, own.base + scene.base

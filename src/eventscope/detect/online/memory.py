@@ -9,7 +9,7 @@ from eventscope.detect.online.calibration import Scores
 from eventscope.detect.online.search import PEAK, Look
 from eventscope.detect.online.slices import LINE, Rows, Slices, Tally
 
-YOUNG = 2  # the channel, after those of the two sides
+YOUNG, SILENT, CHANNELS = 2, 3, 4  # after the channels of the two sides
 MARKS = 24  # slices that are noted for a window
 ODD = 8.0  # a slice's excess, from which it teaches nothing
 NOTABLE = 2.0  # and from which it counts in the score
@@ -65,7 +65,7 @@ class Memory(NamedTuple):
     ]  # the further cells of all events; then when each was last odd, and if again
     # By family: the moments of its young slices' rises, and of the silences that did not end.
     peers: NDArray[np.float32]
-    channels: NDArray[Any]  # by family, and side or `YOUNG`
+    channels: NDArray[Any]  # by family, and side, `YOUNG` or `SILENT`
     scores: Scores
 
 

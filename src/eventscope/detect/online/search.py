@@ -23,6 +23,7 @@ _LOGS = tuple(tuple(map(math.log, own)) for own in _RATIOS)
 _PEERS = 8.0  # windows that the young slices of a family count for, in a slice's tail
 SUREST = 8.0  # peaks that a tail of rises ever counts as fitted to; falls have lighter tails
 _FAINT = 3.0  # events, seen or expected, under which a window's steps are not looked into
+_REGULAR = 64  # windows with events
 _GROWN = 1.4  # times its last deviance, at which a run is news again
 _ORDINARY = 4.0  # scales, up to which a deviance is nothing special
 
@@ -181,6 +182,8 @@ def judge_peaks(
                 if own > 2 * nats or (2 * own > nats and peak.deviance > best.deviance):
                     look.best[0] = peak
                 nats = max(nats, own)
+    if best.side and nats and look.peaks[FALL, RUNGS - 1].ago > 0:  # A silence is told whole.
+        look.best[0] = look.peaks[FALL, RUNGS - 1]
     best.nats = nats
 
 
@@ -190,10 +193,16 @@ def _stage(deviance: float) -> int:
 
 
 @step
+def is_regular(record: Line) -> bool:
+    """Whether a slice has come so often that it can be missed."""
+    return bool(record.seen > min(record.age / 4, _REGULAR))
+
+
+@step
 def is_silent(record: Line, look: Look) -> bool:
     """Whether a silence has gone on for so long that it may become an incident."""
     is_long = look.peaks[FALL, RUNGS - 1].deviance > _ORDINARY * look.scales[FALL, RUNGS - 1]
-    return bool(is_long and 4 * record.seen > record.age)
+    return bool(is_long and is_regular(record))
 
 
 @called_step

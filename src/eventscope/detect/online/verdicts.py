@@ -8,7 +8,7 @@ from eventscope.detect import levels
 from eventscope.detect.incident import DISTINCT, LEVEL, MOST_REASONS, Incident, Kind, Reason, Values
 from eventscope.detect.online.detector import Detector, Names
 from eventscope.detect.online.memory import ODD
-from eventscope.detect.online.slices import AMOUNTS, EVENTS, key_of
+from eventscope.detect.online.slices import AMOUNTS, EVENTS
 from eventscope.detect.statistic import deviance
 
 _APART = 2  # windows
@@ -25,15 +25,19 @@ class Mark(NamedTuple):
     amounts: tuple[float, float] | None
 
     @property
-    def key(self) -> int:
-        family, one, other = (int(self.line[name]) for name in ("family", "one", "other"))
-        return int(key_of(family, one, other) + self.line["side"].item()) % 2**63
+    def keys(self) -> set[int]:
+        """One for each of its values and the way that it moved; or one for all events."""
+        one, other, side = self.line[["one", "other", "side"]].tolist()
+        return {own ^ side for own in (one, other or one)}
+
+    @property
+    def is_odd(self) -> bool:
+        return bool(self.line["excess"] > ODD)
 
     @property
     def rank(self) -> tuple[Any, ...]:
-        """Counts of events before other measures, and the odd before the notable."""
-        is_odd = self.line["excess"] > ODD
-        return not is_odd, -self.strength, len(self.values), self.reason[:2]
+        """The odd come before the notable."""
+        return not self.is_odd, -self.strength, len(self.values), self.reason[:2]
 
     @property
     def strength(self) -> float:
@@ -94,7 +98,7 @@ def by_incident(marks: list[Mark]) -> list[list[Mark]]:
             groups[0].append(mark)
         elif like := [own for own in groups if abs(own[0].line["ago"] - mark.line["ago"]) < _APART]:
             like[0].append(mark)
-        elif mark.line["excess"] > ODD:
+        elif mark.is_odd:
             groups.append([mark])
     return groups
 

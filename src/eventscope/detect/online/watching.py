@@ -9,13 +9,14 @@ from eventscope.compiled import called_step, step
 from eventscope.detect import levels
 from eventscope.detect.online.calibration import excess, scale_of
 from eventscope.detect.online.expectation import RATE, Line, blend, expect, mean_rate, share_cycles
-from eventscope.detect.online.memory import MARKS, NOTABLE, ODD, YOUNG, Memory, Room, Run
+from eventscope.detect.online.memory import MARKS, NOTABLE, ODD, SILENT, YOUNG, Memory, Room, Run
 from eventscope.detect.online.search import (
     SUREST,
     Policy,
     find_peaks,
     forget_runs,
     height,
+    is_regular,
     is_silent,
     judge_peaks,
     noise_of,
@@ -93,7 +94,7 @@ def judge_record(
             room,
             named,
             best,
-            best.side,
+            SILENT if not observed and best.ago > 0 and is_regular(record) else best.side,
             (observed, expected, total(bases)),
             record.pressure > 0,
         )
