@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.compiled import kernel, step
+from eventscope.detect.unsigned import unsigned
 
 GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # 2^64 over the golden ratio, as a signed integer
 
@@ -46,10 +47,10 @@ def number_of(table: Table, key: int, adds: bool) -> int:
     """A table that `adds` a key must have room for it."""
     mask = len(table.places) - 1
     place = scatter(key, mask)
-    number = table.places[place]
-    while number and table.keys[number] != key:
+    number = table.places[unsigned(place)]
+    while number and table.keys[unsigned(number)] != key:
         place = (place + 1) & mask
-        number = table.places[place]
+        number = table.places[unsigned(place)]
     if adds and not number:
         number = table.places[place] = table.size[0]
         table.keys[number] = key

@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import called_step, step
+from eventscope.compiled import called_step, step, vector_step
 from eventscope.detect.calendar import SUNDAY, Dates
 from eventscope.detect.statistic import TINY
+from eventscope.detect.unsigned import indices, unsigned
 from eventscope.events.clock import HOUR, MINUTE
 
 REACH = 4  # blocks on each side, from which a block has its level
@@ -80,9 +81,9 @@ class Fit(NamedTuple):
     shape: NDArray[np.float64]  # by bin: the base times the cycles
     is_kept: NDArray[np.bool_]  # by bin: whether it is outside the incidents found so far
     levels: NDArray[np.float64]  # by block
-    blocks: NDArray[np.float64]  # observed, and shape, by block
-    sums: NDArray[np.float64]  # the same, cumulative by bin
-    visits: NDArray[np.float64]  # observed and expected, by visit
+    blocks: NDArray[np.float64]  # observed, shape, and the roots of both, by block
+    sums: NDArray[np.float64]  # observed and expected, cumulative by bin
+    visits: NDArray[np.float64]  # observed, expected, and the roots of both, by visit
     slots: NDArray[np.float64]  # observed, expected and median ratio, by slot
     ratios: NDArray[np.float64]
 
@@ -92,9 +93,9 @@ class Fit(NamedTuple):
             np.zeros(bins),
             np.ones(bins, np.bool_),
             np.zeros(blocks),
-            np.zeros((2, blocks)),
+            np.zeros((4, blocks)),
             np.zeros((2, bins + 1)),
-            np.zeros((2, bins)),
+            np.zeros((4, bins)),
             np.zeros((3, bins)),
             np.zeros(bins),
         )
@@ -126,7 +127,7 @@ def fit_series(
 def _sum_blocks(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit) -> None:
     for block in range(len(blocks) - 1):
         seen = due = 0.0
-        for at in range(blocks[block], blocks[block + 1]):
+        for at in indices(blocks[block], blocks[block + 1]):
             seen += counts[at] * fit.is_kept[at]
             due += fit.shape[at] * fit.is_kept[at]
         fit.blocks[0, block], fit.blocks[1, block] = seen, due
@@ -140,10 +141,10 @@ def _fit_cycles(
     for cycle in range(min(len(cycles.cycles) - 1, most)):
         observed = expected = 0.0
         for block in range(len(blocks) - 1 if is_stale else 0):
-            for at in range(blocks[block], blocks[block + 1]):
+            for at in indices(blocks[block], blocks[block + 1]):
                 observed += counts[at] * fit.is_kept[at]
                 expected += fit.shape[at] * fit.levels[block] * fit.is_kept[at]
-                fit.sums[0, at + 1], fit.sums[1, at + 1] = observed, expected
+                fit.sums[0, unsigned(at + 1)], fit.sums[1, unsigned(at + 1)] = observed, expected
         slots = cycles.slots[cycles.cycles[cycle] : cycles.cycles[cycle + 1] + 1]
         is_stale = _fit_cycle(cycles.visits, slots, fit)
         is_shaped |= is_stale
@@ -161,12 +162,15 @@ def _fit_levels(counts: NDArray[np.float64], blocks: NDArray[np.int64], fit: Fit
             fit.levels[block] = fit.levels[block - 1]
         else:
             fit.levels[block] = _centre(observed, expected, first, first + width, False, fit.ratios)
+    _take_roots(fit.blocks, size)
+    count = 0
     for block in range(size):
-        fit.visits[1, block] = fit.levels[block] * expected[block]
-    reach = _OUTLIER * _spread(observed[:size], fit.visits[1], expected)
+        fit.ratios[block] = _residual(fit.blocks, block, math.sqrt(fit.levels[block]))
+        count += observed[block] + expected[block] > 0
+    reach = _OUTLIER * _spread(fit.ratios[:size], count)
     for block in range(size):
         first, median = min(max(block - REACH, 0), size - width), fit.levels[block]
-        seen, due = _inliers(observed, expected, first, first + width, median, reach)
+        seen, due = _inliers(fit.blocks, first, first + width, median, reach)
         fit.levels[block] = max(seen, _UNSEEN) / due if due > TINY else median
     apart = min(REACH, (size - width) // 2)
     if apart:
@@ -195,8 +199,8 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
     observed, expected, found = fit.visits[0], fit.visits[1], fit.slots
     for slot in range(size):
         seen = due = 0.0
-        for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
-            first, end = own[visit]
+        for visit in indices(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
+            first, end = unsigned(own[visit, 0]), unsigned(own[visit, 1])
             observed[visit] = fit.sums[0, end] - fit.sums[0, first]
             expected[visit] = fit.sums[1, end] - fit.sums[1, first]
             seen, due = seen + observed[visit], due + expected[visit]
@@ -207,22 +211,22 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
         _drop_slight(observed[first:end], expected[first:end])
         found[2, slot] = _centre(observed, expected, first, end, True, fit.ratios)
+    _take_roots(fit.visits, len(own))
+    residuals, count = fit.ratios[: len(own)], 0
     for slot in range(size):
-        for visit in range(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
-            fit.ratios[visit] = found[2, slot] * expected[visit]
+        median, root = found[2, slot], math.sqrt(found[2, slot])
+        for visit in indices(slots[slot] - slots[0], slots[slot + 1] - slots[0]):
+            residuals[visit] = _residual(fit.visits, visit, root)
+            count += observed[visit] + median * expected[visit] > 0
+    spread = _spread(residuals, count)
+    squares = _winsorised(residuals, _WILDEST * spread)[1]
     # Each slot's median fits one of its visits exactly.
-    spread = _spread(observed[: len(own)], fit.ratios, fit.ratios)
-    squares = count = 0.0
-    for visit in range(len(own)):
-        residual = math.sqrt(observed[visit]) - math.sqrt(fit.ratios[visit])
-        squares += min(abs(residual), _WILDEST * spread) ** 2
-        count += observed[visit] + fit.ratios[visit] > 0
     freedom = len(own) / (len(own) - size)
     noise = max(squares / max(count, 1), spread**2) * freedom / _POISSON**2
     spread *= math.sqrt(freedom)
     for slot in range(size):
         first, end = slots[slot] - slots[0], slots[slot + 1] - slots[0]
-        sums = _inliers(observed, expected, first, end, found[2, slot], _OUTLIER * spread)
+        sums = _inliers(fit.visits, first, end, found[2, slot], _OUTLIER * spread)
         is_repeated = sums[1] > _REPEATED * _highest(expected[first:end])
         found[0, slot], found[1, slot] = sums if is_repeated else (0.0, 0.0)
     mean, between, is_shown = _variance_between(found, size, noise)
@@ -233,8 +237,8 @@ def _fit_cycle(visits: NDArray[np.int64], slots: NDArray[np.int64], fit: Fit) ->
             weight = max(between * due / (between * due + noise), alone)
             ratio = seen / due
             factor = 1 + weight * (ratio - 1) if ratio > 1 else ratio**weight
-            for visit in range(slots[slot], slots[slot + 1]):
-                for at in range(visits[visit, 0], visits[visit, 1]):
+            for visit in indices(slots[slot], slots[slot + 1]):
+                for at in indices(visits[visit, 0], visits[visit, 1]):
                     fit.shape[at] *= factor
     return is_shown
 
@@ -291,10 +295,10 @@ def _centre(
     So a slot moves only as far as three quarters of its visits do, and a few bursts teach nothing.
     """
     size = above = 0
-    for at in range(first, end):
+    for at in indices(first, end):
         if expected[at] > TINY:
-            room[size] = observed[at] / expected[at]
-            size, above = size + 1, above + (room[size] > 1)
+            ratio = room[unsigned(size)] = observed[at] / expected[at]
+            size, above = size + 1, above + (ratio > 1)
     if not size:
         return 0.0
     if not cautious:
@@ -311,52 +315,64 @@ def select(items: NDArray[np.float64], size: int, rank: int) -> float:
     low, high = 0, size
     while high - low > 1:
         pivot, less = items[(low + high) // 2], low
-        for at in range(low, high):  # Lomuto's partition, with no branch to mispredict.
+        for at in indices(low, high):  # Lomuto's partition, with no branch to mispredict.
             item = items[at]
-            items[at], items[less] = items[less], item
+            items[at], items[unsigned(less)] = items[unsigned(less)], item
             less += item < pivot
         if rank < less:
             high = less
             continue
         equal = less
-        for at in range(less, high):
+        for at in indices(less, high):
             item = items[at]
-            items[at], items[equal] = items[equal], item
+            items[at], items[unsigned(equal)] = items[unsigned(equal)], item
             equal += not item > pivot
         low = high if rank < equal else equal
     return float(items[rank])
 
 
 @step
-def _spread(
-    observed: NDArray[np.float64], expected: NDArray[np.float64], open_: NDArray[np.float64]
-) -> float:
-    """The standard deviation of the roots' residuals, from their winsorised mean size.
-
-    An empty count is left out unless it is `open_`, as nights would make all else look wild.
-    """
-    mean = math.inf
-    for _ in range(3):
-        total = count = 0.0
-        for at in range(len(observed)):
-            total += min(abs(math.sqrt(observed[at]) - math.sqrt(expected[at])), 2.5 * mean)
-            count += observed[at] + open_[at] > 0
-        mean = total / max(count, 1.0)
-    return max(1.3 * mean, _POISSON)
+def _take_roots(lines: NDArray[np.float64], size: int) -> None:
+    for line in range(2):
+        for at in range(size):
+            lines[2 + line, at] = math.sqrt(lines[line, at])
 
 
 @step
+def _residual(lines: NDArray[np.float64], at: int, root: float) -> float:
+    """Its size, between the roots of what is observed and of `root` squared times the expected."""
+    return float(abs(lines[2, at] - root * lines[3, at]))
+
+
+@vector_step
+def _winsorised(sizes: NDArray[np.float64], most: float) -> tuple[float, float]:
+    """Their sum, and that of their squares."""
+    total = squares = 0.0
+    for at in range(len(sizes)):
+        size = min(sizes[at], most)
+        total, squares = total + size, squares + size * size
+    return total, squares
+
+
+@step
+def _spread(residuals: NDArray[np.float64], count: int) -> float:
+    """The standard deviation of the roots' residuals, from their winsorised mean size.
+
+    The `count` leaves out those with nothing seen or due, as nights would make all else look wild.
+    """
+    mean = math.inf
+    for _ in range(3):
+        mean = _winsorised(residuals, 2.5 * mean)[0] / max(count, 1)
+    return max(1.3 * mean, _POISSON)
+
+
+@vector_step
 def _inliers(
-    observed: NDArray[np.float64],
-    expected: NDArray[np.float64],
-    first: int,
-    end: int,
-    ratio: float,
-    reach: float,
+    lines: NDArray[np.float64], first: int, end: int, ratio: float, reach: float
 ) -> tuple[float, float]:
     """The sums over those whose root is within `reach` of what `ratio` gives."""
-    seen = due = 0.0
-    for at in range(first, end):
-        is_near = abs(math.sqrt(observed[at]) - math.sqrt(ratio * expected[at])) <= reach
-        seen, due = seen + observed[at] * is_near, due + expected[at] * is_near
+    seen, due, root = 0.0, 0.0, math.sqrt(ratio)
+    for at in indices(first, end):
+        is_near = _residual(lines, at, root) <= reach
+        seen, due = seen + lines[0, at] * is_near, due + lines[1, at] * is_near
     return seen, due

@@ -23,6 +23,7 @@ from eventscope.detect.statistic import (
     deviance_step,
     tail_nats,
 )
+from eventscope.detect.unsigned import unsigned
 
 EPOCHS = 64
 ROUNDS, PER_ROUND = 6, 8
@@ -210,6 +211,11 @@ def _list_suspects(
 
 
 @step
+def _sum(sums: NDArray[np.float64], line: int, first: int, end: int) -> float:
+    return float(sums[line, unsigned(end)] - sums[line, unsigned(first)])
+
+
+@step
 def _may_peak(sums: NDArray[np.float64], setting: Setting) -> bool:
     """Most series are so near their expectation that a bound on the deviance settles it."""
     bins = sums.shape[1] - 1
@@ -217,9 +223,9 @@ def _may_peak(sums: NDArray[np.float64], setting: Setting) -> bool:
         bar = setting.bar - _POOLED + math.log(min(bins / max(length, 1), sums[0, bins] + 1))
         for step_ in range(0, bins if length else 0, max(length // 3, 1)):
             first = min(step_, bins - length)
-            seen = sums[0, first + length] - sums[0, first]
-            most = sums[2, first + length] - sums[2, first]
-            least = sums[3, first + length] - sums[3, first]
+            end = first + length
+            seen = _sum(sums, 0, first, end)
+            most, least = _sum(sums, 2, first, end), _sum(sums, 3, first, end)
             if (
                 (seen - most) ** 2 > 2 * bar * most
                 and seen > most
@@ -243,8 +249,8 @@ def _find_peaks(room: Room, whole: NDArray[np.float64], length: int) -> int:
         for step_ in range(start, min(start + span, bins - length + stride), stride):
             first = min(step_, bins - length)
             end = first + length
-            seen = sums[0, end] - sums[0, first]
-            most, least = sums[2, end] - sums[2, first], sums[3, end] - sums[3, first]
+            seen = _sum(sums, 0, first, end)
+            most, least = _sum(sums, 2, first, end), _sum(sums, 3, first, end)
             rest = _rest(sums, whole, first, end)
             most, least = most * max(rest, 1.0), least * min(rest, 1.0)
             over, under = max(seen - most, 0.0), max(least - seen, 0.0)
@@ -293,8 +299,8 @@ def _find_gaps(
 @step
 def _rest(sums: NDArray[np.float64], whole: NDArray[np.float64], first: int, end: int) -> float:
     """How the other events moved. A slice that only moved with them is no news of its own."""
-    seen = whole[0, end] - whole[0, first] - (sums[0, end] - sums[0, first])
-    due = whole[1, end] - whole[1, first] - (sums[1, end] - sums[1, first])
+    seen = _sum(whole, 0, first, end) - _sum(sums, 0, first, end)
+    due = _sum(whole, 1, first, end) - _sum(sums, 1, first, end)
     return float((max(seen, 0.0) + STEADY) / (max(due, 0.0) + STEADY))
 
 

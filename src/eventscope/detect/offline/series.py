@@ -15,6 +15,7 @@ from eventscope.detect.families import Measure
 from eventscope.detect.levels import Scores
 from eventscope.detect.offline.axis import Axis
 from eventscope.detect.offline.slices import Family, families, parts
+from eventscope.detect.unsigned import unsigned
 from eventscope.events.bins import as_category
 from eventscope.events.flow import Flow
 from eventscope.events.views import Quantity, Stream
@@ -209,9 +210,9 @@ def _add(
     cells: NDArray[Any],
 ) -> None:
     for row in range(len(numbers)):
-        place = places[numbers[row]]
+        place = places[unsigned(numbers[row])]
         cell = place.first + int((np.float32(bins[row]) + place.shift) * place.inverse)
-        cells[cell] += weights[row] if len(weights) else 1
+        cells[unsigned(cell)] += weights[row] if len(weights) else 1
 
 
 @kernel
@@ -223,4 +224,5 @@ def _find_gaps(
 ) -> None:
     """The time since each row's slice last had one."""
     for row in range(len(numbers)):
-        gaps[row], lasts[numbers[row]] = ticks[row] - lasts[numbers[row]], ticks[row]
+        number = unsigned(numbers[row])
+        gaps[row], lasts[number] = ticks[row] - lasts[number], ticks[row]

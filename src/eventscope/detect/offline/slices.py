@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import kernel
 from eventscope.detect.families import family_attributes
 from eventscope.detect.hashing import Table, number_keys
+from eventscope.detect.unsigned import unsigned
 from eventscope.events.bins import as_category
 from eventscope.events.flow import Flow
 from eventscope.events.views import Stream
@@ -105,6 +106,6 @@ def _total(
     totals: NDArray[Any],
 ) -> None:
     for row in range(len(numbers)):
-        total = totals[numbers[row]]
+        total = totals[unsigned(numbers[row])]
         total.events += weights[row] if len(weights) else 1
         total.last = ticks[row]
