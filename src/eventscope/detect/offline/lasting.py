@@ -4,7 +4,6 @@ Both compare two stretches of blocks by a quasi-Poisson likelihood ratio, with t
 neighbouring blocks show.
 """
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,8 @@ def lasting_changes(
     series = np.flatnonzero(blocks[:, 2].max(axis=1) >= least * blocks[:, 2].min(axis=1))
     observed, shape, levels = blocks[series].swapaxes(0, 1)
     sums = np.pad(blocks[series, :2].cumsum(axis=2), [(0, 0), (0, 0), (1, 0)]).swapaxes(0, 1)
-    noise = _dispersion(observed, shape)
-    steps = _steps(sums, np.log(np.maximum(levels, TINY)), noise, least)
-    drifts = _drifts(sums, levels, noise, least**2, may_grow)
+    steps = _steps(sums, np.log(np.maximum(levels, TINY)), least)
+    drifts = _drifts(sums, levels, least**2, may_grow)
     jumps = np.abs(np.log(np.maximum(levels[:, 3:], TINY) / np.maximum(levels[:, :-3], TINY)))
     moves = np.log(np.maximum(levels.max(axis=1), TINY) / np.maximum(levels.min(axis=1), TINY))
     drifts = drifts[(jumps.max(axis=1, initial=0) < _ABRUPT * moves)[drifts["series"]]]
@@ -50,6 +48,9 @@ def lasting_changes(
     steps = steps[_are_apart(ratios, steps, *(steps["first"][:, None] + side for side in sides))]
     drifts = drifts[_are_apart(ratios, drifts, np.arange(size // 4), -1 - np.arange(size // 4))]
     for found in (steps, drifts):
+        if len(found):
+            noise = _dispersion(observed[found["series"]], shape[found["series"]])
+            found["nats"] = size / 3 * np.log1p(found["deviance"] / noise / (size / 3))
         found["series"] = series[found["series"]]
     return steps, drifts
 
@@ -68,18 +69,20 @@ def _are_apart(
     return np.asarray((moves > 0).sum(axis=(1, 2)) >= _APART * was.shape[1] * now.shape[1])
 
 
-def _contrast(before: NDArray[np.float64], after: NDArray[np.float64]) -> tuple[Blocks, Blocks]:
-    """The deviance and the log ratio between two stretches, each observed and shape."""
+def _contrast(before: NDArray[np.float64], after: NDArray[np.float64]) -> Blocks:
+    """The deviance between two stretches, each observed and shape."""
     pooled = (before[0] + after[0]) / np.maximum(before[1] + after[1], TINY)
-    nats = sum(np.abs(deviances(side[0], pooled * side[1])) for side in (before, after))
-    was, now = ((side[0] + 0.5) / np.maximum(side[1], TINY) for side in (before, after))
-    return np.asarray(nats), np.log(now / was)
+    return np.asarray(sum(np.abs(deviances(side[0], pooled * side[1])) for side in (before, after)))
+
+
+def _level(stretch: NDArray[np.float64]) -> Blocks:
+    return np.asarray((stretch[0] + 0.5) / np.maximum(stretch[1], TINY))
 
 
 def _dispersion(observed: Blocks, shape: Blocks) -> NDArray[np.float64]:
     """From blocks that are two apart, by a mean in which the few steps count for little."""
     both = np.stack([observed, shape])
-    nats, _ = _contrast(both[..., :-2], both[..., 2:])
+    nats = _contrast(both[..., :-2], both[..., 2:])
     used = np.maximum((observed[:, :-2] + observed[:, 2:] > 0).sum(axis=1), 1)
     mean = nats.sum(axis=1) / used
     for _ in range(4):
@@ -93,44 +96,43 @@ def _peaks(
     spans: tuple[NDArray[np.intp], NDArray[np.intp]],
     level: NDArray[np.float64],
     nats: NDArray[np.float64],
-    noise: NDArray[np.float64],
 ) -> NDArray[Any]:
-    found, size = np.zeros(len(series), PEAK), sums.shape[2] - 1
+    found = np.zeros(len(series), PEAK)
     found["series"], (found["first"], found["end"]), found["deviance"] = series, spans, nats
     found["observed"], shape = sums[:, series, spans[1]] - sums[:, series, spans[0]]
     found["expected"] = shape * level
     found["side"] = found["observed"] < found["expected"]
-    found["nats"] = size / 3 * np.log1p(nats / noise[series] / (size / 3))
     return found
 
 
-def _steps(
-    sums: NDArray[np.float64], logs: Blocks, noise: NDArray[np.float64], least: float
-) -> NDArray[Any]:
+def _steps(sums: NDArray[np.float64], logs: Blocks, least: float) -> NDArray[Any]:
     size = logs.shape[1]
     cuts = np.arange(REACH, size - REACH + 1)
-    before = sums[..., cuts] - sums[..., np.maximum(cuts - _SIDE, 0)]
-    after = sums[..., np.minimum(cuts + _SIDE, size)] - sums[..., cuts]
-    nats, moves = _contrast(before, after)
-    jumps = (logs[:, cuts + 1] - logs[:, cuts - 2]) * np.sign(moves)
-    nats *= np.minimum(np.abs(moves), jumps) >= np.maximum(
+    jumps = logs[:, cuts + 1] - logs[:, cuts - 2]
+    series, at = np.nonzero(np.abs(jumps) >= np.log(least))  # Few cuts are worth a closer look.
+    aways = np.arange(-_SIDE, _SIDE + 1, _SIDE // 2)[:, None]
+    near = sums[:, series, np.clip(cuts[at] + aways, 0, size)]
+    before, after = near[:, 2] - near[:, 0], near[:, 4] - near[:, 2]
+    level = _level(before)
+    moves = np.log(_level(after) / level)
+    is_step = np.minimum(np.abs(moves), jumps[series, at] * np.sign(moves)) >= np.maximum(
         np.log(least), _ABRUPT * np.minimum(np.abs(moves), 2)
     )
     # What the two sides move within themselves is a trend, and no part of the step.
-    near = [np.clip(cuts + away, 0, size) for away in range(-_SIDE, _SIDE + 1, _SIDE // 2)]
-    halves = [sums[..., end] - sums[..., first] for first, end in pairwise(near)]
-    early, middle, late = (_contrast(*pair)[1] * np.sign(moves) for pair in pairwise(halves))
-    nats *= middle - np.maximum(np.minimum(early, late), 0) >= np.log(least)
+    early, middle, late = np.diff(np.log(_level(np.diff(near, axis=1))), axis=0) * np.sign(moves)
+    is_step &= middle - np.maximum(np.minimum(early, late), 0) >= np.log(least)
+    nats = np.zeros(jumps.shape)
+    nats[series, at] = _contrast(before, after) * is_step
     is_top = nats > 0
     for away in range(1, REACH):
         is_top[:, away:] &= nats[:, away:] > nats[:, :-away]
         is_top[:, :-away] &= nats[:, :-away] >= nats[:, away:]
-    series, at = np.nonzero(is_top)
-    first, move = cuts[at], moves[series, at]
+    kept = is_top[series, at]
+    series, at, move, level = series[kept], at[kept], moves[kept], level[kept]
+    first = cuts[at]
     is_followed = np.append(series[1:] == series[:-1], False)[: len(series)]
     end = np.where(is_followed, np.roll(first, -1), size)
-    level = (before[0, series, at] + 0.5) / np.maximum(before[1, series, at], TINY)
-    found = _peaks(sums, series, (first, end), level, nats[series, at], noise)
+    found = _peaks(sums, series, (first, end), level, nats[series, at])
     found["side"] = move < 0
     # A step back to the level before is only the end of the last one.
     is_back = np.roll(is_followed, 1) & (np.abs(move + np.roll(move, 1)) < np.abs(move) / 2)
@@ -138,25 +140,20 @@ def _steps(
 
 
 def _drifts(
-    sums: NDArray[np.float64],
-    levels: Blocks,
-    noise: NDArray[np.float64],
-    least: float,
-    may_grow: bool,
+    sums: NDArray[np.float64], levels: Blocks, least: float, may_grow: bool
 ) -> NDArray[Any]:
     size = levels.shape[1]
     before, after = sums[..., size // 4], sums[..., -1] - sums[..., -1 - size // 4]
-    nats, moves = _contrast(before, after)
+    was, now = _level(before), _level(after)
+    moves = np.log(now / was)
     (series,) = np.nonzero(np.abs(moves) >= np.log(least))
-    was, now = (
-        (side[0, series] + 0.5) / np.maximum(side[1, series], TINY) for side in (before, after)
-    )
+    was, now, nats = was[series], now[series], _contrast(before[:, series], after[:, series])
     done = (levels[series] - was[:, None]) / (now - was)[:, None]
     first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1)
     end = size - (done[:, ::-1] < 1 - _SETTLED).argmax(axis=1)
     end = np.where(end > size - size // 4, size, end + 1)  # It may not be over.
     first = np.minimum(first, end - 1)
-    found = _peaks(sums, series, (first, end), was, nats[series], noise)
+    found = _peaks(sums, series, (first, end), was, nats)
     is_kept = (found["side"] == (moves[series] < 0)) & (
         np.abs(done - 0.5).max(axis=1, initial=0) < 1
     )
