@@ -31,6 +31,7 @@ from eventscope.detect.online.slices import (
     Rows,
     Slices,
     Tally,
+    extended,
     families,
     hashed,
 )
@@ -150,14 +151,11 @@ class Detector:
                 self.lines *= 4
                 room = self._room(len(rows.hashes))
                 room.tally.size[0] = 0
-            else:
+            elif cause == NEEDS_LINES:
                 spare = len(slices.records) - len(records)
-                more = (
-                    (len(keys), spare)
-                    if cause == NEEDS_LINES
-                    else (slices.table.room - 1, 2 * spare + len(records) + 16)
-                )
-                slices = Slices.of(keys, entries, records, (max(more[0], 1), more[1]))
+                slices = Slices.of(keys, entries, records, (max(len(keys), 1), spare))
+            else:
+                slices = slices._replace(records=extended(slices.records, len(slices.records) + 16))
             self.memory = self.memory._replace(slices=slices)
         return run.marks
 

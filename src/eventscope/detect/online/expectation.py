@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from eventscope.compiled import step
 from eventscope.detect.calendar import SUNDAY, Dates
 from eventscope.detect.statistic import TINY
+from eventscope.detect.unsigned import unsigned
 from eventscope.events.clock import DAY, HOUR, MINUTE
 
 # Where each table begins among a slice's cells. Only all events together have the last two.
@@ -100,31 +101,31 @@ def expect(record: Line, segments: NDArray[Any], noise: float, day: float, leans
     """
     cells, is_first_day = record.cells, record.age < day and not record.family
     rate, damping = mean_rate(cells), _SHRINKAGE * noise
-    for own in segments:
-        own.like = own.like_hour * own.like_day * own.like_month if leans else 1.0
-        own.hourly = rate
+    weekday, by_day, by_month = -1, 1.0, 1.0
+    for at in range(len(segments)):
+        own, hourly = segments[at], rate
         if own.hour >= 0:
-            prior, before = rate * (own.like_hour if leans else 1.0), HOURS + (own.hour + 23) % 24
+            prior = rate * (own.like_hour if leans else 1.0)
             if is_first_day:  # The hour before is the best guide to one that is new.
-                prior = _shrunk(cells, before, rate, damping)
-            own.hourly = _shrunk(cells, HOURS + own.hour, prior, damping)
-        own.daily = own.shaped = own.hourly
-        if own.weekday >= 0:
+                prior = _shrunk(cells, HOURS + (own.hour + 23) % 24, rate, damping)
+            hourly = _shrunk(cells, HOURS + own.hour, prior, damping)
+        if own.weekday != weekday:
+            weekday, by_month = own.weekday, 1.0
             # One day may be busy by chance, so a working day counts against a usual one.
-            doubt = damping + rate * day * (1.0 if own.weekday < SUNDAY - 1 else 0.1)
-            own.daily *= _shrunk(
-                cells, WEEKDAYS + own.weekday, own.like_day if leans else 1.0, doubt
-            )
-            own.shaped = own.daily
+            doubt = damping + rate * day * (1.0 if weekday < SUNDAY - 1 else 0.1)
+            by_day = _shrunk(cells, WEEKDAYS + weekday, own.like_day if leans else 1.0, doubt)
             if own.month:
                 prior = own.like_month if leans else 1.0
-                own.shaped *= _shrunk(cells, MONTH + own.month, prior, damping + rate * day / 2)
+                by_month = _shrunk(cells, MONTH + own.month, prior, damping + rate * day / 2)
+        own.like = own.like_hour * own.like_day * own.like_month if leans else 1.0
+        own.hourly, own.daily, own.shaped = hourly, hourly * by_day, hourly * by_day * by_month
     return factor(cells, LEVEL, damping)
 
 
 @step
 def _shrunk(cells: Cells, slot: int, prior: float, damping: float) -> float:
-    return float(prior * (cells[slot, 0] + damping) / (prior * cells[slot, 1] + damping))
+    at = unsigned(slot)
+    return float(prior * (cells[at, 0] + damping) / (prior * cells[at, 1] + damping))
 
 
 @step
@@ -143,25 +144,24 @@ def learn(record: Line, segments: NDArray[Any], fading: Fading, times: int) -> N
     """
     cells, is_settled = record.cells, record.age > fading.day
     level, observed, base, shaped = factor(cells, LEVEL, _SHRINKAGE), 0.0, 0.0, 0.0
-    for own in segments:
-        seen, exposure, steps = (
-            own.observed,
-            own.base * record.shift * times,
-            (own.end - own.first) * times,
-        )
+    scale, day = record.shift * times, (0.0, 0.0, 1.0)
+    for at in range(len(segments)):
+        own = segments[at]
+        seen, exposure, steps = own.observed, own.base * scale, (own.end - own.first) * times
         if own.hour >= 0:
             blend(cells, HOURS + own.hour, seen, exposure, fading.hour * steps)
         if own.weekday >= 0 and is_settled:
-            due = own.hourly * level * exposure
-            blend(cells, WEEKDAYS + own.weekday, seen, due, fading.weekday * steps)
+            # A day's segments are blended first: each would wait for the last one's store.
+            kept, due = _kept(fading.weekday * steps), own.hourly * level * exposure
+            day = day[0] * kept + seen, day[1] * kept + due, day[2] * kept
+            if at + 1 == len(segments) or segments[at + 1].weekday != own.weekday:
+                _renew(cells, WEEKDAYS + own.weekday, day[0], day[1], day[2])
+                day = 0.0, 0.0, 1.0
             if own.month:
                 due = own.daily * level * exposure
                 blend(cells, MONTH + own.month, seen, due, fading.month * steps)
-        observed, base, shaped = (
-            observed + seen,
-            base + exposure * own.like,
-            shaped + own.shaped * exposure,
-        )
+        observed, base = observed + seen, base + exposure * own.like
+        shaped += own.shaped * exposure
     steps = segments[len(segments) - 1].end * times
     blend(cells, RATE, observed, base, fading.rate * steps)
     if is_settled:
@@ -170,9 +170,18 @@ def learn(record: Line, segments: NDArray[Any], fading: Fading, times: int) -> N
 
 @step
 def blend(cells: Cells, slot: int, observed: float, expected: float, fading: float) -> None:
-    kept = max(1 - fading, 0.25)
-    cells[slot, 0] = cells[slot, 0] * kept + observed
-    cells[slot, 1] = cells[slot, 1] * kept + expected
+    _renew(cells, slot, observed, expected, _kept(fading))
+
+
+@step
+def _kept(fading: float) -> float:
+    return max(1 - fading, 0.25)
+
+
+@step
+def _renew(cells: Cells, slot: int, observed: float, expected: float, kept: float) -> None:
+    at = unsigned(slot)
+    cells[at, 0], cells[at, 1] = cells[at, 0] * kept + observed, cells[at, 1] * kept + expected
 
 
 @step

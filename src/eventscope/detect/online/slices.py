@@ -14,6 +14,7 @@ from eventscope.compiled import called_step, kernel, step
 from eventscope.detect.families import Measure, family_attributes
 from eventscope.detect.hashing import GOLDEN, Table, number_of
 from eventscope.detect.online.expectation import CELLS
+from eventscope.detect.unsigned import indices, unsigned
 from eventscope.events.limits import MAX_ATTRIBUTES
 from eventscope.events.spellings import Spellings
 
@@ -76,6 +77,13 @@ def families(is_quantity: Sequence[bool]) -> NDArray[Any]:
     return np.array(lines, FAMILY)
 
 
+def extended(lines: NDArray[Any], after: int, before: int = 0) -> NDArray[Any]:
+    """With so many blank lines. They are copied as bytes, as numpy would go field by field."""
+    longer, raw = np.zeros(before + len(lines) + after, lines.dtype), f"V{lines.itemsize}"
+    longer.view(raw)[before : before + len(lines)] = lines.view(raw)
+    return longer
+
+
 class Slices(NamedTuple):
     table: Table
     entries: NDArray[Any]  # by number
@@ -94,11 +102,10 @@ class Slices(NamedTuple):
         table = Table.of(keys, room[0])
         own = cls(
             table,
-            np.zeros(len(table.keys), ENTRY),
-            np.zeros(len(records) + room[1], RECORD),
+            extended(entries, len(table.keys) - len(keys) - 1, 1),
+            extended(records, room[1]),
             np.array([len(records)]),
         )
-        own.entries[1 : len(keys) + 1], own.records[: len(records)] = entries, records
         own.entries["record"] = 0
         own.entries["record"][records["number"]] = np.arange(1, len(records) + 1)
         return own
@@ -192,7 +199,7 @@ def _line(slices: Slices, tally: Tally, family: int, one: int, other: int, lines
     """A slice's line in the tally, which is opened if need be. 0 if there is no room."""
     has_room = slices.table.size[0] < len(slices.table.keys)
     number = number_of(slices.table, _key_of(family, one, other), has_room)
-    entry = slices.entries[number]
+    entry = slices.entries[unsigned(number)]
     if not entry.line and number and tally.size[0] + lines <= len(tally.lines):
         entry.line, line = tally.size[0], tally.lines[tally.size[0]]
         line.number, line.family, line.one, line.other = number, family, one, other
@@ -236,15 +243,15 @@ def _count_values(
     slices: Slices, family: int, kind: Any, rows: Rows, bounds: NDArray[np.int64], tally: Tally
 ) -> None:
     codes = rows.codes[kind.one]
-    for row in range(bounds[0], bounds[-1]):
+    for row in indices(bounds[0], bounds[-1]):
         tally.by_code[codes[row]] = 0
     for tick in range(len(bounds) - 1):
-        for row in range(bounds[tick], bounds[tick + 1]):
+        for row in indices(bounds[tick], bounds[tick + 1]):
             line = tally.by_code[codes[row]]
             if not line:
                 line = _line(slices, tally, family, rows.hashes[codes[row]], 0, 1)
                 tally.by_code[codes[row]] = line
-            tally.counts[line, tick] += rows.weights[row] if len(rows.weights) else 1
+            tally.counts[unsigned(line), tick] += rows.weights[row] if len(rows.weights) else 1
 
 
 @step
@@ -259,15 +266,15 @@ def _count_pairs(
     for place in range(size * has_grid):
         tally.grid[place] = 0
     for tick in range(len(bounds) - 1):
-        for row in range(bounds[tick], bounds[tick + 1]):
+        for row in indices(bounds[tick], bounds[tick + 1]):
             one, other = ones[row], others[row]
             place = ((by_code[one] - first) * (stop - start) + by_code[other] - start) * has_grid
-            line = tally.grid[place] * has_grid
+            line = tally.grid[unsigned(place)] * has_grid
             if not line:
                 line = tally.grid[place] = _line(
                     slices, tally, family, rows.hashes[one], rows.hashes[other], 1
                 )
-            tally.counts[line, tick] += rows.weights[row] if len(rows.weights) else 1
+            tally.counts[unsigned(line), tick] += rows.weights[row] if len(rows.weights) else 1
 
 
 @called_step
@@ -284,7 +291,7 @@ def _count_amounts(
 ) -> None:
     """For all events, and for the values that have a record."""
     for tick in range(len(bounds) - 1):
-        for row in range(bounds[tick], bounds[tick + 1]):
+        for row in indices(bounds[tick], bounds[tick + 1]):
             value = 0
             if kind.one >= 0:
                 own = tally.lines[tally.by_code[rows.codes[kind.one, row]]]

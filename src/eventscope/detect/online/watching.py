@@ -26,6 +26,7 @@ from eventscope.detect.online.search import (
 )
 from eventscope.detect.online.slices import AMOUNTS, EVENTS, FRESH, RUNGS
 from eventscope.detect.statistic import FALL, LEAST_RATIO, RISE, STEADY, TINY, tail_nats
+from eventscope.detect.unsigned import unsigned
 
 RECORDED = 8  # events, from which a slice has a record
 SIZE = 3.0  # nats that the largest deviance counts for, each time that it grows by e
@@ -139,13 +140,15 @@ def _expect(
     """Fill in the segments and the steps. A base that `is_own` has the stream's cycles already."""
     segments, observed, expected = room.segments[: room.scene[0].segments], 0.0, 0.0
     level = expect(record, segments, noise, policy.fading.day, not is_own) * record.shift * scale
-    for segment in segments:
-        rate, seen, base = segment.shaped * level, 0.0, 0.0
-        for tick in range(segment.first, segment.end):
-            room.look.expected[tick] = rate * bases[tick]
-            seen, base = seen + counts[tick], base + bases[tick]
-        segment.observed, segment.base = seen, base
-        observed, expected = observed + seen, expected + rate * base
+    at, seen, base = 0, 0.0, 0.0
+    for tick in range(len(counts)):  # Most segments are one step, too few for a loop of their own.
+        segment = segments[unsigned(at)]
+        rate, seen, base = segment.shaped * level, seen + counts[tick], base + bases[tick]
+        room.look.expected[tick] = rate * bases[tick]
+        if tick + 1 == segment.end:
+            segment.observed, segment.base = seen, base
+            observed, expected = observed + seen, expected + rate * base
+            at, seen, base = at + 1, 0.0, 0.0
     return observed, expected
 
 
