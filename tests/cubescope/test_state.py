@@ -136,6 +136,16 @@ def test_a_state_of_the_first_format_still_opens():
     assert rows["score"].arg_max() == 4
 
 
+def test_a_state_of_the_second_format_still_opens():
+    """It holds a scan of `eventful(30, 30)`. Once that format is released, never write it anew."""
+    loaded = es.load(FROZEN.with_name("state-format-2"))
+    rows = loaded.update(eventful(40, 30).filter(pl.col("time") >= 1_700_006_400 + 3600 * 30))
+    assert rows["events"].to_list() == [30] * 4 + [240] + [30] * 5
+    assert rows["expected"][:4].to_list() == pytest.approx([30] * 4, rel=0.15)
+    assert rows["score"].null_count() == 0
+    assert (rows["score"].arg_max(), rows["alert"][4]) == (4, True)
+
+
 @pytest.fixture
 def folder(tmp_path):
     return Path(shutil.copytree(FROZEN, tmp_path / "state"))
