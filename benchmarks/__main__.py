@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import (
+    ablation,
     accuracy,
     detection,
     edges,
@@ -44,6 +45,7 @@ SUITES = {
     "quiet": false_alarms.run,
     "series": series.run,
     "growth": growth.run,
+    "ablation": ablation.run,
     "scaling": steadiness.scaling,
     "paper": paper.run,
     "speed": speed.run,

@@ -149,7 +149,7 @@ def test_the_ladder_finds_the_interval_of_the_highest_deviance(seed, length, fac
     lengths, blocks = np.array([1, 2, 4, 8, 16, 32, 0]), np.arange(0, 301, 20)
     setting = ladder.Setting(Cycles.of(None), blocks, lengths, np.zeros((2, 301)), 300, 9.0, *FLAGS)
     out = ladder.Results(np.zeros(64, ladder.PEAK), np.zeros((1, 2, 7)), np.zeros((1, 3, 15)))
-    room = Fit.blank(300, 15), ladder.Room.blank(300, 7)
+    room = Fit.blank(300, 15), ladder.Room.blank(300, 7, 300)
     size = ladder.search(counts[None], base[None], np.ones((2, 7)), setting, *room, 6, out)
     (peak,) = [one for one in out.peaks[:size] if one["nats"] > 9]
     first, end = naive.best_interval(counts, 40 * base, 1 if factor > 1 else -1)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from eventscope.detect.offline.expectation import Fitted
 from eventscope.detect.offline.search import EPOCHS
+from eventscope.events.clock import FOREVER
 
 _HOURS = 1 / 8  # of a day on either side, which count as the same time of day
 # By how much a record must pass the rest: alone, or with one other, two others and so on.
@@ -50,7 +51,11 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     sums = np.pad(np.cumsum([fitted.counts, fitted.expected], axis=1), [(0, 0), (1, 0)])
     (observed, expected), since = sums[:, bins:] - sums[:, :-bins], edges[:-bins] - edges[first]
     length = int(edges[first + bins] - edges[first])
-    period = day if day and length < day else max(2 * length, (edges[-1] - edges[0]) // EPOCHS)
+    period = (
+        day
+        if day and length < day < FOREVER // 4
+        else max(2 * length, (edges[-1] - edges[0]) // EPOCHS)
+    )
     occasion, phase = np.divmod(since + period // 2, period)
     is_alike = (np.abs(phase - period // 2) <= _HOURS * period + length // 2) | (period != day)
     is_alike &= np.abs(since) >= length
@@ -58,6 +63,8 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     is_wild = _is_wild(sums)
     if is_wild and sign < 0 and observed[first]:
         return False  # Such a series is mostly below its mean.
+    if sign < 0 and not is_wild:  # By roots, or the dips of busier hours would hide a silence.
+        observed, expected = np.sqrt(np.maximum([observed, expected], 0))
     heights = sign * (observed - (expected[first] if is_wild else expected))
     tops = np.zeros(occasion[-1] - occasion[0] + 1 + len(_GAPS))
     np.maximum.at(tops, occasion[is_alike] - occasion[0], heights[is_alike])

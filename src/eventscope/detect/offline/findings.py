@@ -42,7 +42,7 @@ FINDING = np.dtype(
 class Examiner:
     def __init__(self, census: Census, chance: float, learned: int | None) -> None:
         """An ordinary file has that `chance` of a finding. Nothing is `learned` after that tick."""
-        self.census, self._axis, self._learned = census, census.axis, learned
+        self.census, self._axis, self.learned = census, census.axis, learned
         self._channels = 4 * sum(len(panel.numbers) > 0 for panel in census.panels)
         self._bar = -math.log(chance)
         self._rungs = (len(self._axis) // 4).bit_length() + 1
@@ -151,7 +151,7 @@ class Examiner:
             # Larger slices get more of the chance of a false alarm (a weighted Bonferroni bound).
             tries = weights.sum() / weights[own["series"]] * _TRIES[shape] * self._channels
             theory = own["usual"] = own["nats"] - np.log(tries)
-            if shape != BRIEF or len(weights) >= _PEERS:
+            if shape != BRIEF or (len(weights) >= _PEERS and self.learned is None):
                 among = surprise(own["nats"], *self._occasions(own), shape != BRIEF)
                 own["usual"] = np.minimum(theory, among - math.log(self._channels))
             own["nats"] = theory if shape == BRIEF else own["usual"]
@@ -216,8 +216,8 @@ class Examiner:
             lengths,
             np.zeros((2, bins + 1)) if whole is None else np.ascontiguousarray(whole[:, bounds]),
             bins
-            if self._learned is None
-            else max(int(edges[1:].searchsorted(self._learned, "right")), 1),
+            if self.learned is None
+            else max(int(edges[1:].searchsorted(self.learned, "right")), 1),
             self._bar
             + math.log(np.sqrt(panel.sizes / panel.sizes[first]).sum() * _RUNGS * self._channels),
             bool(panel.family.attributes),
@@ -230,9 +230,8 @@ class Examiner:
             np.empty((series, 3, len(blocks) - 1)),
         )
         counts = panel.lines(first, end, bins, panel.cells)
-        size = search(
-            counts, bases, peers, setting, fit, Room.blank(bins, len(lengths)), rounds, out
-        )
+        room = Room.blank(bins, len(lengths), setting.learned)
+        size = search(counts, bases, peers, setting, fit, room, rounds, out)
         return setting, fit, out._replace(peaks=out.peaks[:size])
 
     def _blocks(self, ratio: int, bins: int, events: float) -> NDArray[np.int64]:

@@ -136,7 +136,11 @@ def _steps(sums: NDArray[np.float64], logs: Blocks, least: float) -> NDArray[Any
     found["side"] = move < 0
     # A step back to the level before is only the end of the last one.
     is_back = np.roll(is_followed, 1) & (np.abs(move + np.roll(move, 1)) < np.abs(move) / 2)
-    return np.asarray(found[~(is_back & ~np.roll(is_back, 1))])
+    is_back &= ~np.roll(is_back, 1)
+    # So is one back to the level of most of the past, from a rise that was too slow to be a step.
+    past = [np.median(logs[own, :cut]) for own, cut in zip(series, first, strict=True)]
+    is_back |= np.abs(logs[series, first + 1] - past) < np.abs(move) / 4
+    return np.asarray(found[~is_back])
 
 
 def _drifts(
@@ -151,7 +155,7 @@ def _drifts(
     done = (levels[series] - was[:, None]) / (now - was)[:, None]
     first = size - (done[:, ::-1] < _SETTLED).argmax(axis=1)
     end = size - (done[:, ::-1] < 1 - _SETTLED).argmax(axis=1)
-    end = np.where(end > size - size // 4, size, end + 1)  # It may not be over.
+    end = np.where(end > size - size // 3, size, end + 1)  # It may not be over.
     first = np.minimum(first, end - 1)
     found = _peaks(sums, series, (first, end), was, nats)
     is_kept = (found["side"] == (moves[series] < 0)) & (

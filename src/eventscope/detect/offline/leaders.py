@@ -54,7 +54,10 @@ def lead(finding: Any, conditions: Slice, examiner: Examiner, rows: Rows) -> Lea
     if finding["shape"] != DRIFT and panel.about is None:
         zones = _zones(conditions, fitted, span, rows, panel.measure == "arrivals")
         span = among_events(fitted.edges, fitted.expected, zones, span, census.axis.step, sign)
-    is_plain = finding["shape"] != BRIEF or is_record(fitted, span, sign, census.axis.day)
+    is_normal = examiner.learned is None or span[1] <= examiner.learned  # Later, no habit excuses.
+    is_plain = (
+        finding["shape"] != BRIEF or not is_normal or is_record(fitted, span, sign, census.axis.day)
+    )
     if panel.measure != "events":
         fitted = _of_events(finding, examiner, span)
     reach = max(span[1] - span[0], int(finding["block"]))

@@ -65,18 +65,20 @@ class Room(NamedTuple):
     suspects: NDArray[Any]  # of `PEAK`
     size: NDArray[np.int64]  # one item: the suspects
     masked: NDArray[np.int64]  # peaks, by side
+    learned: int  # as in `Setting`
 
     @classmethod
-    def blank(cls, bins: int, rungs: int) -> "Room":
+    def blank(cls, bins: int, rungs: int, learned: int) -> "Room":
         return cls(
             np.zeros((4, bins + 1)),
             np.zeros((2, 2 * EPOCHS)),
             np.zeros((2, 2 * EPOCHS, 2), np.int64),
             np.zeros(2 * EPOCHS, np.int64),
             np.zeros(2 * EPOCHS),
-            np.zeros(2 * rungs * _SUSPECTS, PEAK),
+            np.zeros(2 * rungs * (_SUSPECTS + EPOCHS), PEAK),
             np.zeros(1, np.int64),
             np.zeros(2, np.int64),
+            learned,
         )
 
 
@@ -151,7 +153,7 @@ def _accumulate(
     while setting.is_mortal and born < died and not counts[died - 1]:
         died -= 1
     for block in range(1, len(levels)):
-        if blocks[block + 1] > died and died < len(counts):
+        if (blocks[block + 1] > died and died < len(counts)) or blocks[block] >= setting.learned:
             levels[block] = levels[block - 1]
     observed = expected = most = least = 0.0
     for block in range(len(levels)):
@@ -197,7 +199,7 @@ def _list_suspects(
             )
             clump = max(clump, rise) if rung * 3 < gaps * 2 else clump
     tries = math.log(room.sums[0, bins] + 1)
-    for way in range(2):
+    for way in range(1 + setting.is_mortal):  # All events have no shape but their own.
         epochs = _find_gaps(room, setting.whole, is_kept, way == 0)
         _judge(
             room,
@@ -337,7 +339,7 @@ def _judge(
     """
     heights, order, size = room.heights[side], room.order, 0
     for epoch in range(epochs):
-        if heights[epoch] > 0:
+        if heights[epoch] > 0 and room.places[side, epoch, 1] <= room.learned:
             at, size = size, size + 1
             while at and heights[order[at - 1]] < heights[epoch]:
                 order[at], at = order[at - 1], at - 1
@@ -368,12 +370,23 @@ def _judge(
             carried = scale
         nats = max(nats, tail_nats(spacings[rank], scale, _PEERS + fitted) - math.log(rank))
         if nats > 0 or rank == 1:
-            height, peak = heights[order[rank - 1]], room.suspects[room.size[0]]
-            peak.nats, peak.deviance, peak.side = min(nats, height - tries), height, side
-            peak.first, peak.end = room.places[side, order[rank - 1]]
-            peak.observed = room.sums[0, peak.end] - room.sums[0, peak.first]
-            room.size[0] += 1
+            _suspect(room, side, order[rank - 1], nats, tries)
+    # A peak that teaches nothing is judged against the highest that does, however many its like.
+    top = heights[order[0]] if size else 0.0
+    for epoch in range(epochs):
+        if heights[epoch] > top and room.places[side, epoch, 1] > room.learned:
+            nats = tail_nats(heights[epoch] - top, max(carried, peers), _PEERS + last)
+            _suspect(room, side, epoch, nats - math.log(epochs / (size + 1)), tries)
     return float(carried)
+
+
+@step
+def _suspect(room: Room, side: int, epoch: int, nats: float, tries: float) -> None:
+    height, peak = room.heights[side, epoch], room.suspects[room.size[0]]
+    peak.nats, peak.deviance, peak.side = min(nats, height - tries), height, side
+    peak.first, peak.end = room.places[side, epoch]
+    peak.observed = room.sums[0, peak.end] - room.sums[0, peak.first]
+    room.size[0] += 1
 
 
 @step

@@ -152,7 +152,8 @@ def _conclude(memory: Memory, window: Line, room: Room, policy: Policy) -> None:
     )
     fit_tail(memory.scores)
     tail, evidence = memory.scores.tail[0], _evidence(memory.channels, False)
-    window.score = evidence + min(own.carried, _MOST_CARRIED * tail.scale) * window.closes
+    is_backed = window.closes and window.marked > 0  # An alert must have a reason of its own.
+    window.score = evidence + min(own.carried, _MOST_CARRIED * tail.scale) * is_backed
     window.p_value, window.alone = (
         p_value(memory.scores, window.score),
         p_value(memory.scores, evidence),
@@ -160,7 +161,7 @@ def _conclude(memory: Memory, window: Line, room: Room, policy: Policy) -> None:
     window.alert = window.is_warm and window.p_value <= policy.false_alarms
     window.streak = own.streak
     if window.closes:
-        own.carried = _CARRIED * max(own.carried, evidence - tail.start)
+        own.carried = _CARRIED * max(own.carried, evidence - tail.start) * (not window.new_normal)
         own.streak, own.closed = own.streak + 1 if window.alert else 0, own.closed + 1
     # The windows of one incident are not so many separate chances.
     if window.teaches and own.windows and own.streak % _RENEWED <= 1:
