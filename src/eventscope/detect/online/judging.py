@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import called_step, kernel, outer_step, step
+from eventscope.compiled import called_step, kernel, outer_step, prefetch, step
 from eventscope.detect.online.calibration import (
     add_highest,
     add_peak,
@@ -23,14 +23,19 @@ from eventscope.detect.online.slices import (
     AMOUNTS,
     MAX_RECORDS,
     MAX_SLICES,
+    TURNS,
+    Tally,
     clear,
     count_window,
     lacks_room,
+    prefetch_record,
 )
 from eventscope.detect.online.watching import SIZE, is_due, judge_entry, judge_record, total
 from eventscope.detect.statistic import FALL, RISE
+from eventscope.detect.unsigned import indices, unsigned
 
 DONE, FULL, NEEDS_LINES, NEEDS_RECORDS = range(4)
+_AHEAD = 2  # turns, by which a record is fetched early
 _OTHERS = 0.25  # of the channels' excess, apart from the highest
 _UNSETTLED = 3  # A stream's first windows say more of the detector than of the stream.
 _RENEWED, _FEWEST_SCORES = 3, 24  # For that reason, one score in so many pushes out the oldest.
@@ -66,21 +71,39 @@ def judge_run(memory: Memory, run: Run, room: Room, policy: Policy, first: int) 
 
 @outer_step
 def _judge_window(memory: Memory, run: Run, at: int, room: Room, policy: Policy) -> None:
-    slices, tally, own = memory.slices, room.tally, memory.state[0]
+    slices, tally = memory.slices, room.tally
     _set_scene(memory, run, at, room, policy)
-    whole = slices.entries[tally.lines[1].number].record - 1
-    for turn in range(-1, slices.recorded[0]):  # All events come first, as the others lean on them.
-        place = whole if turn < 0 else turn
-        if place >= 0 and (turn < 0 or place != whole):
-            record = slices.records[place]
-            line = slices.entries[record.number].line
-            is_turn = not (own.closed + record.one + record.other) & (record.stride - 1)
-            if line or (is_turn and memory.kinds[record.family].measure != AMOUNTS):
-                judge_record(memory, run, at, room, policy, record, line)
+    for first in range(0, slices.recorded[0], TURNS):
+        size = _list_turns(memory, tally, first)
+        for turn in range(size):
+            place, line = tally.turns[min(turn + _AHEAD, size - 1)]
+            prefetch_record(slices.records[place])
+            prefetch(tally.counts, line * tally.counts.shape[1])
+            place, line = tally.turns[turn]
+            judge_record(memory, run, at, room, policy, slices.records[place], line)
     for line in range(1, tally.size[0]):
         if tally.lines[line].number:
             judge_entry(memory, run, at, room, line)
     _conclude(memory, run.windows[at], room, policy)
+
+
+@called_step
+def _list_turns(memory: Memory, tally: Tally, first: int) -> int:
+    """Which of the records from `first` on are judged. Apart from that work, their loads overlap.
+
+    All events come first, as the others lean on them.
+    """
+    slices, closed = memory.slices, memory.state[0].closed
+    whole = slices.entries[tally.lines[1].number].record - 1
+    tally.turns[0, 0], tally.turns[0, 1], size = whole, 1, int(not first and whole >= 0)
+    for place in indices(first, min(first + TURNS, slices.recorded[0])):
+        record = slices.records[place]
+        line = slices.entries[unsigned(record.number)].line
+        is_turn = not (closed + record.one + record.other) & (record.stride - 1)
+        is_turn &= memory.kinds[unsigned(record.family)].measure != AMOUNTS
+        tally.turns[size, 0], tally.turns[size, 1] = place, line
+        size += ((line > 0) | is_turn) & (line != 1)
+    return size
 
 
 @step

@@ -136,7 +136,8 @@ def noise_of(record: Line, peers: float) -> float:
     own = scale_of(record.tails[RISE, WINDOW])
     if peers <= own:
         return own
-    return float(own * (peers / own) ** (_PEERS / (_PEERS + record.seen)))
+    # The moments have single precision, in which a power takes half the time.
+    return own * float(np.float32(peers / own) ** np.float32(_PEERS / (_PEERS + record.seen)))
 
 
 @called_step
@@ -150,6 +151,7 @@ def judge_peaks(
     best, now = look.best[0], look.peaks[RISE, WINDOW]
     best.nats = best.deviance = 0.0
     nats, (noise, mortality) = 0.0, peers
+    brief = noise / scale_of(record.tails[RISE, WINDOW])
     for side in range(2):
         # Peers tell how far a slice may rise, but only its own past that it will keep coming.
         fitted = min(_PEERS * (not side) + record.seen / 2, 3 * SUREST if side else SUREST)
@@ -159,9 +161,7 @@ def judge_peaks(
             if rung > WINDOW and not is_silence:
                 scale = max(scale, look.scales[side, WINDOW])
             if not side:
-                scale = max(
-                    scale, noise if rung >= WINDOW else noise / scale_of(record.tails[RISE, WINDOW])
-                )
+                scale = max(scale, noise if rung >= WINDOW else brief)
             else:
                 scale = max(scale, mortality, CLUMPED * look.scales[RISE, min(rung, WINDOW)])
             look.scales[side, rung] = scale
@@ -176,7 +176,7 @@ def judge_peaks(
             if rung > WINDOW:  # and once for each time that it has grown by a good part
                 before = max(record.runs[side, rung - WINDOW - 1, 3], TINY)
                 is_large &= (now.observed < middle) == side
-                is_large &= _stage(peak.deviance) > _stage(before)
+                is_large = is_large and _stage(peak.deviance) > _stage(before)
             if is_large:
                 own = tail_nats(peak.deviance, scale, float(record.seen) if is_silence else fitted)
                 if own > 2 * nats or (2 * own > nats and peak.deviance > best.deviance):

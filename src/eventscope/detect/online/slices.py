@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from eventscope.compiled import called_step, kernel, step
+from eventscope.compiled import called_step, kernel, prefetch, step
 from eventscope.detect.families import Measure, family_attributes
 from eventscope.detect.hashing import GOLDEN, Table, number_of
 from eventscope.detect.online.expectation import CELLS
@@ -22,6 +22,7 @@ MAX_SLICES, MAX_RECORDS = 3 * 2**19, 2**16
 RUNGS = 5  # a step, a few steps, the window, and two runs of windows
 EVENTS, FRESH, AMOUNTS = range(3)
 MEASURES: tuple[Measure, ...] = ("events", "fresh", "level")
+TURNS = 256  # records that are listed for judging at a time
 _GRID = 2**18
 _FNV_PRIME = 0x100000001B3
 
@@ -53,6 +54,7 @@ RECORD = np.dtype(
     ],
     align=True,
 )
+_RECORD_FLOATS = RECORD.itemsize // 4
 # `fresh` has the families that count this one's fresh slices for `one` and for `other`, or -1.
 FAMILY = np.dtype(
     [*((name, "i8") for name in ("measure", "one", "other", "about")), ("fresh", "i8", (2,))]
@@ -156,6 +158,7 @@ class Tally(NamedTuple):
     by_code: NDArray[np.int32]  # a value's line
     spans: NDArray[np.int64]  # by attribute: its values' first line, and past the last
     grid: NDArray[np.int32]  # a pair's line, by those of its values
+    turns: NDArray[np.int64]  # records to judge: each one's place and line
 
     @classmethod
     def blank(cls, lines: int, steps: int, codes: int) -> "Tally":
@@ -166,6 +169,7 @@ class Tally(NamedTuple):
             np.zeros(codes, np.int32),
             np.zeros((MAX_ATTRIBUTES, 2), np.int64),
             np.zeros(_GRID, np.int32),
+            np.zeros((TURNS + 1, 2), np.int64),
         )
 
 
@@ -192,6 +196,12 @@ def key_of(family: Any, one: Any, other: Any) -> Any:
 
 
 _key_of = step(key_of)
+
+
+@step
+def prefetch_record(record: Any) -> None:
+    for at in range(0, _RECORD_FLOATS, 16):  # a cache line apart
+        prefetch(record.cells, at)
 
 
 @step
