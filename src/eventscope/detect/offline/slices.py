@@ -53,7 +53,11 @@ class Family:
         if self._table and self._table.room < len(part.ticks):
             self._make_room(self._table)
         weights = np.zeros(0, np.int64) if part.weights is None else part.weights
-        _total(self.numbers(codes, len(part.ticks), True), part.ticks, weights, self.totals)
+        if self.attributes:
+            _total(self.numbers(codes, len(part.ticks), True), part.ticks, weights, self.totals)
+        else:  # Row by row, each sum would wait for the last.
+            events = weights.sum(dtype=np.float64) if len(weights) else len(part.ticks)
+            self.totals[1] = self.totals["events"][1] + events, part.ticks[-1]
 
     def numbers(
         self, codes: list[NDArray[np.uint32]], rows: int, adds: bool = False
