@@ -17,7 +17,7 @@ def told(kind, start, end, values=(), events=120, expected=3.21, repeats=0, **mo
     ticks = (int(stream.ticks[0]) + stream.clock.ticks(seconds) for seconds in (start, end))
     reason = Reason.of(values, events, expected, more.get("about"))
     rose = events > expected
-    incident = Incident(kind, values, *ticks, events, expected, 20, (reason,), rose, **more)
+    incident = Incident(kind, values, *ticks, events, expected, 20, 1e-6, (reason,), rose, **more)
     return sentence(incident, stream.clock, repeats)
 
 

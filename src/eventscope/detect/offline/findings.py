@@ -31,6 +31,7 @@ _TRIES = {BRIEF: _RUNGS, STEP: _BLOCKS / 2, DRIFT: 1, ENDED: 1}  # in one series
 _LEAST_STEP = 1.5  # the ratio that is worth an incident
 _LEAST_SHIFT = 1 + levels.LEAST_SHIFT / levels.SPREAD
 _FEWEST_AMOUNTS = 10
+_FEW_PANELS = 8
 
 # `first` and `end` are in ticks, and `series` is a place in its panel. `nats` are for the whole
 # file, by the series' own tail, and `usual` also by the peaks of its family.
@@ -43,7 +44,7 @@ class Examiner:
     def __init__(self, census: Census, chance: float, learned: int | None) -> None:
         """An ordinary file has that `chance` of a finding. Nothing is `learned` after that tick."""
         self.census, self._axis, self.learned = census, census.axis, learned
-        self._channels = 4 * sum(len(panel.numbers) > 0 for panel in census.panels)
+        self._panels = sum(len(panel.numbers) > 0 for panel in census.panels)
         self._bar = -math.log(chance)
         self._rungs = (len(self._axis) // 4).bit_length() + 1
         self._cycles = cache(lambda ratio: Cycles.of(self._axis.dates(ratio)))
@@ -149,11 +150,11 @@ class Examiner:
             own = found[channels == channel]
             shape = own["shape"][0]
             # Larger slices get more of the chance of a false alarm (a weighted Bonferroni bound).
-            tries = weights.sum() / weights[own["series"]] * _TRIES[shape] * self._channels
+            tries = weights.sum() / weights[own["series"]] * _TRIES[shape] * self._channels(panel)
             theory = own["usual"] = own["nats"] - np.log(tries)
             if shape != BRIEF or (len(weights) >= _PEERS and self.learned is None):
                 among = surprise(own["nats"], *self._occasions(own), shape != BRIEF)
-                own["usual"] = np.minimum(theory, among - math.log(self._channels))
+                own["usual"] = np.minimum(theory, among - math.log(self._channels(panel)))
             own["nats"] = theory if shape == BRIEF else own["usual"]
             low, high = np.sort([own["observed"], own["expected"]], axis=0)
             own = own[(own["nats"] >= self._bar) & (high > least * low)]
@@ -163,6 +164,12 @@ class Examiner:
                 if len(own)
                 else own
             )
+
+    def _channels(self, panel: Panel) -> int:
+        """That share the chance. All events keep a good part, however many attributes there are."""
+        return 4 * min(
+            self._panels, _FEW_PANELS if panel is self.census.panels[0] else self._panels
+        )
 
     def _occasions(self, found: NDArray[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """For findings of one shape: their times, and how near two must be to have one cause."""
@@ -219,7 +226,9 @@ class Examiner:
             if self.learned is None
             else max(int(edges[1:].searchsorted(self.learned, "right")), 1),
             self._bar
-            + math.log(np.sqrt(panel.sizes / panel.sizes[first]).sum() * _RUNGS * self._channels),
+            + math.log(
+                np.sqrt(panel.sizes / panel.sizes[first]).sum() * _RUNGS * self._channels(panel)
+            ),
             bool(panel.family.attributes),
             rounds == 1,
         )

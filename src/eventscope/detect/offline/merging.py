@@ -93,7 +93,10 @@ class Merger:
             found, self._slices[left], overlap, joint, share, np.asarray(is_same), is_alike
         )
         if leader.finding["shape"] != BRIEF:
-            return _of_change(leader, relation)
+            # A fall that was found as the rise before it leaves like rises in its parts.
+            was = found[0]
+            is_part = (found["side"] == was["side"]) & (found["first"] < was["end"] + was["block"])
+            return _of_change(leader, relation) | (is_part & (joint > 0) & (was["shape"] == BRIEF))
         # A burst moves the level of a quantity, and a level moves the counts of its bins.
         is_within = (overlap > (found["end"] - found["first"]) / 2) & (joint > 0)
         return np.asarray(_of_episode(leader, relation) | (is_level | is_level[0]) & is_within)

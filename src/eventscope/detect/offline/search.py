@@ -33,6 +33,7 @@ _PEERS = 8.0  # peaks that the series of like size count for
 _NEAR = 4  # spacings below a peak, which overrule the rest if they are much wider
 _CARRIED = 0.8  # of a tail's scale, to the next length: bursts do not vanish in longer intervals
 _POOLED = 8.0  # nats under the bar, from which a peak may tell of its family's tail
+_ASLEEP = 30  # times below its mean rate, at which a series is known to rest
 _ORDINARY = 6.0  # nats, under which a peak belongs to the tail that is carried on
 
 PEAK = np.dtype(
@@ -286,10 +287,12 @@ def _find_gaps(
             elif end == bins or sums[0, end + 1] > sums[0, end] or not is_kept[end]:
                 line = 1 if end == bins else 3
                 missed = sums[line, end] - sums[line, first]
-                if missed < _POOLED / 2 and not is_shaped:
-                    continue  # It is a night like any other.
                 if not is_shaped:
-                    missed = min(sums[1, bins] * (end - first) / bins, 10 * missed)
+                    low, high = max(first - bins // 8, 0), min(end + bins // 8, bins)
+                    pace = min(sums[1, bins] / bins, _sum(sums, 1, low, high) / (high - low))
+                    if missed < max(_POOLED / 2, pace * (end - first) / _ASLEEP):
+                        continue  # It is a night like any other.
+                    missed = min(pace * (end - first), 10 * missed)
                 missed *= min(_rest(sums, whole, first, end), 1.0)
                 most, longest = (missed, (first, end)) if missed > most else (most, longest)
         room.heights[FALL, epochs] = most

@@ -141,27 +141,34 @@ def learn(record: Line, segments: NDArray[Any], fading: Fading, times: int) -> N
     """From segments that `expect` has filled in. They count so many `times`.
 
     What the hours have yet to learn must not go into the other tables, so those wait a day.
+    Weekdays learn first, so that a first weekend does not pass for a lower level.
     """
     cells, is_settled = record.cells, record.age > fading.day
     level, observed, base, shaped = factor(cells, LEVEL, _SHRINKAGE), 0.0, 0.0, 0.0
     scale, day = record.shift * times, (0.0, 0.0, 1.0)
-    for at in range(len(segments)):
+    for at in range(len(segments) if is_settled and segments[0].weekday >= 0 else 0):
         own = segments[at]
+        # A day's segments are blended first: each would wait for the last one's store.
+        kept = _kept(fading.weekday * (own.end - own.first) * times)
+        due = own.hourly * level * own.base * scale
+        day = day[0] * kept + own.observed, day[1] * kept + due, day[2] * kept
+        if at + 1 == len(segments) or segments[at + 1].weekday != own.weekday:
+            _renew(cells, WEEKDAYS + own.weekday, day[0], day[1], day[2])
+            day = 0.0, 0.0, 1.0
+    for own in segments:
         seen, exposure, steps = own.observed, own.base * scale, (own.end - own.first) * times
+        off = news = 1.0
+        if own.weekday >= SUNDAY - 1 and is_settled:
+            known = own.daily / own.hourly
+            off = _shrunk(cells, WEEKDAYS + own.weekday, known, _SHRINKAGE)
+            news = off / known
         if own.hour >= 0:
-            blend(cells, HOURS + own.hour, seen, exposure, fading.hour * steps)
-        if own.weekday >= 0 and is_settled:
-            # A day's segments are blended first: each would wait for the last one's store.
-            kept, due = _kept(fading.weekday * steps), own.hourly * level * exposure
-            day = day[0] * kept + seen, day[1] * kept + due, day[2] * kept
-            if at + 1 == len(segments) or segments[at + 1].weekday != own.weekday:
-                _renew(cells, WEEKDAYS + own.weekday, day[0], day[1], day[2])
-                day = 0.0, 0.0, 1.0
-            if own.month:
-                due = own.daily * level * exposure
-                blend(cells, MONTH + own.month, seen, due, fading.month * steps)
-        observed, base = observed + seen, base + exposure * own.like
-        shaped += own.shaped * exposure
+            blend(cells, HOURS + own.hour, seen, exposure * off, fading.hour * steps)
+        if own.month > 0 and is_settled:
+            due = own.daily * news * level * exposure
+            blend(cells, MONTH + own.month, seen, due, fading.month * steps)
+        observed, base = observed + seen, base + exposure * (own.like if record.family else off)
+        shaped += own.shaped * news * exposure
     steps = segments[len(segments) - 1].end * times
     blend(cells, RATE, observed, base, fading.rate * steps)
     if is_settled:
