@@ -79,8 +79,9 @@ def _add(
         # Under steady turnover the saving grows as a regime ages, so a multiple is excused.
         excused += weights[group] * min(FOUND * usual_savings[group] * events, max(saved, 0.0))
         for kind in range(2):
-            line = ordered[kind, group, :size]
-            gap = np.searchsorted(line, ring[kind, group, at]) if windows >= size else size - 1
+            line, gap = ordered[kind, group, :size], 0 if windows >= size else size - 1
+            for place in range(size if windows >= size else 0):  # np.searchsorted imports scipy.
+                gap += line[place] < ring[kind, group, at]
             ring[kind, group, at] = (saved if kind == _SAVING else misfits[group]) / events
             _insert(line, min(gap, size - 1), ring[kind, group, at])
     _settle(ordered, size, weights, usual_savings)
