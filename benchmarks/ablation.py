@@ -13,10 +13,11 @@ from benchmarks import planted, stories
 from benchmarks.bench import Bench, print_table, share
 from benchmarks.quiet import KINDS, quiet
 from benchmarks.windows import scan
-from eventscope.detect.offline import findings, merging, review, series
+from eventscope.detect.offline import findings, leaders, review, series
 from eventscope.detect.offline.expectation import Cycles
 from eventscope.detect.offline.findings import Examiner
 from eventscope.detect.offline.search import PEAK
+from eventscope.detect.offline.turnover import Life
 
 _SEEDS = range(2)
 
@@ -48,7 +49,8 @@ _PARTS = {
     "Refits without the peaks": lambda: patch.object(findings, "ROUNDS", 1),
     "Tails of like slices": lambda: patch.object(Examiner, "_peer_scales", _no_peers),
     "Peaks of the family": lambda: patch.object(findings, "surprise", lambda *_: math.inf),
-    "The test for a record": lambda: patch.object(merging, "is_record", lambda *_: True),
+    "Turnover": lambda: patch.object(Life, "explains", lambda *_: False),
+    "The test for a record": lambda: patch.object(leaders, "is_record", lambda *_: True),
     "Gatekeeping": lambda: patch.object(review, "_listed", lambda found, _: [x for x, _ in found]),
 }
 

@@ -16,6 +16,7 @@ from eventscope.detect.offline.expectation import REACH, Cycles, Fit, Fitted
 from eventscope.detect.offline.lasting import lasting_changes
 from eventscope.detect.offline.search import PEAK, PER_ROUND, ROUNDS, Results, Room, Setting, search
 from eventscope.detect.offline.series import Census, Panel
+from eventscope.detect.offline.turnover import Life, lives
 from eventscope.detect.statistic import FALL, LEAST_RATIO, RISE, TINY
 from eventscope.events.clock import DAY, WEEK
 
@@ -50,6 +51,7 @@ class Examiner:
         self._cycles = cache(lambda ratio: Cycles.of(self._axis.dates(ratio)))
         self._wholes: dict[str, NDArray[np.float64]] = {}  # as `Setting.whole`, in the finest bins
         self._levels = np.zeros(len(self._axis))  # the log level of all events, likewise
+        self._turnover: dict[int, Life] = {}  # by attribute, where values are short-lived
         self._peers: dict[int, NDArray[np.float64]] = {}  # by panel: for each of its groups
 
     def findings(self) -> NDArray[Any]:
@@ -87,13 +89,15 @@ class Examiner:
         return max(total(edges, amounts, (finding["first"], finding["end"])), 1)
 
     def _examine(self, number: int, panel: Panel) -> Iterator[NDArray[Any]]:
-        bounds, found = _groups(panel), list[NDArray[Any]]()
+        bounds, found, spans = _groups(panel), list[NDArray[Any]](), []
         self._peers[number] = peers = self._peer_scales(panel, bounds)
         for (start, stop), own in zip(pairwise(bounds), peers, strict=False):
             most = _CELLS * int(panel.ratios[start]) // len(self._axis) + 1
             for first in range(start, stop, most):
                 searched = self._search(panel, first, min(first + most, stop), own, ROUNDS)
                 found += self._as_findings(number, first, *searched[::2])
+                edges = self._axis.edges(panel.ratios[first])[searched[0].blocks]
+                spans.append(lives(searched[2].blocks[:, 0], edges))
         if not panel.family.attributes and panel.about is None:
             whole = self._fitted(panel, 0, searched, None)
             self._wholes[panel.measure] = np.pad(
@@ -101,7 +105,15 @@ class Examiner:
             )
             if not number:
                 self._levels = np.log((whole.expected + TINY) / (whole.shape + TINY))
-        yield from self._significant(np.concatenate(found), panel)
+        attributes = panel.family.attributes
+        if len(attributes) == 1 and panel.measure == "events":
+            life = Life.of(panel.sizes, np.concatenate(spans))
+            if life.ticks < np.ptp(self._axis.period) / 2:
+                self._turnover[attributes[0]] = life
+        for kept in self._significant(np.concatenate(found), panel):
+            for attribute in self._turnover.keys() & attributes if panel.amounts is None else ():
+                kept["usual"][self._turnover[attribute].explains(kept)] = -math.inf
+            yield kept
 
     def _as_findings(
         self, number: int, first: int, setting: Setting, out: Results
