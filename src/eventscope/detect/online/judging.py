@@ -144,7 +144,9 @@ def _set_scene(memory: Memory, run: Run, at: int, room: Room, policy: Policy) ->
     for segment in segments:
         for tick in range(segment.first, segment.end):
             for cycle in range(2):
-                slot, damping = run.slots[at, tick, 3 + cycle], _FINE_SHRINKAGE * noise
+                slot = run.slots[at, tick, 3 + cycle]
+                # An hour that is odd each week is itself much of the noise.
+                damping = _FINE_SHRINKAGE * (1.0 if memory.fine[slot, 3] > 0 else noise)
                 room.fine[cycle, tick] = factor(memory.fine, slot, damping) if slot >= 0 else 1.0
             fine, exposure = room.fine[0, tick] * room.fine[1, tick], abs(run.exposures[at, tick])
             # A step that was watched in part may have all its events, as where times are rounded.
@@ -175,7 +177,7 @@ def _conclude(memory: Memory, window: Line, room: Room, policy: Policy) -> None:
     )
     fit_tail(memory.scores)
     tail, evidence = memory.scores.tail[0], _evidence(memory.channels, False)
-    is_backed = window.closes and window.marked > 0  # An alert must have a reason of its own.
+    is_backed = window.closes and window.marked > 0  # A window needs a reason of its own.
     window.score = evidence + min(own.carried, _MOST_CARRIED * tail.scale) * is_backed
     window.p_value, window.alone = (
         p_value(memory.scores, window.score),

@@ -250,6 +250,13 @@ def returns(record: Line, totals: tuple[float, float], noise: float) -> bool:
 
 
 @step
+def still_rises(record: Line, totals: tuple[float, float]) -> bool:
+    """Whether a window is nearer to a rise that is being held than to normal, though it is thin."""
+    ratio = record.held[0] / max(record.held[1], TINY)
+    return bool(ratio > _RATIOS[RISE][0] and totals[0] > math.sqrt(ratio) * totals[1])
+
+
+@step
 def forget_runs(record: Line) -> None:
     record.pressure, record.held[0], record.held[1] = 0, 0.0, 0.0
     for side in range(2):

@@ -22,6 +22,7 @@ from eventscope.detect.online.search import (
     noise_of,
     remember,
     returns,
+    still_rises,
     teach,
 )
 from eventscope.detect.online.slices import AMOUNTS, EVENTS, FRESH, RUNGS
@@ -72,7 +73,9 @@ def judge_record(
             forget_runs(record)
     (observed, expected), rest = totals, 1.0
     if not record.family:
-        scene.expected = window.expected = expected
+        # Slices have no finer tables, so they are held against what the others would do without.
+        window.expected = expected
+        scene.expected = expected * window.watched / max(total(bases), TINY)
         share_cycles(record, room.segments[: scene.segments])
     elif measure == EVENTS:  # A slice that only moves with the other events is no news of its own.
         rest = (max(scene.observed - observed, 0.0) + STEADY) / (
@@ -121,6 +124,8 @@ def judge_record(
             window.teaches and not (is_held and record.pressure),
         )
     if window.teaches:
+        if still_rises(record, totals):
+            is_odd = is_held = True
         window.new_normal |= _teach(
             memory, run, at, room, policy, record, counts, totals, noise, (is_odd, is_held), times
         )
