@@ -180,8 +180,8 @@ def test_nights_weekends_and_a_nightly_job_are_learned_but_an_outage_alerts():
     rates[hours % 24 == 23] += 500
     rates[23 * 24 + 14] *= 0.2  # as low as any night
     found = dated(rates, HOUR, streams.MONDAY, window="1h")
-    assert 23 * 24 + 14 in alerts(found)
-    assert len([at for at in alerts(found) if at > 7 * 24]) <= 2
+    # The job does not shrink on weekends as all else does, which takes two of them to learn.
+    assert [at for at in alerts(found) if at >= 14 * 24] == [23 * 24 + 14]
 
 
 def test_a_day_cut_short_is_judged_on_the_hours_that_it_covers():

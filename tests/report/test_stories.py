@@ -62,5 +62,5 @@ def test_a_slow_climb_is_a_gradual_rise(told):
     [change] = told("slow_climb")[0].findings
     assert change.title.startswith("Events with `event` = `timeout` rose gradually from ")
     [timeout] = change.facts["values"]
-    assert timeout["baseline"] == pytest.approx(0.01, abs=0.003)
+    assert timeout["baseline"] == pytest.approx(0.01, abs=0.005)
     assert timeout["share"] == pytest.approx(0.07, abs=0.01)

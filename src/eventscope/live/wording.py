@@ -24,4 +24,5 @@ def spoken_alert(line: Line) -> tuple[str, str]:
     reasons = [str(Reason(**reason)) for reason in line["reasons"][:3]]
     reasons += ["the source is silent"] * ("closed_by" in line and not line["events"])
     reasons += ["this became the new normal"] * line["new_normal"]
-    return spoken_time(line["start"]), f"Alert{whose}: {'; '.join(reasons)}"
+    raised = f". Incident: {line['raised']}" if line.get("raised") else ""
+    return spoken_time(line["start"]), f"Alert{whose}: {'; '.join(reasons)}{raised}"

@@ -139,7 +139,8 @@ def _steps(sums: NDArray[np.float64], logs: Blocks, least: float) -> NDArray[Any
     is_back &= ~np.roll(is_back, 1)
     # So is one back to the level of most of the past, from a rise that was too slow to be a step.
     past = [np.median(logs[own, :cut]) for own, cut in zip(series, first, strict=True)]
-    is_back |= np.abs(logs[series, first + 1] - past) < np.abs(move) / 4
+    later = np.log(_level(sums[:, series, end] - sums[:, series, first]))
+    is_back |= np.abs(later - past) < np.abs(move) / 4
     return np.asarray(found[~is_back])
 
 

@@ -96,7 +96,8 @@ class Merger:
             # A fall that was found as the rise before it leaves like rises in its parts.
             was = found[0]
             is_part = (found["side"] == was["side"]) & (found["first"] < was["end"] + was["block"])
-            return _of_change(leader, relation) | (is_part & (joint > 0) & (was["shape"] == BRIEF))
+            is_part &= (joint > 0) & (was["shape"] == BRIEF)
+            return np.asarray(_of_change(leader, relation) | is_part)
         # A burst moves the level of a quantity, and a level moves the counts of its bins.
         is_within = (overlap > (found["end"] - found["first"]) / 2) & (joint > 0)
         return np.asarray(_of_episode(leader, relation) | (is_level | is_level[0]) & is_within)
@@ -215,7 +216,9 @@ def _of_change(leader: Leader, others: _Relation) -> Marked:
         & is_long
         & (is_related | np.isin(others.slices, others.slices[is_taken]))
     )
-    is_taken |= others.is_same & others.is_alike & (found["first"] <= start) & (others.overlap > 0)
+    # The blocks in which it begins and ends hold a part of it, which passes for a brief one.
+    is_edge = (found["first"] <= start) | (np.abs(found["end"] - end) * 8 <= own["block"])
+    is_taken |= others.is_same & others.is_alike & is_edge & (others.overlap > 0)
     if own["shape"] == DRIFT or not leader.events:
         is_part = others.is_same | is_related & np.isin(found["shape"], (STEP, DRIFT))
         is_taken |= is_part & others.is_alike & (others.overlap > 0)

@@ -1,4 +1,4 @@
-"""Attributes whose values come and go, as pods and sessions do: a birth or an end is usual there."""
+"""Attributes whose values come and go, as pods and sessions do: there a birth is no news."""
 
 from typing import Any, NamedTuple
 

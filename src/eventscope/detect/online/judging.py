@@ -200,7 +200,7 @@ def _conclude(memory: Memory, window: Line, room: Room, policy: Policy) -> None:
                 add_peak(moments, room.tops[family, side], scale_of(moments), kept)
             for channel in memory.channels[family]:
                 add_highest(channel)
-            # A silence grows a little in each window, and would draw its channel's tail out with it.
+            # A silence grows a little in each window, and would stretch its channel's tail.
             memory.channels[family, SILENT].spread = _SILENT_SPREAD
     if window.teaches:
         own.windows, own.base = own.windows + 1, own.base + scene.base

@@ -116,7 +116,7 @@ def _fresh(kinds: NDArray[Any], seeds: Seeds, churn: NDArray[np.float64]) -> lis
 
 def _moments(scales: Any, windows: Any) -> NDArray[np.float64]:
     """Those from which `scale_of` gives back the `scales`."""
-    return np.stack([scales * windows, 1.5 * scales**2 * windows], axis=-1) / 4
+    return np.asarray(np.stack([scales * windows, 1.5 * scales**2 * windows], axis=-1) / 4)
 
 
 def _seed_week(
