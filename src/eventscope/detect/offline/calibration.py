@@ -60,7 +60,7 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     is_alike = (np.abs(phase - period // 2) <= _HOURS * period + length // 2) | (period != day)
     is_alike &= np.abs(since) >= length
 
-    is_wild = _is_wild(sums)
+    is_wild = has_bursts(fitted)
     if is_wild and sign < 0 and observed[first]:
         return False  # Such a series is mostly below its mean.
     if sign < 0 and not is_wild:  # By roots, or the dips of busier hours would hide a silence.
@@ -72,8 +72,9 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     return bool((np.minimum(heights[first], np.append(np.inf, tops[:-1])) >= _GAPS * tops).any())
 
 
-def _is_wild(sums: NDArray[np.float64]) -> bool:
+def has_bursts(fitted: Fitted) -> bool:
     """Whether the expectation is far passed so often that the counts must speak for themselves."""
+    sums = np.pad(np.cumsum([fitted.counts, fitted.expected], axis=1), [(0, 0), (1, 0)])
     observed, expected = np.diff(sums[:, :: sums.shape[1] // (16 * EPOCHS) + 1])
     times = np.flatnonzero(observed > _WILD * (expected + _WILD))
     return len(np.unique(times * EPOCHS // len(observed))) > len(_GAPS)

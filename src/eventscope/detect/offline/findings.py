@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eventscope.detect import levels
-from eventscope.detect.offline.calibration import surprise
+from eventscope.detect.offline.calibration import has_bursts, surprise
 from eventscope.detect.offline.edges import total
 from eventscope.detect.offline.expectation import REACH, Cycles, Fit, Fitted
 from eventscope.detect.offline.lasting import lasting_changes
@@ -50,6 +50,7 @@ class Examiner:
         self._rungs = (len(self._axis) // 4).bit_length() + 1
         self._cycles = cache(lambda ratio: Cycles.of(self._axis.dates(ratio)))
         self._wholes: dict[str, NDArray[np.float64]] = {}  # as `Setting.whole`, in the finest bins
+        self._base = np.zeros(len(self._axis))  # what slices are expected to follow, likewise
         self._levels = np.zeros(len(self._axis))  # the log level of all events, likewise
         self._turnover: dict[int, Life] = {}  # by attribute, where values are short-lived
         self._peers: dict[int, NDArray[np.float64]] = {}  # by panel: for each of its groups
@@ -103,8 +104,9 @@ class Examiner:
             self._wholes[panel.measure] = np.pad(
                 np.cumsum([whole.counts, whole.expected], axis=1), [(0, 0), (1, 0)]
             )
-            if not number:
-                self._levels = np.log((whole.expected + TINY) / (whole.shape + TINY))
+            if not number:  # A level that bursts have made is no guide to any slice.
+                self._base = whole.shape if has_bursts(whole) else whole.expected
+                self._levels = np.log((self._base + TINY) / (whole.shape + TINY))
         attributes = panel.family.attributes
         if len(attributes) == 1 and panel.measure == "events":
             life = Life.of(panel.sizes, np.concatenate(spans))
@@ -221,9 +223,8 @@ class Examiner:
         if panel.amounts is not None:
             bases = levels.MEAN * panel.lines(first, end, bins, panel.amounts)
         else:
-            bases = np.diff(
-                edges if panel is self.census.panels[0] else self._wholes["events"][1, bounds]
-            )[None]
+            is_whole = panel is self.census.panels[0]
+            bases = (np.diff(edges) if is_whole else np.add.reduceat(self._base, bounds[:-1]))[None]
             bases = bases / bases.mean()
         blocks = self._blocks(ratio, bins, 2 ** math.floor(math.log2(panel.sizes[first])))
         lengths = np.rint(2.0 ** np.arange(self._rungs + 1) / ratio - 0.2).astype(np.int64)
