@@ -38,7 +38,7 @@ def _no_peers(self: Examiner, _: series.Panel, bounds: Any) -> Any:
 _FLAT = Cycles.of(None)
 _PARTS = {
     "Nothing": nullcontext,
-    "Each slice's cycles": lambda: patch.object(Cycles, "of", lambda _: _FLAT),
+    "Cycles": lambda: patch.object(Cycles, "of", lambda _: _FLAT),
     "Pairs": lambda: _without_panels(lambda panel: len(panel.family.attributes) > 1),
     "Values not met lately": lambda: _without_panels(lambda panel: panel.measure == "fresh"),
     "Levels of quantities": lambda: _without_panels(lambda panel: panel.measure == "level"),
@@ -50,6 +50,7 @@ _PARTS = {
     "Tails of like slices": lambda: patch.object(Examiner, "_peer_scales", _no_peers),
     "Peaks of the family": lambda: patch.object(findings, "surprise", lambda *_: math.inf),
     "Turnover": lambda: patch.object(Life, "explains", lambda *_: False),
+    "A flat base under bursts": lambda: patch.object(findings, "has_bursts", lambda _: False),
     "The test for a record": lambda: patch.object(leaders, "is_record", lambda *_: True),
     "Gatekeeping": lambda: patch.object(review, "_listed", lambda found, _: [x for x, _ in found]),
 }

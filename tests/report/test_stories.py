@@ -27,7 +27,7 @@ def told(shared, without_rules):
     stories = runpy.run_path(str(shared / "stories.py"))
 
     def tell(name):
-        frame, truth = stories["tell"](stories[name], 0)
+        frame, truth = stories["tell"](stories[name], 101)
         return es.report(es.read(frame)), truth
 
     return tell

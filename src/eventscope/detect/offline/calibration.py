@@ -63,6 +63,8 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     is_wild = has_bursts(fitted)
     if is_wild and sign < 0 and observed[first]:
         return False  # Such a series is mostly below its mean.
+    if is_wild and period != day and np.ptp(occasion) < 3 * len(_GAPS):
+        return False  # A long interval is a sum of its bursts, with too few others to pass.
     if sign < 0 and not is_wild:  # By roots, or the dips of busier hours would hide a silence.
         observed, expected = np.sqrt(np.maximum([observed, expected], 0))
     heights = sign * (observed - (expected[first] if is_wild else expected))

@@ -16,7 +16,7 @@ from eventscope.text import counted
 MOST_INCIDENTS = 1000
 _FEWEST_EVENTS, _FEWEST_TIMES = 30, 10
 _MARGIN = 2.5  # nats by which a doubtful incident must pass the bar
-_PER_CLEAR = 8  # doubtful incidents that are listed for each clear one after the first
+_PER_CLEAR = 14  # doubtful incidents that are listed for each clear one after the first
 
 
 class Review(NamedTuple):
