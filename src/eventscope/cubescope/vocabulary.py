@@ -37,7 +37,6 @@ class Eviction(NamedTuple):
     other: int  # the row that takes their counts
     group: int
     windows: float  # their weight in the background
-    names: Picked
 
 
 class Vocabulary:
@@ -161,14 +160,14 @@ class Vocabulary:
         count = min(max(room, int(self.cap * _EVICTED_SHARE)), len(known) - len(spared))
         positions = seen.argsort(kind="stable")[:count]
         evicted = known.rows[positions]
-        names, weight = Picked(known.spellings, positions), float(windows[evicted].sum())
+        weight = float(windows[evicted].sum())
         known.remove(positions)
         self._positions[known.rows] = np.arange(len(known))
         windows[evicted] = 0
         self._free = np.concatenate([self._free, evicted])
         self.pooled[attribute] += len(evicted)
         self.epoch += 1
-        return Eviction(evicted, self.other(attribute), attribute + 1, weight, names)
+        return Eviction(evicted, self.other(attribute), attribute + 1, weight)
 
 
 @kernel
