@@ -64,7 +64,8 @@ REGIMES = Case(
 
 
 def run(bench: Bench) -> None:
-    print_table(_measure(bench, case) for case in (WEB, NODES, REGIMES))
+    cases = (case for case in (WEB, NODES, REGIMES) if bench.wants(case.command))
+    print_table(_measure(bench, case) for case in cases)
 
 
 def _measure(bench: Bench, case: Case) -> dict[str, str]:
@@ -96,7 +97,7 @@ def _time_core(case: Case, file: Path, repeat: int) -> float:
     events = es.read(file, **case.reading)
     calls: dict[str, Callable[[], object]] = {
         "learn": lambda: es.PCIM(**case.settings, threads=1).fit(events),
-        "scan": lambda: es.CubeScope(**case.settings, threads=1).scan(events),
+        "scan": lambda: es.CubeScope(**case.settings, threads=1).scan(events).incidents,
     }
     return call_warm(calls[case.command], repeat)
 
