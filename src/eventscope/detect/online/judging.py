@@ -159,13 +159,13 @@ def _set_scene(memory: Memory, run: Run, at: int, room: Room, policy: Policy) ->
 
 @step
 def _evidence(channels: NDArray[Any], of_onsets: bool) -> float:
-    """The oddest channel counts in full. The others often restate it, and so count in part."""
+    """The oddest channel counts in full. The others often restate it, and at most double it."""
     most = notable = 0.0
     for family in range(len(channels)):
         for channel in channels[family]:
             over = excess(channel, channel.onset if of_onsets else channel.highest)
             most, notable = max(most, over), notable + max(over - NOTABLE, 0.0)
-    return most + _OTHERS * (notable - max(most - NOTABLE, 0.0))
+    return most + min(_OTHERS * (notable - max(most - NOTABLE, 0.0)), most)
 
 
 @called_step
