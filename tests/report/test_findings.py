@@ -109,11 +109,9 @@ def test_a_long_silence_misses_only_the_working_days(without_rules):
 
 
 def test_the_end_of_a_peak_says_that_it_came_again(without_rules):
-    found = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
-    fall, rise = sorted(found, key=lambda finding: finding.start)
+    [fall] = findings(daily([900] * 12 + [300] * 100 + [900] * 30))
     assert fall.title in [f"Events fell by {part}% on 13 Jan 2024" for part in (66, 67, 68)]
-    assert "22 Apr 2024" in fall.text
-    assert rise.title == "Events rose 3-fold on 22 Apr 2024"
+    assert "stayed lower until 22 Apr 2024" in fall.text
 
 
 def test_a_rare_value_that_appears_is_no_change_of_mix():

@@ -28,6 +28,7 @@ from eventscope.events.clock import DAY
 from eventscope.events.saved import Record, Saved
 
 _EXPLAINED = 0.05  # the p-value up to which a window is given reasons
+_RECALLED = 8  # times its patience, for which an incident is remembered
 _MONTH = 30 * DAY
 _UNDATED = 4000  # windows that stand for a month on a clock with no unit
 _FOUND = ["expected", "score", "p_value", "alert", "new_normal", "streak"]
@@ -105,9 +106,12 @@ class Sentinel:
     def _follow(self, opinion: Opinion, marks: list[Mark], number: int, p_value: float) -> Opinion:
         """An alert goes on an open incident that has its strongest slice, or may open another."""
         patience = max(self._settings.settle // 2, 3)
-        self._open = {key: last for key, last in self._open.items() if number - last <= patience}
+        kept = number - _RECALLED * patience
+        self._open = {key: last for key, last in self._open.items() if last >= kept}
         for group in by_incident(marks):
-            if not group[0].keys & self._open.keys():
+            # A run that reaches back to an incident's alerts is still that incident.
+            since = number - max(patience, int(group[0].line["ago"]))
+            if all(self._open.get(key, since - 1) < since for key in group[0].keys):
                 if p_value > self._bar or opinion.raised:
                     continue
                 incident = incident_of(group, p_value, partial(self._edge, number))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 SPREAD = 8
 MEAN = SPREAD**2
+MOST_REPEATS = 100  # that a counted row has among the amounts that scores are fitted to
 LEAST_SHIFT = 0.5  # standard deviations that are worth an incident
 _LEAST_SPREAD = 0.02  # of the logarithms: amounts that hardly vary must not make a blip an incident
 _SMALL = 0.1  # of the typical amount: below it the logarithm turns linear, and so takes in zero

@@ -77,8 +77,12 @@ def _as_step(finding: Any, fitted: Fitted) -> Any:
     is_opening = finding["first"] - first < length / 10 and length >= _OPENING * finding["block"]
     if finding["shape"] != BRIEF or finding["side"] != RISE or not is_opening:
         return finding
-    before, after = (first, finding["end"]), (finding["end"], end)
+    before = (first, finding["end"])
     level = total(fitted.edges, fitted.counts, before) / total(fitted.edges, fitted.shape, before)
+    # It lasts until the level is back, more than halfway in ratio.
+    back = level * np.sqrt(finding["expected"] / finding["observed"])
+    is_back = (fitted.expected > back * fitted.shape) & (fitted.edges[:-1] > before[1] + length)
+    after = (before[1], fitted.edges[is_back.argmax()] if is_back.any() else end)
     step = finding.copy()
     step["shape"], step["side"], (step["first"], step["end"]) = STEP, FALL, after
     step["observed"] = total(fitted.edges, fitted.counts, after)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from eventscope.compiled import kernel
 from eventscope.detect.families import Measure
-from eventscope.detect.levels import Scores
+from eventscope.detect.levels import MOST_REPEATS, Scores
 from eventscope.detect.offline.axis import Axis
 from eventscope.detect.offline.slices import Family, families, parts
 from eventscope.detect.unsigned import unsigned
@@ -104,8 +104,9 @@ class Census:
             for family in self.families:
                 family.count(part, codes)
             ties += np.count_nonzero(part.ticks[1:] == part.ticks[:-1]) + (part.ticks[0] == before)
-            amounts = (one.amounts[-rows % stride :: stride] for one in self._quantities(part))
-            samples.append([own.copy() for own in amounts])
+            taken = slice(-rows % stride, None, stride)
+            times = 1 if part.weights is None else np.minimum(part.weights[taken], MOST_REPEATS)
+            samples.append([one.amounts[taken].repeat(times) for one in self._quantities(part)])
             rows, before = rows + len(part.ticks), part.ticks[-1]
         opening = flow[:_SAMPLE].load()
         gaps = np.diff(np.unique(opening.ticks[: 0 if opening.weights is None else None]))
@@ -114,9 +115,7 @@ class Census:
             for quantity, *sample in zip(self._quantities(outline), *samples, strict=True)
         }
         # Counts come at a pace of their own, and no bin may fall between two of them.
-        step = max(
-            outline.clock.resolution, int(np.median(gaps.astype(np.int64))) if len(gaps) else 0
-        )
+        step = max(outline.clock.resolution, pace := _pace(gaps.astype(np.int64)))
         first = outline.ticks[0] if outline.start is None else outline.start
         last = max(outline.ticks[-1], outline.ticks[-1] if until is None else until)
         end = max(last + step, last if outline.end is None else outline.end)
@@ -124,11 +123,13 @@ class Census:
             round(self.families[0].totals["events"][1]),
             len(flow) - int(ties),
         )
-        fullness = min(max(len(flow) * len(self.families) / _CELLS, _EMPTIEST), _FULLEST)
-        bins = max(len(flow) / fullness, 1024)
+        # Repeated rows count alike whether or not they were merged, up to a bound on the work.
+        rows = rows if pace else min(max(self.events, rows), 4 * rows)
+        fullness = min(max(rows * len(self.families) / _CELLS, _EMPTIEST), _FULLEST)
+        bins = max(rows / fullness, 1024)
         self.axis = Axis(outline.clock, (int(first), int(end)), step, bins, holidays)
         self.rows_before = np.zeros(len(self.axis) + 1, np.int64)  # each of the finest bins
-        self.panels = list(self._blank_panels(fullness, ties > _TIED * len(flow)))
+        self.panels = list(self._blank_panels(fullness, rows - self.instants > _TIED * rows))
         self._fill()
 
     def _quantities(self, part: Stream) -> list[Quantity]:
@@ -226,3 +227,10 @@ def _find_gaps(
     for row in range(len(numbers)):
         number = unsigned(numbers[row])
         gaps[row], lasts[number] = ticks[row] - lasts[number], ticks[row]
+
+
+def _pace(gaps: NDArray[np.int64]) -> int:
+    """The usual gap between counts, or 0 where few gaps are alike, as between merged events."""
+    shortest = np.quantile(gaps, 0.1) if len(gaps) else 0
+    is_regular = len(gaps) and np.isclose(gaps, shortest, rtol=0.1).mean() > 0.25
+    return int(np.median(gaps)) if is_regular else 0

@@ -201,7 +201,9 @@ class Detector:
             for end in windows.bounds[windows.table["teaches"]][:, [0, -1]].tolist():
                 if isinstance(scores, levels.Scores):
                     break
-                own, first = amounts[end[0] : end[1]], end[1]
+                rows, first = slice(*end), end[1]
+                times = windows.weights[rows] if len(windows.weights) else 1
+                own = amounts[rows].repeat(np.minimum(times, levels.MOST_REPEATS))
                 scores = np.sort(np.append(scores, own[np.isfinite(own)]))
                 scores = levels.Scores.of(scores) if len(scores) >= _FEWEST_AMOUNTS else scores
             self.scores[attribute] = scores

@@ -24,6 +24,7 @@ _PEERS = 8.0  # windows that the young slices of a family count for, in a slice'
 SUREST = 8.0  # peaks that a tail of rises ever counts as fitted to; falls have lighter tails
 _FAINT = 3.0  # events, seen or expected, under which a window's steps are not looked into
 _REGULAR = 64  # windows with events
+_SILENT = 0.05  # of the expectation
 _GROWN = 1.4  # times its last deviance, at which a run is news again
 _ORDINARY = 4.0  # scales, up to which a deviance is nothing special
 
@@ -250,10 +251,14 @@ def returns(record: Line, totals: tuple[float, float], noise: float) -> bool:
 
 
 @step
-def still_rises(record: Line, totals: tuple[float, float]) -> bool:
-    """Whether a window is nearer to a rise that is being held than to normal, though it is thin."""
+def persists(record: Line, totals: tuple[float, float]) -> bool:
+    """Whether a window is nearer to a change that is being held than to normal, though it is thin.
+
+    A silence is left out, as a sparse slice's windows are mostly empty anyway.
+    """
     ratio = record.held[0] / max(record.held[1], TINY)
-    return bool(ratio > _RATIOS[RISE][0] and totals[0] > math.sqrt(ratio) * totals[1])
+    is_change = ratio > _RATIOS[RISE][0] or _SILENT < ratio < _RATIOS[FALL][0]
+    return bool(is_change and (totals[0] > math.sqrt(ratio) * totals[1]) == (ratio > 1))
 
 
 @step

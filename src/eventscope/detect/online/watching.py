@@ -20,9 +20,9 @@ from eventscope.detect.online.search import (
     is_silent,
     judge_peaks,
     noise_of,
+    persists,
     remember,
     returns,
-    still_rises,
     teach,
 )
 from eventscope.detect.online.slices import AMOUNTS, EVENTS, FRESH, RUNGS
@@ -124,7 +124,7 @@ def judge_record(
             window.teaches and not (is_held and record.pressure),
         )
     if window.teaches:
-        if still_rises(record, totals):
+        if persists(record, totals):
             is_odd = is_held = True
         window.new_normal |= _teach(
             memory, run, at, room, policy, record, counts, totals, noise, (is_odd, is_held), times
