@@ -16,7 +16,7 @@ from eventscope.detect.statistic import FALL, LEAST_RATIO, RISE, TINY
 
 MOST = 0.8  # of a difference, which a narrower slice must hold to take the incident's name
 _IMPLIED = 0.95  # of an incident's events, which must have a value for it to go with the name
-_UNSURE = 5.0  # rows by which the mix around an incident is shrunk toward its own
+_UNSURE = 5.0  # events by which the mix around an incident is shrunk toward its own
 _OPENING = 1.5  # blocks: a rise at the very start that lasts so long was the level until it fell
 
 
@@ -117,7 +117,7 @@ def _of_events(finding: Any, examiner: Examiner, span: Span) -> Fitted:
 def _narrowed(leader: Leader, sign: int, rows: Rows) -> Leader:
     """To where the difference lies, by the mix of its rows against that of the rows around."""
     during, around = (side.of(leader.conditions) for side in (leader.during, leader.around))
-    trust = len(around.events) / (len(around.events) + _UNSURE)
+    trust = around.events.sum() / (around.events.sum() + _UNSURE)
     now, usual = (side.events / max(side.events.sum(), TINY) for side in (during, around))
     difference = Difference(
         [np.concatenate(sides) for sides in zip(during.codes, around.codes, strict=True)],
