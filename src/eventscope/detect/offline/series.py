@@ -129,6 +129,7 @@ class Census:
         bins = max(rows / fullness, 1024)
         self.axis = Axis(outline.clock, (int(first), int(end)), step, bins, holidays)
         self.rows_before = np.zeros(len(self.axis) + 1, np.int64)  # each of the finest bins
+        fullness *= max(self.events, 1) / rows
         self.panels = list(self._blank_panels(fullness, rows - self.instants > _TIED * rows))
         self._fill()
 
@@ -137,7 +138,6 @@ class Census:
 
     def _blank_panels(self, fullness: float, has_ties: bool) -> Iterator[Panel]:
         axis, events = self.axis, self.families[0].totals["events"][1]
-        fullness *= max(events, 1) / len(self.flow)
         dtype = np.uint32 if events < 2**32 else np.float64
         quantities = list(self.scores)
         for family in self.families:
