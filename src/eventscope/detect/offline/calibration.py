@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from eventscope.detect.offline.edges import running_sums
 from eventscope.detect.offline.expectation import Fitted
 from eventscope.detect.offline.search import EPOCHS
 from eventscope.events.clock import FOREVER
@@ -18,7 +19,7 @@ _FEWEST = 6  # peaks, from which they have a tail
 def surprise(
     nats: NDArray[np.float64], times: NDArray[np.int64], reach: NDArray[np.int64], is_heavy: bool
 ) -> NDArray[np.float64]:
-    """Minus the log of how many peaks as high are due among `tries` that are alike.
+    """Minus the log of how many peaks as high are due among these, which are alike.
 
     Where such peaks come all the time, as when ids turn over, their own tail overrules the theory
     (an empirical null, after Efron). Peaks whose `times` are within `reach` count once.
@@ -48,7 +49,7 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
     edges = fitted.edges
     first = int(np.clip(edges.searchsorted(span[0], "right") - 1, 0, len(edges) - 2))
     bins = int(np.clip(edges.searchsorted(span[1]) - first, 1, len(edges) - 1 - first))
-    sums = np.pad(np.cumsum([fitted.counts, fitted.expected], axis=1), [(0, 0), (1, 0)])
+    sums = running_sums(fitted.counts, fitted.expected)
     (observed, expected), since = sums[:, bins:] - sums[:, :-bins], edges[:-bins] - edges[first]
     length = int(edges[first + bins] - edges[first])
     period = (
@@ -76,7 +77,7 @@ def is_record(fitted: Fitted, span: tuple[int, int], sign: int, day: int | None)
 
 def has_bursts(fitted: Fitted) -> bool:
     """Whether the expectation is far passed so often that the counts must speak for themselves."""
-    sums = np.pad(np.cumsum([fitted.counts, fitted.expected], axis=1), [(0, 0), (1, 0)])
+    sums = running_sums(fitted.counts, fitted.expected)
     observed, expected = np.diff(sums[:, :: sums.shape[1] // (16 * EPOCHS) + 1])
     times = np.flatnonzero(observed > _WILD * (expected + _WILD))
     return len(np.unique(times * EPOCHS // len(observed))) > len(_GAPS)

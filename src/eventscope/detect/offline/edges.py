@@ -29,6 +29,11 @@ def _best(spans: NDArray[np.float64], sign: int) -> int:
     return int(np.where(length > 0, sign * deviances(observed, expected), -np.inf).argmax())
 
 
+def running_sums(counts: NDArray[np.float64], expected: NDArray[np.float64]) -> NDArray[np.float64]:
+    """A line for each, with what lies before each edge of the bins."""
+    return np.pad(np.cumsum([counts, expected], axis=1), [(0, 0), (1, 0)])
+
+
 def among_bins(
     edges: NDArray[np.int64],
     counts: NDArray[np.float64],
@@ -38,7 +43,7 @@ def among_bins(
     sign: int,
 ) -> Span:
     """Each edge moves by at most `reach` ticks."""
-    sums = np.pad(np.cumsum([counts, expected], axis=1), [(0, 0), (1, 0)])
+    sums = running_sums(counts, expected)
     table = np.vstack([edges - edges[0], sums])
     starts, ends = (np.flatnonzero(np.abs(edges - edge) <= reach) for edge in span)
     first, end = best_span(

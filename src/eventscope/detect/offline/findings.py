@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eventscope.detect import levels
 from eventscope.detect.offline.calibration import has_bursts, surprise
-from eventscope.detect.offline.edges import total
+from eventscope.detect.offline.edges import running_sums, total
 from eventscope.detect.offline.expectation import REACH, Cycles, Fit, Fitted
 from eventscope.detect.offline.lasting import lasting_changes
 from eventscope.detect.offline.search import PEAK, PER_ROUND, ROUNDS, Results, Room, Setting, search
@@ -91,24 +91,24 @@ class Examiner:
 
     def _examine(self, number: int, panel: Panel) -> Iterator[NDArray[Any]]:
         bounds, found, spans = _groups(panel), list[NDArray[Any]](), []
+        attributes = panel.family.attributes
+        has_lives = len(attributes) == 1 and panel.measure == "events"
         self._peers[number] = peers = self._peer_scales(panel, bounds)
         for (start, stop), own in zip(pairwise(bounds), peers, strict=False):
             most = _CELLS * int(panel.ratios[start]) // len(self._axis) + 1
             for first in range(start, stop, most):
                 searched = self._search(panel, first, min(first + most, stop), own, ROUNDS)
                 found += self._as_findings(number, first, *searched[::2])
-                edges = self._axis.edges(panel.ratios[first])[searched[0].blocks]
-                spans.append(lives(searched[2].blocks[:, 0], edges))
+                if has_lives:
+                    edges = self._axis.edges(panel.ratios[first])[searched[0].blocks]
+                    spans.append(lives(searched[2].blocks[:, 0], edges))
         if not panel.family.attributes and panel.about is None:
             whole = self._fitted(panel, 0, searched, None)
-            self._wholes[panel.measure] = np.pad(
-                np.cumsum([whole.counts, whole.expected], axis=1), [(0, 0), (1, 0)]
-            )
+            self._wholes[panel.measure] = running_sums(whole.counts, whole.expected)
             if not number:  # A level that bursts have made is no guide to any slice.
                 self._base = whole.shape if has_bursts(whole) else whole.expected
                 self._levels = np.log((self._base + TINY) / (whole.shape + TINY))
-        attributes = panel.family.attributes
-        if len(attributes) == 1 and panel.measure == "events":
+        if has_lives:
             life = Life.of(panel.sizes, np.concatenate(spans))
             if life.ticks < np.ptp(self._axis.period) / 2:
                 self._turnover[attributes[0]] = life
